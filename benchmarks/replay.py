@@ -22,6 +22,7 @@ from abtest.store.run_folder import RunFolder
 from benchmarks.common import abtest_on, hogs, make_cases, print_header, print_row, python_of
 
 NOISE = Path(__file__).parent / "noise"
+_START_S = 4.0
 _UNIT = 1000  # Log ratios are stored in thousandths.
 
 Recording = Sequence[dict[str, Any]]
@@ -77,7 +78,7 @@ def simulate(recording: Recording, slowdowns: Sequence[float], rules: Rules, see
         if (batch := schedule.take("cpu", math.inf)) is None:
             schedule.parent_started("cpu", schedule.parent_to_start("cpu", idle=True) or 0)
             continue
-        schedule.forked(batch, 0)
+        schedule.forked(batch, _START_S * batch.starts_parent)
         for job in batch.jobs:
             number = job.case.params["number"]
             call_s, recorded = recording[number]["call_s"], recording[number]["parents"]

@@ -131,6 +131,13 @@ class FakeMachine:
         for side in sides:
             action(side)
 
+    def alternate(self, loops, count):
+        """Stops halfway through a turn, as a real lane may."""
+        blocks = {side: [] for side in loops}
+        for side in [*loops, *loops][:3]:
+            blocks[side].append(self.workers[side].time(loops[side]))
+        return blocks
+
     def bind_thread(self): ...
 
     def start_watch(self): ...

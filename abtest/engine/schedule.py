@@ -8,12 +8,12 @@ import heapq
 import math
 import random
 import statistics
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from abtest.engine.blocks import SIDE_S
 from abtest.engine.evidence import Biases, Evidence, alpha_per_case, observed_biases
+from abtest.engine.rotation import Rotation
 from abtest.engine.visit import LONG_CALL_S, Job
 from abtest.records import Record, Replicate
 from abtest.results import Rules
@@ -24,7 +24,9 @@ _BATCH_S = 1.5
 _BATCH_PER_FORK = 25
 _LOOK_AHEAD = 500
 _HEAD_START = 4
-_PARENTS_AHEAD = 2
+_FEW_OPEN = 8
+_DEAR_START = 20  # In replicates.
+_FORKS_BEFORE_DEAR_START = 5
 _WORKING_COPIES = 4  # An operator's outputs and scratch space, in units of its inputs.
 
 
@@ -81,16 +83,11 @@ class Batch:
 @dataclass
 class _Device:
     lanes: int
-    parents: list[int]
+    rotation: Rotation
     queue: list[tuple[float, float, str]] = field(default_factory=list)
     queued_s: float = 0.0
-    started: set[int] = field(default_factory=set)
     waiting: list[_Entry] = field(default_factory=list)
     """Cases that want a parent which has yet to start. The others go on meanwhile."""
-    offered: set[int] = field(default_factory=set)
-    busy: Counter[int] = field(default_factory=Counter)
-    fork_s: float = 0.0
-    start_s: float = 0.0
 
 
 class Schedule:
@@ -112,10 +109,7 @@ class Schedule:
         self._open: set[str] = set()
         self._since_review = 0
         first = first_free_parent(evidence)
-        self._devices = {
-            device: _Device(count, list(range(first, first + PARENTS)), started={first})
-            for device, count in lanes.items()
-        }
+        self._devices = {device: _Device(count, Rotation(first)) for device, count in lanes.items()}
         self._review()
 
     @property
@@ -124,14 +118,15 @@ class Schedule:
 
     @property
     def finished(self) -> bool:
-        return not self._open and not any(any(d.busy.values()) for d in self._devices.values())
+        return not self._open and self._idle
+
+    @property
+    def _idle(self) -> bool:
+        return all(device.rotation.idle for device in self._devices.values())
 
     def seconds_left(self) -> float:
         """A guess: most cases need four visits, and one that is still open half as many again."""
-        work = {
-            name: device.start_s * len(set(device.parents) - device.started)
-            for name, device in self._devices.items()
-        }
+        work = {name: device.rotation.starting_left_s for name, device in self._devices.items()}
         for entry in (self._entries[case_id] for case_id in self._open):
             done = len(entry.evidence.replicates)
             work[entry.evidence.case.device] += entry.cost_s * max(4 - done, done / 2)
@@ -143,45 +138,35 @@ class Schedule:
         lead = self._lead(device, seconds_left)
         if lead is None:
             return None
-        parent = self._parent_for(lead, device)
+        if _wants_another(lead, device):
+            device.rotation.advance()
+        parent, starts = device.rotation.take(lead.evidence.parent_uses)
         entries = [lead] if lead.suspect else self._fill(device, lead, parent)
         memory = max(self._memory_needed(entry) for entry in entries)
         self._free_bytes -= memory
-        device.busy[parent] += 1
         allowance = max(_BATCH_S, seconds_left * device.lanes / len(self._open))
         jobs = [self._job(entry, allowance) for entry in self._rng.sample(entries, len(entries))]
-        starts = parent not in device.started
         return Batch(device_name, parent, jobs, memory, starts, lead.short_of_memory)
 
     def parent_to_start(self, device_name: str, idle: bool) -> int | None:
         """A parent that cases wait for; or, for an `idle` lane, one that they may want soon."""
         device = self._devices[device_name]
-        wanted = device.parents[-1] + 1
-        ahead = range(wanted, wanted + (_PARENTS_AHEAD if idle else 1))
-        parent = next((each for each in ahead if each not in device.offered), None)
         own = (self._entries[case_id].evidence for case_id in self._open)
-        likely = idle and any(
-            evidence.case.device == device_name and len(evidence.replicates) > 2 * PARENTS
-            for evidence in own
+        likely = (
+            idle
+            and not device.queue
+            and any(e.case.device == device_name and len(e.replicates) > 2 * PARENTS for e in own)
         )
-        if parent is None or not (device.waiting or (likely and not device.queue)):
-            return None
-        device.offered.add(parent)
-        return parent
+        return device.rotation.offer(idle) if device.waiting or likely else None
 
     def parent_started(self, device_name: str, parent: int) -> None:
         device = self._devices[device_name]
-        device.started.add(parent)
+        device.rotation.started(parent)
         while device.waiting:
             self._enqueue(device.waiting.pop())
 
     def forked(self, batch: Batch, seconds: float) -> None:
-        device = self._devices[batch.device]
-        if batch.starts_parent:
-            device.start_s = seconds
-        else:
-            device.fork_s = min(seconds, device.fork_s or math.inf)
-        device.started.add(batch.parent)
+        self._devices[batch.device].rotation.forked(batch.parent, batch.starts_parent, seconds)
 
     def record(self, record: Record) -> None:
         entry = self._entries[record.case_id]
@@ -201,15 +186,12 @@ class Schedule:
         """Take back a batch, visited or not. Returns the parents that are no longer needed."""
         device = self._devices[batch.device]
         self._free_bytes += batch.memory_bytes
-        device.busy[batch.parent] -= 1
+        retired = device.rotation.release(batch.parent)
         for job in batch.jobs:
             if job.case.id in self._open:
                 self._enqueue(self._entries[job.case.id])
-        idle = not any(any(each.busy.values()) for each in self._devices.values())
-        if self.finished or (idle and self._since_review > len(self._entries)):
+        if self.finished or (self._idle and self._since_review > len(self._entries)):
             self._review()
-        retired = [p for p in device.started if p < device.parents[0] and not device.busy[p]]
-        device.started.difference_update(retired)
         return retired
 
     def _review(self) -> None:
@@ -231,12 +213,22 @@ class Schedule:
         threshold = self._rules.threshold_of(evidence.case)
         judgement = evidence.judge(self._rules, self._alpha, self._biases)
         unsettled = [c for c, decision in judgement.decisions.items() if decision == "inconclusive"]
-        entry.wants_parent = any(
+        entry.wants_parent = not self._cheaper_to_fork(entry) and any(
             needs_fresh_parent(judgement.estimates[clock], threshold, self._alpha)
             for clock in unsettled
         )
         limit = most_replicates(threshold) * self._patience
         return judgement.decision == "inconclusive" and len(evidence.replicates) < limit
+
+    def _cheaper_to_fork(self, entry: _Entry) -> bool:
+        """For a few stragglers, forks that may settle them beat an interpreter that would."""
+        evidence, rotation = entry.evidence, self._devices[entry.evidence.case.device].rotation
+        return (
+            len(self._open) <= _FEW_OPEN
+            and not rotation.next_is_started
+            and rotation.start_s > _DEAR_START * entry.cost_s
+            and len(evidence.replicates) < _FORKS_BEFORE_DEAR_START * len(evidence.parent_uses)
+        )
 
     def _enqueue(self, entry: _Entry) -> None:
         device = self._devices[entry.evidence.case.device]
@@ -254,7 +246,7 @@ class Schedule:
             if entry.evidence.replicates and entry.cost_s > seconds_left:
                 self._open.discard(self._pop(device).evidence.case.id)
                 entry.cost_s = math.inf
-            elif _wants_another(entry, device) and device.parents[-1] + 1 not in device.started:
+            elif _wants_another(entry, device) and not device.rotation.next_is_started:
                 device.waiting.append(self._pop(device))
             else:
                 # Waiting for memory, not skipping ahead: a large case must get its turn.
@@ -266,23 +258,9 @@ class Schedule:
             return self._memory_bytes
         return min(entry.memory_bytes, self._memory_bytes)
 
-    def _parent_for(self, entry: _Entry, device: _Device) -> int:
-        uses = entry.evidence.parent_uses
-        if _wants_another(entry, device):
-            device.parents = [*device.parents[1:], device.parents[-1] + 1]
-        # One that is running beats one that must start; one that another lane is starting is last.
-        return min(
-            device.parents,
-            key=lambda p: (
-                uses[p],
-                p not in device.started,
-                p not in device.started and device.busy[p],
-            ),
-        )
-
     def _fill(self, device: _Device, lead: _Entry, parent: int) -> list[_Entry]:
         """More cases for the same workers, so that forking them costs little in comparison."""
-        length = max(_BATCH_S, _BATCH_PER_FORK * device.fork_s)
+        length = max(_BATCH_S, _BATCH_PER_FORK * device.rotation.fork_s)
         share = (device.queued_s + lead.cost_s) / device.lanes
         entries, cost = [lead], lead.cost_s
         passed_over: list[_Entry] = []
@@ -291,7 +269,7 @@ class Schedule:
                 break
             entry = self._pop(device)
             uses = entry.evidence.parent_uses
-            least = min(uses[each] for each in device.parents)
+            least = min(uses[each] for each in device.rotation.parents)
             fits = uses[parent] == least and not (entry.wants_parent and least)
             if fits and not entry.suspect and self._memory_needed(entry) <= self._free_bytes:
                 entries.append(entry)
@@ -319,7 +297,7 @@ class Schedule:
 
 
 def _wants_another(entry: _Entry, device: _Device) -> bool:
-    return entry.wants_parent and all(entry.evidence.parent_uses[each] for each in device.parents)
+    return entry.wants_parent and device.rotation.all_used(entry.evidence.parent_uses)
 
 
 def most_replicates(threshold: float) -> int:

@@ -20,6 +20,7 @@ _PROBE_S = 0.0005
 _WARM_UP_ROUNDS = 8
 _SETTLED_WITHIN = 1.4
 _RETAKES = 2
+_BRIEF_VISIT_S = 0.2  # Longer ones go block by block, so that --timeout is for one block.
 _TOTALS_SIDE_S = 0.15
 _DEVICE_BLOCKS = 1  # The device clock hardly varies within a process.
 
@@ -73,6 +74,7 @@ class Visitor:
         self._visit = Visit()
         self._first_call_s: dict[str, float] = {}
         self._plan = BlockPlan({}, 0)
+        self._brief = False
         self._on_device: dict[str, list[DeviceBlock]] = {}
 
     def run(self) -> Visit:
@@ -83,6 +85,7 @@ class Visitor:
         if call_s:
             self._plan = self._job.plan(call_s)
             cost = sum(call_s[side] * self._plan.loops[side] for side in call_s) * self._plan.blocks
+            self._brief = cost < _BRIEF_VISIT_S
             if cost > self._job.allowance_s and not visit.faults:
                 visit.put_off_s = cost
             else:
@@ -181,12 +184,28 @@ class Visitor:
         return blocks
 
     def _blocks(self) -> dict[str, list[Block]]:
-        workers, loops = self._workers, self._plan.loops
-        blocks = self._in_turns(self._plan.blocks, lambda side: workers[side].time(loops[side]))
+        workers, count = self._workers, self._plan.blocks
+        loops = {side: self._plan.loops[side] for side in self._order if side in self._plan.loops}
+        both = len(loops) == 2 and not self._visit.faults and self._brief
+        blocks = self._in_turns(
+            count,
+            lambda side: workers[side].time(loops[side]),
+            self._lane.alternate(loops, count) if both else {},
+        )
         count = _DEVICE_BLOCKS if self._job.case.device == "cuda" else 0
-        self._on_device = self._in_turns(count, lambda side: workers[side].time_device(loops[side]))
+        self._on_device = self._in_turns(
+            count, lambda side: workers[side].time_device(loops[side]), {}
+        )
         return blocks
 
-    def _in_turns(self, count: int, action: Callable[[str], T]) -> dict[str, list[T]]:
-        rounds = [self._each(action) for _ in range(count)]
-        return {side: [each[side] for each in rounds if side in each] for side in self._workers}
+    def _in_turns(
+        self, count: int, action: Callable[[str], T], begun: Mapping[str, list[T]]
+    ) -> dict[str, list[T]]:
+        """Make up `count` results for each side, after those that it has `begun`."""
+        taken = {side: list(begun.get(side, ())) for side in self._order}
+        for turn in range(count):
+            for side, own in taken.items():
+                if len(own) <= turn and side not in self._visit.faults:
+                    with self._catching(side):
+                        own.append(action(side))
+        return taken

@@ -1,6 +1,6 @@
 """All that the engine needs of a machine. Tests put a seeded fake behind it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -88,6 +88,12 @@ class Lane(Protocol):
 
     def at_once(self, sides: Sequence[str], action: Callable[[str], None]) -> None:
         """Do untimed work for the latest workers: side by side if there are cores to spare."""
+
+    def alternate(self, loops: Mapping[str, int], count: int) -> dict[str, list[Block]]:
+        """Up to `count` blocks of each of two sides, in the order of `loops`, with no pause.
+
+        It may stop at any point. The caller takes the rest one by one, and so meets any fault.
+        """
 
     def start_watch(self) -> None: ...
 

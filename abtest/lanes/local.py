@@ -1,5 +1,6 @@
 """The executor for this machine."""
 
+import socket
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -10,7 +11,7 @@ from typing import Any
 from abtest.errors import AbtestError
 from abtest.lanes.cpus import as_list, pin
 from abtest.lanes.gpu_watch import GpuWatch
-from abtest.lanes.interface import Disturbance, Worker, WorkerFault
+from abtest.lanes.interface import Block, Disturbance, Worker, WorkerFault
 from abtest.lanes.link import Cancellation, Died, Link
 from abtest.lanes.parents import START_TIMEOUT_S, Launch, ParentPool
 from abtest.lanes.placement import Place, Placement
@@ -209,6 +210,16 @@ class LocalLane:
         finally:
             for worker in workers:
                 worker.move_to(self._place.cpus)
+
+    def alternate(self, loops: Mapping[str, int], count: int) -> dict[str, list[Block]]:
+        workers = {side: self._workers[side] for side in loops}
+        if any(worker.frozen for worker in workers.values()):
+            return {side: [] for side in loops}
+        leader, follower = loops
+        for side, baton in zip((follower, leader), socket.socketpair(), strict=True):
+            with baton:
+                workers[side].begin_turns(baton.fileno(), loops[side], count, side == leader)
+        return {side: worker.await_turns() for side, worker in workers.items()}
 
     def start_watch(self) -> None:
         if self._watch:

@@ -87,13 +87,27 @@ class WorkerProcess:
             pin(self._process.pid, cpus)
 
     def load(self, case: Case, slowdown: float, watch_inputs: bool) -> None:
-        if self._fault:
-            raise self._fault
         request = {"case": case.to_json(), "seed": int(case.id, 16), "gpu": self._gpu_settings}
         self._ask({"op": "load", "slowdown": slowdown, "watch": watch_inputs, **request})
 
     def time(self, loops: int) -> Block:
         return Block(**self._ask({"op": "time", "loops": loops}))
+
+    @property
+    def frozen(self) -> bool:
+        return self._frozen
+
+    def begin_turns(self, baton: int, loops: int, count: int, leads: bool) -> None:
+        request = {"op": "time_in_turns", "loops": loops, "count": count, "leads": leads}
+        self._link.send(request, [baton])
+
+    def await_turns(self) -> list[Block]:
+        """A fault is raised by the next request."""
+        try:
+            return [Block(**block) for block in self._answer(self._timeout)["blocks"]]
+        except WorkerFault as fault:
+            self._fault = fault
+            return []
 
     def time_device(self, loops: int) -> DeviceBlock:
         return DeviceBlock(**self._ask({"op": "time_device", "loops": loops}))
@@ -106,6 +120,8 @@ class WorkerProcess:
         self._link.close()
 
     def _ask(self, request: dict[str, Any]) -> dict[str, Any]:
+        if self._fault:
+            raise self._fault
         if self._frozen:
             self._link.signal(signal.SIGCONT)
         self._link.send(request)

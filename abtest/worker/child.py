@@ -13,19 +13,20 @@ from .cuda import CudaClock, start_cuda
 from .mutation import InputWatch
 from .program import Program
 from .timing import CpuClock
+from .turns import turns
 
 
 def serve(channel: Channel) -> NoReturn:
     system.volunteer_for_oom_killer()
     worker = _Worker()
     while True:
-        request, _ = channel.receive()
+        request, fds = channel.receive()
         try:
-            reply = getattr(worker, request.pop("op"))(**request)
+            reply = getattr(worker, request.pop("op"))(*fds, **request)
         except BaseException as error:
             reply = {"fault": _fault(error)}
         # The coordinator then freezes it, so that it cannot slow the other side.
-        if system.threads() > 1 or system.has_had_children():
+        if system.has_company():
             reply["busy"] = True
         channel.send(reply)
 
@@ -65,6 +66,14 @@ class _Worker:
             # After one call, since a second could undo it, as reversing a list does.
             block["changed"], self._watch = self._watch.changed(), None
         return block
+
+    def time_in_turns(self, baton: int, loops: int, count: int, leads: bool) -> dict[str, Any]:
+        blocks = []
+        for _ in turns(baton, count, leads):
+            blocks.append(self.time(loops))
+            if isinstance(self._clock, CpuClock) and system.has_company():
+                break  # It must be frozen before the other side goes on.
+        return {"blocks": blocks}
 
     def time_device(self, loops: int) -> dict[str, Any]:
         assert self._program and isinstance(self._clock, CudaClock)

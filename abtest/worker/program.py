@@ -5,6 +5,7 @@ import __future__
 
 import ast
 import contextlib
+import functools
 import itertools
 import linecache
 import random
@@ -87,21 +88,25 @@ class Program:
             exec(code, self._names)
 
     def _compile(self, source: str, filename: str, copies: int) -> Loop:
-        body = ast.parse(source, filename).body
-        for statement in body:
-            if isinstance(statement, ast.AnnAssign):
-                statement.simple = 0  # Or Python refuses to make the name global.
-        module = ast.parse(_LOOP)
-        function: Any = module.body[0]
-        function.body[1].body = body * copies or function.body[1].body
-        # Assignments go to the case's variables, as they would at the top of a script.
-        assigned = compile(ast.Module(body, []), filename, "exec", dont_inherit=True).co_names
-        if assigned:
-            function.body.insert(0, ast.Global(list(assigned)))
         made: dict[str, Loop] = {}
-        code = compile(ast.fix_missing_locations(module), filename, "exec", dont_inherit=True)
-        exec(code, self._names, made)
+        exec(_loop_code(source, filename, copies), self._names, made)
         return made["_abtest_loop"]
+
+
+@functools.lru_cache(maxsize=64)
+def _loop_code(source: str, filename: str, copies: int) -> types.CodeType:
+    body = ast.parse(source, filename).body
+    for statement in body:
+        if isinstance(statement, ast.AnnAssign):
+            statement.simple = 0  # Or Python refuses to make the name global.
+    module = ast.parse(_LOOP)
+    function: Any = module.body[0]
+    function.body[1].body = body * copies or function.body[1].body
+    # Assignments go to the case's variables, as they would at the top of a script.
+    assigned = compile(ast.Module(body, []), filename, "exec", dont_inherit=True).co_names
+    if assigned:
+        function.body.insert(0, ast.Global(list(assigned)))
+    return compile(ast.fix_missing_locations(module), filename, "exec", dont_inherit=True)
 
 
 def _seed(library: str, seed: int, device: str) -> None:

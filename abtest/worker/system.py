@@ -69,3 +69,8 @@ def has_had_children() -> bool:
     except ChildProcessError:
         return False
     return True
+
+
+def has_company() -> bool:
+    """Whether threads or children of its own might run while this thread waits."""
+    return threads() > 1 or has_had_children()

@@ -1,0 +1,75 @@
+"""Which parent pairs a device's lanes fork from, and when another is started."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+
+from abtest.stats.stopping import PARENTS
+
+_PARENTS_AHEAD = 2
+
+
+class Rotation:
+    def __init__(self, first: int) -> None:
+        self.parents = list(range(first, first + PARENTS))
+        self.fork_s = 0.0
+        self.start_s = 0.0
+        """How long a lane last waited for a pair to start."""
+        self._started = {first}
+        self._offered: set[int] = set()
+        self._busy: Counter[int] = Counter()
+
+    @property
+    def idle(self) -> bool:
+        return not any(self._busy.values())
+
+    @property
+    def next_is_started(self) -> bool:
+        return self.parents[-1] + 1 in self._started
+
+    @property
+    def starting_left_s(self) -> float:
+        return self.start_s * len(set(self.parents) - self._started)
+
+    def all_used(self, uses: Mapping[int, int]) -> bool:
+        return all(uses[parent] for parent in self.parents)
+
+    def advance(self) -> None:
+        self.parents = [*self.parents[1:], self.parents[-1] + 1]
+
+    def take(self, uses: Mapping[int, int]) -> tuple[int, bool]:
+        """The pair that a case has used least, and whether it has yet to start."""
+        # One that is running beats one that must start; one that another lane is starting is last.
+        started = self._started
+        parent = min(
+            self.parents,
+            key=lambda p: (uses[p], p not in started, p not in started and self._busy[p]),
+        )
+        self._busy[parent] += 1
+        return parent, parent not in started
+
+    def release(self, parent: int) -> list[int]:
+        """Returns the pairs that are no longer needed."""
+        self._busy[parent] -= 1
+        retired = [p for p in self._started if p < self.parents[0] and not self._busy[p]]
+        self._started.difference_update(retired)
+        return retired
+
+    def offer(self, idle: bool) -> int | None:
+        """The next pair that no lane has been asked to start. An `idle` lane looks further."""
+        wanted = self.parents[-1] + 1
+        ahead = range(wanted, wanted + (_PARENTS_AHEAD if idle else 1))
+        parent = next((each for each in ahead if each not in self._offered), None)
+        if parent is not None:
+            self._offered.add(parent)
+        return parent
+
+    def started(self, parent: int) -> None:
+        self._started.add(parent)
+
+    def forked(self, parent: int, was_starting: bool, seconds: float) -> None:
+        if was_starting:
+            self.start_s = seconds
+        else:
+            self.fork_s = min(seconds, self.fork_s or math.inf)
+        self._started.add(parent)
