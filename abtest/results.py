@@ -38,6 +38,9 @@ class Rules:
         return any(fnmatchcase(case.workload, pattern) for pattern in self.allow)
 
 
+RULE_OPTIONS = tuple(Rules.__dataclass_fields__)
+
+
 @dataclass(frozen=True)
 class Change:
     """new/ref − 1 with its 95% interval."""

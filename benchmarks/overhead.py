@@ -68,9 +68,10 @@ def many_lanes(environment: str, lanes: int, cases: int) -> None:
     flags += ["--cases", str(cases), "--max-numel", "200000"]
     # Spread out, since neighbouring cores of a virtual machine are often one physical core.
     spread = cores[:: len(cores) // lanes]
-    several, one = (abtest(*flags, "--cpus", as_list(spread[-count:])) for count in (lanes, 1))
-    print_row(f"{4 * cases} cases on 1 lane", outcome(one))
-    print_row(f"on {lanes} lanes", f"{outcome(several)}: {one.seconds / several.seconds:.1f}×")
+    several = abtest(*flags, "--cpus", as_list(spread[-lanes:]))
+    print_row(f"{4 * cases} cases on {lanes} lanes", outcome(several))
+    one = abtest(*flags, "--cpus", spread[-1])
+    print_row("on 1 lane", f"{outcome(one)}: {one.seconds / several.seconds:.1f}× as long")
 
 
 def main() -> None:
@@ -78,7 +79,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--env", default="pr_demo", help="with torch, for the lanes")
     parser.add_argument("--lanes", type=int, default=8)
-    parser.add_argument("--cases", type=int, default=300, help="for each op, for the lanes")
+    parser.add_argument("--cases", type=int, default=200, help="for each op, for the lanes")
     given = parser.parse_args()
     print_header("Measure", "Result")
     if "start" in given.only:

@@ -15,7 +15,7 @@ from abtest.environments.git import Repository
 from abtest.environments.recipes import Recipe
 from abtest.environments.requirements import read_requirements
 from abtest.environments.wheel_patch import CannotPatch, patch_wheel
-from abtest.errors import BuildError
+from abtest.errors import AbtestError, BuildError
 from abtest.files import digest, write_whole
 from abtest.home import home
 from abtest.privacy import shown_variables, without_credentials
@@ -51,9 +51,7 @@ def ensure_wheel(build: Build, other: Build | None, side: str, log: Log, may_bui
     with managed.locked(work, log.listener):
         if not build.wheel:
             if not may_build:
-                raise managed.NotBuilt(
-                    f"{log.job} is not built, and --no-build forbids building it."
-                )
+                raise AbtestError(f"{log.job} is not built, and --no-build forbids building it.")
             shutil.rmtree(work, ignore_errors=True)
             (made := work / "wheels").mkdir(parents=True)
             other = other if other and other.wheel else None

@@ -15,6 +15,7 @@ from typing import Any
 
 from abtest.environments.commands import CommandFailed, Log
 from abtest.environments.conda_settings import conda_settings, read_yaml
+from abtest.environments.requirements import specs_under_test
 from abtest.errors import AbtestError
 from abtest.files import digest
 from abtest.privacy import without_credentials
@@ -93,13 +94,12 @@ def lock_together(
     conda-lock cannot prefer another environment's versions, so py-rattler finds the shared ones
     first. conda-lock then locks them, unless there is no installer for it to solve with.
     """
-    specs = [set(request.specs) for request in requests.values()]
     same_channels = len({request.channels for request in requests.values()}) == 1
-    alike = set.intersection(*specs) if same_channels and len(specs) > 1 else set()
+    specs = specs_under_test([request.specs for request in requests.values()], same_channels)
     channels = {side: _expanded(request.channels) for side, request in requests.items()}
     question = {
         "sides": {s: {"specs": r.specs, "channels": channels[s]} for s, r in requests.items()},
-        "under_test": [package_name(spec) for spec in set.union(*specs) - alike],
+        "under_test": [package_name(spec) for spec in specs],
         "installed": [str(f) for f in existing.glob("conda-meta/*.json")] if existing else [],
         "alias": os.environ.get("CONDA_CHANNEL_ALIAS") or conda_settings().get("channel_alias"),
     }

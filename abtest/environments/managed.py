@@ -29,10 +29,6 @@ RECORD = "abtest-env.json"
 LOCKS = "abtest-locks"
 
 
-class NotBuilt(AbtestError):
-    """It would have to be built, and that is not allowed."""
-
-
 @dataclass(frozen=True)
 class Record:
     prefix: Path
@@ -131,7 +127,7 @@ def ensure(
         if record := whole_record(name):
             return record
         if not may_build:
-            raise NotBuilt(f"{source} is not built, and --no-build forbids building it.")
+            raise AbtestError(f"{source} is not built, and --no-build forbids building it.")
         if os.path.lexists(prefix) and not (is_half_built(prefix) or (prefix / RECORD).exists()):
             raise AbtestError(f"{prefix} is in the way, and abtest did not make it.")
         _marker(prefix).touch()

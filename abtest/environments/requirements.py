@@ -145,3 +145,10 @@ def _is_environment(folder: Path) -> bool:
     return folder == home().resolve() or any(
         (folder / m).exists() for m in ("pyvenv.cfg", "conda-meta")
     )
+
+
+def specs_under_test(sides: Sequence[Sequence[str]], same_source: bool) -> set[str]:
+    """All but those that two sides ask for alike, from the same index or channels."""
+    specs = [set(side) for side in sides]
+    alike = set.intersection(*specs) if same_source and len(specs) > 1 else set()
+    return set.union(*specs) - alike

@@ -66,10 +66,9 @@ def resolve(request: PipRequest, preferred: Sequence[str], log: Log) -> list[str
 
 def shareable(pins: Sequence[str], requests: Sequence[PipRequest]) -> list[str]:
     """The pins of all but the packages under test, which each side must resolve for itself."""
-    lines = [set(request.lines) for request in requests]
     sources = {(request.index, *request.options) for request in requests}
-    alike = set.intersection(*lines) if len(sources) == 1 and len(lines) > 1 else set()
-    under_test = {project_name(line) for line in set.union(*lines) - alike}
+    lines = specs_under_test([request.lines for request in requests], len(sources) == 1)
+    under_test = set(map(project_name, lines))
     return [pin for pin in pins if project_name(pin) not in under_test]
 
 

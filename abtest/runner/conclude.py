@@ -13,13 +13,11 @@ from abtest.options import Options
 from abtest.records import SIDES
 from abtest.report import exports
 from abtest.report.terminal import full_text
-from abtest.results import Difference, Result, Rules
+from abtest.results import RULE_OPTIONS, Difference, Result, Rules
 from abtest.store import run_folder
 from abtest.store.pickle_reader import read_pickles
 from abtest.store.pickle_writer import measurements_pickle
 from abtest.store.run_folder import RunFolder
-
-RULE_OPTIONS = ("threshold", "alpha", "allow", "strict", "min_calls")
 
 
 def rules_of(options: Options) -> Rules:

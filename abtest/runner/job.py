@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,12 @@ from abtest.environments.environment import Environment
 from abtest.environments.find import at_path
 from abtest.environments.plan import Plan, plan_environments
 from abtest.errors import AbtestError
+from abtest.lanes.placement import Placement
 from abtest.listener import Listener
 from abtest.options import Options, flag_of
 from abtest.privacy import HIDDEN, shown_variables
 from abtest.records import NEW, REF, SIDES
+from abtest.results import RULE_OPTIONS
 from abtest.runner.hardware import Hardware, asks_for_gpus, find_hardware
 from abtest.store.run_folder import RunFolder, check_usable
 from abtest.workloads.catalog import catalog
@@ -25,12 +28,14 @@ from abtest.workloads.workload import Workload
 
 # What a run remembers, so that it resumes as it began.
 _REMEMBERED = (
-    *("threshold", "alpha", "allow", "strict", "min_calls", "test_variance", "seed", "threads"),
+    *RULE_OPTIONS,
+    *("test_variance", "seed", "threads"),
     *("timeout", "cache", "cudagraph", "num_gpus", "max_memory", "gpu_lockdown"),
 )
 _MAY_CHANGE_ON_RESUME = {
     *("resume", "budget", "timeout", "cpus", "gpus", "num_gpus", "max_memory", "gpu_lockdown"),
-    *("threshold", "alpha", "allow", "strict", "min_calls", "json", "csv", "quiet"),
+    *RULE_OPTIONS,
+    *("json", "csv", "quiet"),
     *("ref_var", "new_var"),
 }
 
@@ -45,6 +50,10 @@ class Job:
     working_folder: Path
     warnings: Sequence[str] = ()
     commits: Mapping[str, str] | None = None
+
+    @cached_property
+    def placement(self) -> Placement:
+        return self.hardware.place(self.cases, self.options.threads)
 
     def variables(self, side: str) -> Mapping[str, str]:
         own = side == NEW and not self.options.test_variance

@@ -107,7 +107,7 @@ def _start_sides(
     executor: LocalExecutor, job: Job, parent: int, listener: Listener
 ) -> Fingerprints:
     listener.status("Starting both sides")
-    placement, cores = job.hardware.place(job.cases, job.options.threads), job.hardware.cores
+    placement, cores = job.placement, job.hardware.cores
     places = [place for device in ("cuda", "cpu") if (place := placement.first(device))]
     # Until the lanes begin, every core is free for as many parents as fit.
     at_once = min(PARENTS, max(1, len(cores) // (2 * len(places))))
@@ -168,7 +168,6 @@ def _manifest(job: Job, fingerprints: Fingerprints, unlocked: Sequence[str]) -> 
             )
     if not cpus.CAN_PIN:
         warnings.append("This system cannot pin processes to cores, so the timings are noisier.")
-    placement = job.hardware.place(job.cases, job.options.threads)
     return Manifest(
         abtest=__version__,
         started=time.strftime("%Y-%m-%dT%H:%M:%S%z"),
@@ -178,7 +177,7 @@ def _manifest(job: Job, fingerprints: Fingerprints, unlocked: Sequence[str]) -> 
         environments={side: fingerprint.description for side, fingerprint in fingerprints.items()},
         differences=[vars(difference) for difference in differences],
         warnings=warnings,
-        shortfalls=[*job.hardware.shortfalls, *placement.shortfalls],
+        shortfalls=[*job.hardware.shortfalls, *job.placement.shortfalls],
     )
 
 
@@ -186,7 +185,9 @@ def _open_lanes(executor: LocalExecutor, placement: Placement, parent: int) -> N
     executor.open_lanes(placement)
     for device in ("cuda", "cpu") if placement.spare_cpus else ():
         if place := placement.first(device):
-            executor.start_parents(place, range(parent, parent + PARENTS), placement.spare_cpus)
+            # The one that a lane needs next comes last: rather than wait, the lane starts it.
+            numbers = [*range(parent + 2, parent + PARENTS), parent + 1]
+            executor.start_parents(place, numbers, placement.spare_cpus)
 
 
 def _measure(
@@ -213,8 +214,7 @@ def _measure(
     )
     earlier, ending = folder.ending(), Ending(interrupted=False)
     folder.write_ending(replace(earlier, interrupted=True))
-    placement = job.hardware.place(job.cases, options.threads)
-    _open_lanes(executor, placement, first_free_parent(evidence))
+    _open_lanes(executor, job.placement, first_free_parent(evidence))
     measurement = Measurement(evidence, rules_of(options), executor, budget, folder.append)
     try:
         measurement.run(on_tick)
