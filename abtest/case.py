@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -19,7 +19,12 @@ ITEM_BYTES = {
     "bfloat16": 2,
     "float32": 4,
     "float64": 8,
+    "complex32": 4,
+    "complex64": 8,
+    "complex128": 16,
 }
+HELPERS = "_abtest_worker.helpers"
+"""The package, in a worker, that generated cases import from."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,12 @@ class TensorSpec:
     """The tensor is every `steps[d]`-th element of a larger one, along each dimension."""
     layout: tuple[int, ...]
     """Dimensions from the outermost in memory to the innermost."""
+    strides: tuple[int, ...] = ()
+    """As recorded from a real call. They stand in for `steps` and `layout`."""
+    values: str = ""
+    """"sorted", "reversed" or "few", if they are not random."""
+    range: tuple[float, ...] = ()
+    """The lowest and the highest value."""
 
     @property
     def numel(self) -> int:
@@ -37,7 +48,26 @@ class TensorSpec:
 
     @property
     def storage_bytes(self) -> int:
-        return self.numel * prod(self.steps) * ITEM_BYTES[self.dtype]
+        count = self.numel * prod(self.steps)
+        if self.strides and count:
+            count = 1 + sum((n - 1) * s for n, s in zip(self.shape, self.strides, strict=True))
+        return count * ITEM_BYTES[self.dtype]
+
+    @classmethod
+    def plain(cls, shape: Sequence[int], dtype: str, **rest: Any) -> "TensorSpec":
+        return cls(tuple(shape), dtype, (1,) * len(shape), tuple(range(len(shape))), **rest)
+
+
+@dataclass(frozen=True)
+class Check:
+    """How the sides' results are compared."""
+
+    code: str = ""
+    """An expression over `result` for what to compare, if not the result itself."""
+    rtol: float | None = None
+    atol: float | None = None
+    slack: float = 1.0
+    """A factor on the usual tolerance, for an operator that amplifies rounding."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +88,16 @@ class Case:
     threshold: float | None = None
     """The workload's own threshold, in percent."""
     flops: float | None = None
+    bytes: float | None = None
+    """What a call reads and writes."""
+    check: Check | None = None
+    host: str = ""
+    """An expression for a function inside which the case is timed: see worker/child.py."""
+    model: str = ""
+    """The recording that this call comes from, and below, how often it was made there."""
+    weight: int = 0
+    skip: str = ""
+    """Why it cannot run, if that is known beforehand."""
 
     @cached_property
     def id(self) -> str:
@@ -67,15 +107,21 @@ class Case:
             "setup": self.setup,
             "stmt": self.stmt,
             "params": self.params,
-            "tensors": {name: asdict(spec) for name, spec in self.tensors.items()},
+            "tensors": {name: _identity(spec) for name, spec in self.tensors.items()},
             "device": self.device,
             "threads": self.threads,
             "restore": self.restore,
             "planted": self.planted,
+            "host": self.host,
+            "model": self.model,
         }
         # Leaving out empty fields lets a release add one without changing existing ids.
         text = json.dumps({key: value for key, value in content.items() if value}, sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+    @property
+    def seed(self) -> int:
+        return int(self.id, 16)
 
     @property
     def input_bytes(self) -> int:
@@ -83,12 +129,21 @@ class Case:
 
     def to_json(self) -> dict[str, Any]:
         plain = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        return plain | {"tensors": {name: vars(spec) for name, spec in self.tensors.items()}}
+        tensors = {name: vars(spec) for name, spec in self.tensors.items()}
+        return plain | {"tensors": tensors, "check": self.check and vars(self.check)}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Case":
         tensors = {
-            name: TensorSpec(tuple(t["shape"]), t["dtype"], tuple(t["steps"]), tuple(t["layout"]))
+            name: TensorSpec(**{k: v if isinstance(v, str) else tuple(v) for k, v in t.items()})  # type: ignore[arg-type]
             for name, t in data["tensors"].items()
         }
-        return cls(**{**data, "tensors": tensors, "requires": tuple(data["requires"])})
+        check = Check(**data["check"]) if data.get("check") else None
+        return cls(
+            **{**data, "tensors": tensors, "requires": tuple(data["requires"]), "check": check}
+        )
+
+
+def _identity(spec: TensorSpec) -> dict[str, Any]:
+    always = ("shape", "dtype", "steps", "layout")
+    return {key: value for key, value in vars(spec).items() if value or key in always}

@@ -11,6 +11,7 @@ from typing import Any
 from abtest.errors import AbtestError
 
 MAX_TEXT_BYTES = 16 * 2**20
+MAX_NESTING = 32
 
 
 def read_text(path: Path) -> str:
@@ -38,13 +39,25 @@ def _toml_number(literal: str) -> float:
     return int(number) if is_size else number
 
 
+def _check_nesting(value: Any, levels_left: int) -> None:
+    if isinstance(value, dict | list):
+        if not levels_left:
+            raise RecursionError
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_nesting(item, levels_left - 1)
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path), parse_float=_toml_number)
+        document = tomllib.loads(read_text(path), parse_float=_toml_number)
+        _check_nesting(document, MAX_NESTING)
+        return document
     except tomllib.TOMLDecodeError as error:
         raise AbtestError(f"{path} is not valid TOML: {error}.") from error
     except RecursionError as error:
-        raise AbtestError(f"{path} is nested too deeply.") from error
+        raise AbtestError(
+            f"{path} is nested too deeply: the limit is {MAX_NESTING} levels."
+        ) from error
 
 
 def digest(*parts: Any) -> str:

@@ -81,13 +81,30 @@ class Options:
 
     op: tuple[str, ...] = _flag(
         WORK_GROUP, "NAMES", values.listed(values.name),
-        f"built-in workloads (default: {','.join(DEFAULT_OPS)})", ())
+        f"built-in workloads (default: {','.join(DEFAULT_OPS)}), or aten.NAME out of --shapes", ())
+    op_collection: tuple[str, ...] = _flag(
+        WORK_GROUP, "NAMES", values.listed(values.name),
+        "groups of built-in workloads, as `abtest list` shows them", ())
     suite: tuple[Path, ...] = _flag(
-        WORK_GROUP, "PATH", values.many(values.path), "a suite file, or a folder of them", ())
+        WORK_GROUP, "PATH", values.many(values.path),
+        "a suite file or a folder of them, an asv suite, or pytest-benchmark tests", ())
+    shapes: tuple[Path, ...] = _flag(
+        WORK_GROUP, "FILE|DIR", values.many(values.path),
+        "replay a model's ATen calls from operator logs or a profiler trace", ())
+    model: tuple[str, ...] = _flag(
+        WORK_GROUP, "pkg:factory", values.many(values.name),
+        "a function that returns (model, inputs)", ())
     setup: str = _flag(WORK_GROUP, "CODE", values.lines, "code to run before --stmt is timed", "")
     stmt: str = _flag(WORK_GROUP, "CODE", values.lines, "a statement to time", "")
     restore: str = _flag(
         WORK_GROUP, "CODE", values.lines, "code that puts the inputs back before each call", "")
+    keyword: str | None = _flag(
+        WORK_GROUP, "EXPR", values.name, "keep the cases that match, as in 'sort and not int8'")
+    param: Mapping[str, Any] = _flag(
+        WORK_GROUP, "K=V", values.parameters, "fix a parameter, as in k=64", {})
+    mode: tuple[str, ...] = _flag(
+        WORK_GROUP, "fwd|bwd|fwd_bwd", values.listed(values.mode),
+        "which passes to time (default: fwd)", ())
     cases: int | None = _flag(
         WORK_GROUP, "N", values.count, "cases for each workload and device (default: 24)")
     seed: int = _flag(WORK_GROUP, "N", values.whole, "decides which cases are drawn", 0)
@@ -105,7 +122,10 @@ class Options:
         "which GPUs: numbers as CUDA gives them, or UUIDs", ())
     cpus: tuple[int, ...] = _flag(
         PLACE_GROUP, "2-7", values.cores, "which cores, as for taskset", ())
-    threads: int = _flag(PLACE_GROUP, "N", values.count, "threads, and cores, a CPU case", 1)
+    threads: tuple[int, ...] = _flag(
+        PLACE_GROUP, "1,4", values.listed(values.count),
+        "threads, and cores, for a CPU case; each count in turn (default: 1)", ())
+    isolate: bool = _switch(PLACE_GROUP, "give each workload processes of its own")
     max_memory: int | None = _flag(
         PLACE_GROUP, "BYTES", values.count,
         "memory for all cases in flight, such as 8Gi (default: 80% of what is free)")
@@ -123,6 +143,12 @@ class Options:
         VERDICT_GROUP, "GLOB", values.listed(values.name),
         "report these workloads without failing", ())
     strict: bool = _switch(VERDICT_GROUP, "exit 3 if any case is inconclusive")
+    check: bool = _switch(VERDICT_GROUP, "whether the sides' results are compared", True)
+    rtol: float | None = _flag(
+        VERDICT_GROUP, "X", values.not_negative, "relative tolerance (default: by dtype and op)")
+    atol: float | None = _flag(
+        VERDICT_GROUP, "X", values.not_negative,
+        "absolute tolerance (default: rtol times the result's typical size)")
 
     budget: float | None = _flag(
         RUN_GROUP, "SECONDS", values.positive,
@@ -132,6 +158,10 @@ class Options:
     min_calls: int | None = _flag(
         RUN_GROUP, "N", values.whole,
         "calls that a case must see, so that rare stalls show (default: 460 if calls are short)")
+    warmup: int | None = _flag(
+        RUN_GROUP, "N", values.whole, "untimed calls after the first (default: until it settles)")
+    iter: int | None = _flag(
+        RUN_GROUP, "N", values.count, "calls in each timed block (default: 1.5 ms of them)")
     plant: tuple[float, ...] | None = _flag(
         RUN_GROUP, "PERCENTS", values.percents,
         "slowdowns that --test-variance plants, or none (default: 1.5, 2 and 4 thresholds)")
@@ -142,6 +172,10 @@ class Options:
 
     json: Path | None = _flag(EXPORT_GROUP, "FILE", values.path, "write JSON; - is standard output")
     csv: Path | None = _flag(EXPORT_GROUP, "FILE", values.path, "write CSV; - is standard output")
+    columns: tuple[str, ...] = _flag(
+        EXPORT_GROUP, "tflops,gbps,memory",
+        values.listed(values.one_of("tflops", "gbps", "memory", flops="tflops", bandwidth="gbps")),
+        "more columns; memory measures each call's peak, and flags growth", ())
     quiet: bool = _switch(EXPORT_GROUP, "print the summary alone")
     # fmt: on
 
@@ -165,7 +199,7 @@ def flag_of(name: str) -> str:
 def field_name(key: str) -> str:
     """The field that a config key or keyword argument stands for."""
     name = key.lower().replace("-", "_")
-    name = "with_" if name == "with" else name
+    name = {"with": "with_", "k": "keyword"}.get(name, name)
     if name not in FLAGS:
         raise AbtestError(f"Unknown option {key!r}.{suggestion(name, FLAGS)}")
     return name

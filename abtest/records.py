@@ -8,6 +8,7 @@ REF = "ref"
 NEW = "new"
 SIDES = (REF, NEW)
 
+OutputStatus = Literal["match", "differ", "unchecked"]
 FaultKind = Literal["raised", "unsupported", "crashed", "hung", "memory"]
 
 
@@ -25,6 +26,8 @@ class Timing:
     first_call_s: float | None = None
     peak_bytes: int = 0
     peak_device_bytes: int = 0
+    call_peak_bytes: int | None = None
+    """What one call takes on its device beyond its inputs, if that was asked for."""
 
     @property
     def calls(self) -> int:
@@ -73,12 +76,28 @@ class Skip:
     reason: str
 
 
-Record = Replicate | Failure | Skip
+@dataclass(frozen=True)
+class Outputs:
+    """How the sides' results compared in one pair of processes."""
+
+    case_id: str
+    status: OutputStatus
+    detail: str = ""
+    """Where they differ, or why they are unchecked."""
+    error: float | None = None
+    """The largest absolute difference."""
+    digests: Sequence[str] = ()
+    """Of ref's result and of new's."""
+    worst: Sequence[Any] = ()
+    """The place of the worst element, ref's value there, and how far off new's is."""
+
+
+Record = Replicate | Failure | Skip | Outputs
 
 
 def record_to_json(record: Record) -> dict[str, Any]:
     data = {"type": type(record).__name__.lower(), **vars(record)}
-    if not isinstance(record, Skip):
+    if isinstance(record, Replicate | Failure):
         data["sides"] = {side: vars(value) for side, value in record.sides.items()}
     return data
 
@@ -94,5 +113,7 @@ def record_from_json(data: Mapping[str, Any]) -> Record:
             return Failure(sides=faults, **fields)
         case "skip":
             return Skip(**fields)
+        case "outputs":
+            return Outputs(**fields)
         case unknown:
             raise ValueError(f"unknown record type {unknown!r}")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from abtest.case import Case
-from abtest.records import NEW, SIDES
+from abtest.records import NEW, REF, SIDES, OutputStatus
 
 if TYPE_CHECKING:
     import pandas
@@ -78,6 +78,29 @@ class CaseResult:
     first_call_s: Mapping[str, float] = field(default_factory=dict)
     peak_device_bytes: Mapping[str, int] = field(default_factory=dict)
     caveats: tuple[str, ...] = ()
+    outputs: OutputStatus = "unchecked"
+    outputs_detail: str | None = None
+    """Where they differ, or why they are unchecked."""
+    outputs_in_doubt: bool = False
+    largest_error: float | None = None
+    peak_bytes: Mapping[str, int] = field(default_factory=dict)
+    """What one call takes on its device, if that was asked for."""
+    memory_grew: bool = False
+
+    def _rate(self, amount: float | None, unit: float) -> dict[str, float]:
+        """Each side's `unit`s a second, by the GPU's own clock if there is one."""
+        reading = self.clocks.get("device") or self.reading
+        if not (amount and reading and reading.ref_s and reading.new_s):
+            return {}
+        return {REF: amount / unit / reading.ref_s, NEW: amount / unit / reading.new_s}
+
+    @property
+    def tflops(self) -> dict[str, float]:
+        return self._rate(self.case.flops, 1e12)
+
+    @property
+    def gbps(self) -> dict[str, float]:
+        return self._rate(self.case.bytes, 1e9)
 
     @property
     def reading(self) -> Reading | None:
@@ -98,7 +121,9 @@ class CaseResult:
             **_numbers(self.reading),
             "replicates": self.replicates,
             "calls": self.calls,
-            "outputs": "unchecked",
+            "outputs": self.outputs,
+            "outputs_detail": self.outputs_detail,
+            "largest_error": self.largest_error,
             "caveats": list(self.caveats),
             "reason": self.reason,
             "failed_sides": list(self.failed_sides),
@@ -108,6 +133,12 @@ class CaseResult:
             "clocks": {k: {"verdict": r.verdict, **_numbers(r)} for k, r in self.clocks.items()},
             "first_call_s": dict(self.first_call_s),
             "peak_device_bytes": dict(self.peak_device_bytes),
+            "peak_bytes": dict(self.peak_bytes),
+            "memory_grew": self.memory_grew,
+            "tflops": self.tflops,
+            "gbps": self.gbps,
+            "model": self.case.model or None,
+            "weight": self.case.weight or None,
         }
 
 
@@ -148,6 +179,42 @@ class Trust:
 
 
 @dataclass(frozen=True)
+class OpShare:
+    op: str
+    calls: int
+    share: float
+    """Of the model's time on ref."""
+    change: Change
+
+
+@dataclass(frozen=True)
+class ModelTotal:
+    """A recording's calls, added up. Times are for the calls that were timed."""
+
+    name: str
+    device: str
+    threads: int
+    calls: int
+    timed_calls: int
+    ref_s: float
+    change: Change | None
+    ops: Sequence[OpShare]
+
+    def to_json(self) -> dict[str, Any]:
+        own = {key: value for key, value in vars(self).items() if key not in ("change", "ops")}
+        change = vars(self.change) if self.change else dict.fromkeys(("delta", "ci", "p_value"))
+        return own | {
+            "covered": self.timed_calls / self.calls,
+            "new_s": self.ref_s * (1 + (self.change.delta if self.change else 0)),
+            **change,
+            "ops": [
+                {"op": op.op, "calls": op.calls, "share": op.share, **vars(op.change)}
+                for op in self.ops
+            ],
+        }
+
+
+@dataclass(frozen=True)
 class Difference:
     what: str
     ref: str | None
@@ -167,6 +234,9 @@ class Result:
     shortfalls: Sequence[str] = ()
     """What was asked for and could not be had. Each makes the answer incomplete."""
     trust: Mapping[str, Trust] = field(default_factory=dict)
+    models: Sequence[ModelTotal] = ()
+    columns: Sequence[str] = ()
+    """The optional columns that the run was asked for."""
     paired: bool = True
     interrupted: bool = False
     stopped: str | None = None
@@ -194,6 +264,7 @@ class Result:
             return 2, f"Stopped: {self.stopped}"
         counted = [case for case in self.cases if not case.allowed]
         failures = _sentence(
+            (sum(case.outputs == "differ" for case in counted), "gave different outputs"),
             (sum(case.verdict == "regressed" for case in counted), "regressed"),
             (sum(case.failed_sides == (NEW,) for case in counted), "failed on the new side only"),
         )
@@ -206,6 +277,7 @@ class Result:
         gaps = _sentence(
             (sum(case.unreached for case in counted), "never reached"),
             (sum(case.failed_sides == SIDES for case in counted), "failed on both sides"),
+            (sum(case.outputs_in_doubt for case in counted), "with outputs in doubt"),
             (unsettled if too_open else 0, "inconclusive"),
         )
         tolerated = sum(c.verdict == "regressed" for c in self.cases)
@@ -224,6 +296,8 @@ class Result:
             "geomean": {device: vars(change) for device, change in self.geomeans.items()},
             "warnings": [*self.shortfalls, *self.warnings],
             "findings": [],
+            "outputs": {s: sum(c.outputs == s for c in self.cases) for s in get_args(OutputStatus)},
+            "models": [model.to_json() for model in self.models],
             "environments": self.environments,
             "differences": [vars(difference) for difference in self.differences],
             "machine": self.machine,
@@ -282,10 +356,16 @@ def _row(result: CaseResult) -> dict[str, Any]:
         "new_s": numbers["new_s"],
         "replicates": result.replicates,
         "calls": result.calls,
-        "outputs": "unchecked",
+        "outputs": result.outputs,
         "reason": result.reason,
         "caveats": "; ".join(result.caveats),
+        "outputs_detail": result.outputs_detail,
+        "largest_error": result.largest_error,
     }
+    for name in ("tflops", "gbps", "peak_bytes"):
+        row |= {f"{side}_{name}": value for side, value in getattr(result, name).items()}
+    if case.model:
+        row |= {"model": case.model, "weight": case.weight}
     if "device" in result.clocks:
         row |= {"clock": result.clock, "cause": result.cause}
         for clock, reading in result.clocks.items():

@@ -1,5 +1,8 @@
 """Read a value as people type it, on the command line or in TOML. Bad ones raise ValueError."""
 
+import ast
+import contextlib
+import json
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -25,6 +28,8 @@ _DTYPE_ALIASES = {
     "i32": "int32",
     "i64": "int64",
     "long": "int64",
+    "cfloat": "complex64",
+    "cdouble": "complex128",
 }
 
 
@@ -69,6 +74,12 @@ def number(value: Any) -> float:
 def positive(value: Any) -> float:
     if (parsed := number(value)) <= 0:
         raise ValueError(f"expected a number above 0, got {value!r}")
+    return parsed
+
+
+def not_negative(value: Any) -> float:
+    if (parsed := number(value)) < 0:
+        raise ValueError(f"expected a number from 0 up, got {value!r}")
     return parsed
 
 
@@ -123,6 +134,8 @@ def one_of(*known: str, **aliases: str) -> Reader[str]:
 
 
 device = one_of("cpu", "cuda", gpu="cuda")
+MODES = ("fwd", "bwd", "fwd_bwd")
+mode = one_of(*MODES, forward="fwd", backward="bwd", **{"fwd-bwd": "fwd_bwd"})
 
 
 def _items(value: Any) -> list[Any]:
@@ -161,6 +174,32 @@ def cores(value: Any) -> tuple[int, ...]:
             raise ValueError(f"expected cores such as 0,2-7, got {part!r}")
         found.update(range(int(match[1]), int(match[2] or match[1]) + 1, int(match[3] or 1)))
     return tuple(sorted(found))
+
+
+def literal(word: str) -> Any:
+    """A number, list or switch as typed on a command line. Anything else is text."""
+    word = word.strip()
+    if word.lower() in ("true", "false"):
+        return word.lower() == "true"
+    if re.fullmatch(r"\d+([x×]\d+)+", word):
+        return [int(size) for size in re.split("[x×]", word)]
+    if re.fullmatch(r"\d+(\.\d+)?(e\+?\d+|[kmg]i?)", word.lower()):
+        with contextlib.suppress(ValueError):
+            return whole(word)
+    try:
+        return json.loads(json.dumps(ast.literal_eval(word)))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return word
+
+
+def parameters(value: Any) -> dict[str, Any]:
+    """As a table, or as `NAME=VALUE` items."""
+    if isinstance(value, Mapping):
+        try:
+            return dict(json.loads(json.dumps(value)))
+        except TypeError as error:
+            raise ValueError(f"expected plain data, got {value!r}") from error
+    return {key.strip(): literal(word) for key, word in variables(value).items()}
 
 
 def variables(value: Any) -> dict[str, str]:

@@ -13,6 +13,8 @@ from typing import Any
 from abtest.case import Case
 from abtest.engine.assess import assess
 from abtest.engine.evidence import gather
+from abtest.engine.job import Method
+from abtest.engine.rotation import Parents
 from abtest.engine.schedule import Schedule
 from abtest.lanes.cpus import allowed_cpus
 from abtest.records import NEW, REF, Replicate, Timing
@@ -72,13 +74,13 @@ def simulate(recording: Recording, slowdowns: Sequence[float], rules: Rules, see
     rng = random.Random(seed)
     cases = [Case("replay", "", "", {"number": number}) for number in range(len(recording))]
     evidence = gather(cases, ())
-    schedule = Schedule(evidence, rules, {"cpu": 1}, 2**40, 1, rng)
+    schedule = Schedule(evidence, rules, {"cpu": 1}, 2**40, 1, rng, Method(), Parents(0, _START_S))
     parents: dict[tuple[int, int], tuple[list[list[int]], int]] = {}
     while not schedule.finished:
         if (batch := schedule.take("cpu", math.inf)) is None:
             schedule.parent_started("cpu", schedule.parent_to_start("cpu", idle=True) or 0)
             continue
-        schedule.forked(batch, _START_S * batch.starts_parent)
+        schedule.forked(batch, 0)
         for job in batch.jobs:
             number = job.case.params["number"]
             call_s, recorded = recording[number]["call_s"], recording[number]["parents"]

@@ -164,7 +164,7 @@ def run_fake(
     vars(fake).update(machine or {})
     cases = cases or [Case(name, "", "pass", device=device) for name in truths]
     evidence, records = gather(cases, earlier), list(earlier)
-    limit = Budget(budget, chosen=True) if budget else Budget.default(len(cases))
+    limit = Budget.of(budget, len(cases))
     Measurement(evidence, Rules(**rules), fake, limit, records.append, seed).run()
     return FakeRun(assess(evidence, Rules(**rules), test_variance), fake, records, cases)
 

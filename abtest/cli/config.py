@@ -10,18 +10,18 @@ from abtest.errors import AbtestError
 from abtest.files import read_text, read_toml
 from abtest.options import FLAGS, Options, field_name, read_value
 
-_PATHS = ("suite", "path", "out", "resume", "json", "csv")
+_PATHS = ("suite", "shapes", "path", "out", "resume", "json", "csv")
 _PATHS_OR_NAMES = ("ref", "new", "repo", "recipe", "with_", "ref_index", "new_index")
-_WORKLOADS = ("op", "suite", "stmt", "setup", "restore")
+_SOURCES = ("op", "op_collection", "suite", "shapes", "model")
+_WORKLOADS = (*_SOURCES, "stmt", "setup", "restore")
 # A flag on the command line sets aside the defaults that it would clash with.
 _SETS_ASIDE = {
     "pr": ("ref", "new"),
     "ref": ("pr",),
     "new": ("pr", "test_variance"),
     "test_variance": ("new", "new_var"),
-    "op": _WORKLOADS,
-    "suite": _WORKLOADS,
-    "stmt": ("op", "suite"),
+    **dict.fromkeys(_SOURCES, _WORKLOADS),
+    "stmt": _SOURCES,
     "gpus": ("num_gpus",),
     "num_gpus": ("gpus",),
     "device": ("gpus", "num_gpus"),
@@ -48,6 +48,8 @@ def read_options(parsed: argparse.Namespace, configurable: Collection[str] = FLA
 
 def _over(defaults: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
     set_aside = {name for flag, value in own.items() if value for name in _SETS_ASIDE.get(flag, ())}
+    if "aten" in str(own.get("op")).lower():
+        set_aside.discard("shapes")  # Such an op is picked out of them.
     return {name: value for name, value in defaults.items() if name not in set_aside} | dict(own)
 
 

@@ -12,10 +12,11 @@ from abtest.version import __version__
 COMMANDS = {
     "run": "compare two environments (the default)",
     "report": "print a stored run again, or compare two pickles of torch Measurements",
+    "list": "show the built-in workloads and their collections",
     "env": "create, snapshot, list, compare and remove environments",
     "doctor": "check whether this machine is fit for measuring",
 }
-REPORT_FLAGS = ("threshold", "alpha", "allow", "strict", "json", "csv", "quiet")
+REPORT_FLAGS = ("threshold", "alpha", "allow", "strict", "json", "csv", "columns", "quiet")
 BUILD_FLAGS = tuple(name for name, spec in FLAGS.items() if spec.metadata["group"] == BUILD_GROUP)
 _EXIT_CODES = (
     "exit codes: 0 nothing regressed, 1 a regression, 2 bad input, 3 incomplete, 130 interrupted"
@@ -38,7 +39,9 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     if words and not words[0].startswith("-") and words[0] not in COMMANDS:
         raise AbtestError(f"Unknown command {words[0]!r}.{suggestion(words[0], COMMANDS)}")
     command = words.pop(0) if words and words[0] in COMMANDS else "run"
-    parser = {"run": _run, "report": _report, "env": _env, "doctor": _doctor}[command]()
+    parser = {"run": _run, "report": _report, "list": _list, "env": _env, "doctor": _doctor}[
+        command
+    ]()
     parsed, unknown = parser.parse_known_args(words, argparse.Namespace(command=command))
     if unknown and unknown[0].startswith("-"):
         flag = unknown[0].partition("=")[0]
@@ -62,7 +65,8 @@ def _add_flags(parser: argparse.ArgumentParser, names: Collection[str]) -> None:
             how = {"action": "append" if about["repeats"] else "store", "metavar": about["metavar"]}
             shown = f" (default: {default})" if default or default == 0 else ""
         text = (about["help"] + shown.replace(".0)", ")")).replace("%", "%%")
-        groups[about["group"]].add_argument(flag_of(name), dest=name, help=text, **how)
+        flags = [*["-k"] * (name == "keyword"), flag_of(name)]
+        groups[about["group"]].add_argument(*flags, dest=name, help=text, **how)
     parser.add_argument(
         "--config",
         metavar="FILE",
@@ -89,6 +93,14 @@ def _report() -> _Parser:
     parser.add_argument("paths", nargs="+", metavar="DIR | A.pkl B.pkl")
     parser.add_argument("--full", action="store_true", help="print every case")
     _add_flags(parser, REPORT_FLAGS)
+    return parser
+
+
+def _list() -> _Parser:
+    parser = _Parser("abtest list", description=COMMANDS["list"])
+    about = "ops, collections or suite files to show with their parameters"
+    parser.add_argument("names", nargs="*", metavar="NAME", help=about)
+    parser.add_argument("--json", action="store_true", help="print them as JSON")
     return parser
 
 

@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from abtest.engine import outputs
 from abtest.engine.evidence import (
     Biases,
     Evidence,
@@ -18,15 +19,17 @@ from abtest.engine.evidence import (
 from abtest.engine.schedule import MOST_REPLICATES
 from abtest.engine.session import TOOK_TURNS
 from abtest.engine.visit import SYNCHRONISES
+from abtest.engine.weighted import model_totals
 from abtest.records import NEW, REF, SIDES, Failure
 from abtest.results import CaseResult, Change, Detection, Reading, Result, Rules, Trust
+from abtest.stats.change import change_of
 from abtest.stats.estimate import Estimate, overall
 from abtest.stats.stopping import PARENTS, REPLICATES_FOR_CHANGE, resolvable_change
 
 STALLS = "some calls stall, so total times are compared, not typical ones"
 _SLOW_FIRST_CALL_S = 0.05
 _MEDIAN_TO_SD = 1.4826
-_LARGEST_LOG_RATIO = 100.0
+_GROWTH, _LEAST_GROWTH_BYTES = 1.1, 2**20
 
 
 def assess(evidence: Mapping[str, Evidence], rules: Rules, test_variance: bool = False) -> Result:
@@ -34,11 +37,13 @@ def assess(evidence: Mapping[str, Evidence], rules: Rules, test_variance: bool =
     biases = observed_biases(evidence.values())
     results = []
     estimates: dict[str, list[Estimate]] = {}
+    by_case: dict[str, Estimate] = {}
     for case in evidence.values():
         judgement = case.judge(rules, alpha, biases)
         results.append(_case_result(case, judgement, rules))
         if results[-1].clocks and not case.case.planted:
-            estimates.setdefault(case.case.device, []).append(judgement.estimates["wall"])
+            by_case[case.case.id] = judgement.estimates["wall"]
+            estimates.setdefault(case.case.device, []).append(by_case[case.case.id])
     trust = {}
     for device in dict.fromkeys(result.case.device for result in results) if test_variance else ():
         own = [result for result in results if result.case.device == device]
@@ -48,21 +53,22 @@ def assess(evidence: Mapping[str, Evidence], rules: Rules, test_variance: bool =
         rules=rules,
         geomeans={device: change_of(overall(own)) for device, own in estimates.items()},
         trust=trust,
+        models=model_totals(results, by_case),
     )
 
 
-def change_of(estimate: Estimate) -> Change:
-    low, high = (math.expm1(min(end, _LARGEST_LOG_RATIO)) for end in estimate.interval)
-    return Change(math.expm1(estimate.value), (low, high), estimate.p_value)
-
-
 def _case_result(evidence: Evidence, judgement: Judgement, rules: Rules) -> CaseResult:
+    checked = outputs.settled(evidence.case, evidence.outputs)
     result = CaseResult(
         case=evidence.case,
         verdict=judgement.decision,
         replicates=len(evidence.replicates),
         calls=evidence.calls,
         allowed=rules.allows(evidence.case),
+        outputs=checked.status,
+        outputs_detail=checked.detail or None,
+        outputs_in_doubt=checked.detail.startswith(outputs.UNCONFIRMED),
+        largest_error=checked.error,
     )
     if evidence.skip:
         return replace(result, verdict="skipped", reason=evidence.skip.reason)
@@ -79,6 +85,8 @@ def _case_result(evidence: Evidence, judgement: Judgement, rules: Rules) -> Case
     caveats = _caveats(evidence, first_call_s)
     # The least, because a library keeps its workspace from whichever case used it first.
     peaks = {s: min(r.sides[s].peak_device_bytes for r in evidence.replicates) for s in SIDES}
+    peaks = peaks if "device" in clocks else {}
+    call_peaks = _call_peaks(evidence)
     threshold = rules.threshold_of(evidence.case)
     return replace(
         result,
@@ -89,9 +97,21 @@ def _case_result(evidence: Evidence, judgement: Judgement, rules: Rules) -> Case
         if judgement.decision == "inconclusive"
         else None,
         first_call_s=first_call_s,
-        peak_device_bytes=peaks if "device" in clocks else {},
+        peak_device_bytes=peaks,
+        peak_bytes=call_peaks,
+        memory_grew=_grew(call_peaks or peaks),
         caveats=caveats,
     )
+
+
+def _call_peaks(evidence: Evidence) -> dict[str, int]:
+    seen = {side: [r.sides[side].call_peak_bytes for r in evidence.replicates] for side in SIDES}
+    known = {side: [n for n in sizes if n is not None] for side, sizes in seen.items()}
+    return {side: min(sizes) for side, sizes in known.items() if sizes}
+
+
+def _grew(peaks: Mapping[str, int]) -> bool:
+    return bool(peaks) and peaks[NEW] > _GROWTH * peaks[REF] + _LEAST_GROWTH_BYTES
 
 
 def _describe(failure: Failure) -> str:

@@ -30,12 +30,23 @@ def loops_for(seconds: float, call_s: float) -> int:
     return max(1, min(_MOST_LOOPS, round(seconds / max(call_s, 1e-10))))
 
 
-def plan_blocks(call_s: Mapping[str, float], calls: int, device: str, noisy: bool) -> BlockPlan:
+def plan_blocks(
+    call_s: Mapping[str, float],
+    calls: int,
+    device: str,
+    noisy: bool,
+    fixed_loops: int | None = None,
+) -> BlockPlan:
     """A plan that takes about `SIDE_S` a side, or longer if that is needed to see `calls`."""
     block_s, side_s = (BLOCK_S, SIDE_S) if device == "cpu" else (_CLOSE_BLOCK_S, _GPU_SIDE_S)
     if noisy:
         block_s, side_s = _CLOSE_BLOCK_S, 1.5 * side_s
     fastest, slowest = min(call_s.values()), max(call_s.values())
+    if fixed_loops:
+        blocks = max(
+            round(side_s / max(slowest * fixed_loops, 1e-9)), math.ceil(calls / fixed_loops)
+        )
+        return BlockPlan(dict.fromkeys(call_s, fixed_loops), max(2, min(_MOST_BLOCKS, blocks)))
     if slowest <= _SAME_LOOPS_WITHIN * fastest:
         loops = dict.fromkeys(call_s, loops_for(block_s, slowest))
     else:

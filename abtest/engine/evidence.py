@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from abtest.case import Case
-from abtest.records import NEW, REF, SIDES, Failure, Record, Replicate, Skip, Timing
+from abtest.records import NEW, REF, SIDES, Failure, Outputs, Record, Replicate, Skip, Timing
 from abtest.results import Rules
 from abtest.stats.estimate import Estimate, Sample, estimate, observed_parent_bias, typical
 from abtest.stats.ratios import log_ratio, mean, total_ratio, trimmed_ratio
@@ -49,6 +49,7 @@ class Evidence:
         self.case = case
         self.replicates: list[Replicate] = []
         self.failures: list[Failure] = []
+        self.outputs: list[Outputs] = []
         self.skip: Skip | None = None
         self.parent_uses: Counter[int] = Counter()
         self.call_s: dict[str, float] = {}
@@ -60,6 +61,8 @@ class Evidence:
     def add(self, record: Record) -> None:
         if isinstance(record, Skip):
             self.skip = record
+        elif isinstance(record, Outputs):
+            self.outputs.append(record)
         elif isinstance(record, Failure):
             self.failures.append(record)
         else:
@@ -111,7 +114,8 @@ class Evidence:
 
     def kind_of_time(self, clock: str) -> tuple[str, str]:
         short = min(self.call_s.values()) < SHORT_CALL_S
-        return self.case.device, "device" if clock == "device" else "short" if short else "long"
+        kind = "device" if clock == "device" else "short" if short else "long"
+        return self.case.device, kind if self.case.threads == 1 else f"{kind} {self.case.threads}"
 
     def judge(self, rules: Rules, alpha: float, biases: Biases) -> Judgement:
         """The verdict so far. `alpha` is this case's share of the run's."""
@@ -166,3 +170,7 @@ def gather(cases: Iterable[Case], records: Iterable[Record]) -> dict[str, Eviden
     for record in records:
         evidence[record.case_id].add(record)
     return evidence
+
+
+def first_free_parent(evidence: Mapping[str, Evidence]) -> int:
+    return 1 + max((p for case in evidence.values() for p in case.parent_uses), default=-1)

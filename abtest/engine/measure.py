@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from abtest.engine.evidence import Evidence
+from abtest.engine.evidence import Evidence, first_free_parent
+from abtest.engine.job import Method
+from abtest.engine.rotation import Parents
 from abtest.engine.schedule import Batch, Schedule
 from abtest.engine.session import Event, Forked, PutOff, Session
 from abtest.lanes.interface import Cancelled, Executor, Lane
 from abtest.listener import Progress
-from abtest.records import Failure, Record, Skip
+from abtest.records import Failure, Record, Replicate, Skip
 from abtest.results import Rules
 
 _TICK_S = 0.5
@@ -25,8 +27,8 @@ class Budget:
     """A budget that the user chose is a hard limit, and open cases may use more of it."""
 
     @classmethod
-    def default(cls, cases: int) -> "Budget":
-        return cls(2.7 * max(100, cases), chosen=False)
+    def of(cls, given: float | None, cases: int) -> "Budget":
+        return cls(given, chosen=True) if given else cls(2.7 * max(100, cases), chosen=False)
 
 
 class Measurement:
@@ -40,6 +42,8 @@ class Measurement:
         budget: Budget,
         save: Callable[[Record], None],
         seed: int | None = None,
+        method: Method | None = None,
+        parents: Parents | None = None,
     ) -> None:
         self._evidence, self._executor, self._budget, self._save = evidence, executor, budget, save
         self._rng = random.Random(seed)
@@ -51,11 +55,12 @@ class Measurement:
         """The time that CPU lanes were busy, less their waits for parents to start."""
         self._start = executor.now()
         self._deadline = self._start + budget.seconds
-        self._skip_what_cannot_fit()
+        self._skip_what_cannot_run()
         lanes = Counter(lane.device for lane in executor.lanes)
         patience = _PATIENCE_WITH_OWN_BUDGET if budget.chosen else 1
+        method, parents = method or Method(), parents or Parents(first_free_parent(evidence))
         self._schedule = Schedule(
-            evidence, rules, lanes, executor.memory_bytes, patience, self._rng
+            evidence, rules, lanes, executor.memory_bytes, patience, self._rng, method, parents
         )
 
     def run(self, on_tick: Callable[[Progress], None] = lambda progress: None) -> None:
@@ -77,15 +82,15 @@ class Measurement:
         if self._error:
             raise self._error
 
-    def _skip_what_cannot_fit(self) -> None:
+    def _skip_what_cannot_run(self) -> None:
         limit = self._executor.memory_bytes
         for evidence in self._evidence.values():
-            case = evidence.case
-            untouched = not (evidence.skip or evidence.replicates)
-            if untouched and case.device == "cpu" and 2 * case.input_bytes > limit:
+            case, reason = evidence.case, evidence.case.skip
+            if not reason and case.device == "cpu" and 2 * case.input_bytes > limit:
                 needed, have = 2 * case.input_bytes / 2**20, limit / 2**20
-                skip = Skip(case.id, f"its inputs need {needed:,.0f} MiB of the {have:,.0f} usable")
-                self._save(skip)
+                reason = f"its inputs need {needed:,.0f} MiB of the {have:,.0f} usable"
+            if reason and not (evidence.skip or evidence.replicates):
+                self._save(skip := Skip(case.id, reason))
                 evidence.add(skip)
 
     def _seconds_left(self) -> float:
@@ -168,7 +173,7 @@ class Measurement:
         else:
             self._save(event)
             self._schedule.record(event)
-            self._replicates += 1
+            self._replicates += isinstance(event, Replicate)
             hung = isinstance(event, Failure) and any(
                 f.kind == "hung" for f in event.sides.values()
             )

@@ -3,19 +3,27 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from abtest.stats.stopping import PARENTS
 
 _PARENTS_AHEAD = 2
 
 
+@dataclass(frozen=True)
+class Parents:
+    """The pair that is already running when measuring begins."""
+
+    first: int = 0
+    start_s: float = 0.0
+
+
 class Rotation:
-    def __init__(self, first: int) -> None:
-        self.parents = list(range(first, first + PARENTS))
+    def __init__(self, running: Parents) -> None:
+        self.parents = list(range(running.first, running.first + PARENTS))
         self.fork_s = 0.0
-        self.start_s = 0.0
-        """How long a lane last waited for a pair to start."""
-        self._started = {first}
+        self.start_s = running.start_s
+        self._started = {running.first}
         self._offered: set[int] = set()
         self._busy: Counter[int] = Counter()
 
@@ -69,7 +77,7 @@ class Rotation:
 
     def forked(self, parent: int, was_starting: bool, seconds: float) -> None:
         if was_starting:
-            self.start_s = seconds
+            self.start_s = self.start_s or seconds
         else:
             self.fork_s = min(seconds, self.fork_s or math.inf)
         self._started.add(parent)

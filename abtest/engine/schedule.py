@@ -11,10 +11,12 @@ import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from abtest.engine.blocks import SIDE_S
 from abtest.engine.evidence import Biases, Evidence, alpha_per_case, observed_biases
-from abtest.engine.rotation import Rotation
-from abtest.engine.visit import LONG_CALL_S, Job
+from abtest.engine.forecast import visit_seconds
+from abtest.engine.job import Job, Method
+from abtest.engine.outputs import is_unsettled
+from abtest.engine.rotation import Parents, Rotation
+from abtest.engine.visit import LONG_CALL_S
 from abtest.records import Record, Replicate
 from abtest.results import Rules
 from abtest.stats.stopping import PARENTS, REPLICATES_FOR_UNCHANGED, needs_fresh_parent
@@ -24,7 +26,9 @@ _BATCH_S = 1.5
 _BATCH_PER_FORK = 25
 _LOOK_AHEAD = 500
 _HEAD_START = 4
-_FEW_OPEN = 8
+_STUBBORN_FROM_REPLICATES = 12
+_PATIENCE_FOR_SLOWDOWNS = 3
+_WEIGHED_REPLICATES = 2
 _DEAR_START = 20  # In replicates.
 _FORKS_BEFORE_DEAR_START = 5
 _WORKING_COPIES = 4  # An operator's outputs and scratch space, in units of its inputs.
@@ -99,17 +103,21 @@ class Schedule:
         memory_bytes: int,
         patience: float,
         rng: random.Random,
+        method: Method,
+        parents: Parents,
     ) -> None:
         """`patience` scales the number of replicates after which an open case is left open."""
         self._rules, self._patience, self._rng = rules, patience, rng
+        self._method = method
         self._memory_bytes = self._free_bytes = memory_bytes
         self._alpha = alpha_per_case(rules, (case.case for case in evidence.values()))
         self._biases: Biases = {}
         self._entries = {id: _entry(case) for id, case in evidence.items()}
         self._open: set[str] = set()
         self._since_review = 0
-        first = first_free_parent(evidence)
-        self._devices = {device: _Device(count, Rotation(first)) for device, count in lanes.items()}
+        self._devices = {
+            device: _Device(count, Rotation(parents)) for device, count in lanes.items()
+        }
         self._review()
 
     @property
@@ -210,6 +218,8 @@ class Schedule:
             return False
         if not evidence.replicates:
             return True
+        if self._method.replicates:
+            return len(evidence.replicates) < self._method.replicates
         threshold = self._rules.threshold_of(evidence.case)
         judgement = evidence.judge(self._rules, self._alpha, self._biases)
         unsettled = [c for c, decision in judgement.decisions.items() if decision == "inconclusive"]
@@ -217,15 +227,21 @@ class Schedule:
             needs_fresh_parent(judgement.estimates[clock], threshold, self._alpha)
             for clock in unsettled
         )
-        limit = most_replicates(threshold) * self._patience
+        # To give up on what looks like a slowdown, with budget to spare, would be a miss.
+        slower = any(
+            (own := judgement.estimates[clock]).value > math.log1p(threshold)
+            and own.interval[0] > 0
+            for clock in unsettled
+        )
+        patience = max(self._patience, _PATIENCE_FOR_SLOWDOWNS if slower else 1)
+        limit = most_replicates(threshold) * patience
         return judgement.decision == "inconclusive" and len(evidence.replicates) < limit
 
     def _cheaper_to_fork(self, entry: _Entry) -> bool:
-        """For a few stragglers, forks that may settle them beat an interpreter that would."""
+        """Forks that may settle a case beat an interpreter that would."""
         evidence, rotation = entry.evidence, self._devices[entry.evidence.case.device].rotation
         return (
-            len(self._open) <= _FEW_OPEN
-            and not rotation.next_is_started
+            not rotation.next_is_started
             and rotation.start_s > _DEAR_START * entry.cost_s
             and len(evidence.replicates) < _FORKS_BEFORE_DEAR_START * len(evidence.parent_uses)
         )
@@ -271,6 +287,8 @@ class Schedule:
             uses = entry.evidence.parent_uses
             least = min(uses[each] for each in device.rotation.parents)
             fits = uses[parent] == least and not (entry.wants_parent and least)
+            if self._method.isolate:
+                fits = fits and entry.evidence.case.workload == lead.evidence.case.workload
             if fits and not entry.suspect and self._memory_needed(entry) <= self._free_bytes:
                 entries.append(entry)
                 cost += entry.cost_s
@@ -281,15 +299,19 @@ class Schedule:
         return entries
 
     def _job(self, entry: _Entry, allowance_s: float) -> Job:
-        evidence = entry.evidence
+        evidence, method, visits = entry.evidence, self._method, len(entry.evidence.replicates)
         return Job(
             case=evidence.case,
+            method=method,
             call_s=dict(evidence.call_s),
             calls_seen=evidence.calls,
             min_calls=self._rules.min_calls,
             totals=evidence.stalls,
             noisy=evidence.noisy,
-            skip_warm_up=_first_call_is_typical(evidence),
+            stubborn=visits >= _STUBBORN_FROM_REPLICATES and evidence.noisy,
+            skip_warm_up=method.warmup is None and _first_call_is_typical(evidence),
+            check_outputs=bool(evidence.case.check) and is_unsettled(evidence.outputs),
+            weigh_call=method.memory and visits < _WEIGHED_REPLICATES,
             allowance_s=math.inf
             if evidence.replicates or entry.put_off or len(self._open) == 1
             else max(allowance_s, 2 * entry.cost_s),
@@ -305,19 +327,9 @@ def most_replicates(threshold: float) -> int:
     return round(MOST_REPLICATES * min(3.0, max(1.0, 0.05 / threshold)))
 
 
-def first_free_parent(evidence: Mapping[str, Evidence]) -> int:
-    return 1 + max(
-        (parent for case in evidence.values() for parent in case.parent_uses), default=-1
-    )
-
-
 def _entry(evidence: Evidence) -> _Entry:
     costs = [replicate.cost_s for replicate in evidence.replicates]
-    case = evidence.case
-    # A rough guess, which only sets the order of first visits.
-    numel = sum(tensor.numel for tensor in case.tensors.values())
-    work_s = (numel * 2e-7 + (case.flops or 0) * 2e-10) / (1 if case.device == "cpu" else 300)
-    return _Entry(evidence, costs[-1] if costs else 2.5 * SIDE_S + work_s, sum(costs))
+    return _Entry(evidence, costs[-1] if costs else visit_seconds(evidence.case), sum(costs))
 
 
 def _first_call_is_typical(evidence: Evidence) -> bool:

@@ -5,8 +5,10 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from abtest.engine.job import Job
+from abtest.engine.outputs import OutputCheck
 from abtest.engine.schedule import Batch
-from abtest.engine.visit import Job, Visit, Visitor
+from abtest.engine.visit import Visit, Visitor
 from abtest.lanes.interface import Lane, Worker
 from abtest.records import SIDES, Failure, Fault, Record, Replicate, Skip
 
@@ -38,7 +40,9 @@ class Session:
         if batch.take_turns or self._lane.exclusive:
             for job in batch.jobs:
                 start = self._now()
-                visit = self._take_turns(batch.parent, job)
+                with OutputCheck(job.case) as check:
+                    visit = self._take_turns(batch.parent, job, check)
+                    yield from filter(None, [check.outcome()])
                 yield self._outcome(batch, job, visit, start, certain=True)
             yield Forked(0.0)
             return
@@ -47,7 +51,9 @@ class Session:
             yield Forked(self._now() - start)
             for position, job in enumerate(batch.jobs):
                 start = self._now()
-                visit = Visitor(self._lane, workers, job, self._rng).run()
+                with OutputCheck(job.case) as check:
+                    visit = Visitor(self._lane, workers, job, check, self._rng).run()
+                    yield from filter(None, [check.outcome()])
                 # A neighbour can take the memory; an earlier case can leave a trap.
                 blameless = position == 0 and all(f.kind != "memory" for f in visit.faults.values())
                 yield self._outcome(
@@ -64,13 +70,13 @@ class Session:
         finally:
             self._lane.dismiss(wait=len(sides) == 1)
 
-    def _take_turns(self, parent: int, job: Job) -> Visit:
+    def _take_turns(self, parent: int, job: Job, check: OutputCheck) -> Visit:
         """Each side alone in its own process, the second with as many blocks as the first."""
         whole, blocks = Visit(caveats=[TOOK_TURNS]), None
         for side in self._rng.sample(SIDES, 2):
             with self._workers(parent, [side]) as workers:
                 alone = replace(job, allowance_s=float("inf"), blocks=blocks)
-                part = Visitor(self._lane, workers, alone, self._rng).run()
+                part = Visitor(self._lane, workers, alone, check, self._rng).run()
             blocks = len(part.timings[side].wall) if part.timings else None
             whole.timings |= part.timings
             whole.faults |= part.faults
@@ -95,5 +101,7 @@ class Session:
 
 
 def _cannot_run(job: Job, fault: Fault) -> bool:
+    if job.case.model:
+        return True  # It was rebuilt from a recording, so the fault is not the build's.
     missing = (f"No module named '{module}'" for module in job.case.requires)
     return fault.kind == "unsupported" or any(message in fault.reason for message in missing)

@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 
 from abtest.case import Case
-from abtest.engine.assess import change_of
 from abtest.records import NEW, REF
 from abtest.results import CaseResult, Reading, Result, Rules
+from abtest.stats.change import change_of
 from abtest.stats.estimate import Estimate, overall, unpaired_estimate
 from abtest.stats.ratios import mean, trimmed_ratio
 from abtest.stats.stopping import decide_once

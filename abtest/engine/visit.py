@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from abtest.case import Case
-from abtest.engine.blocks import BlockPlan, loops_for, plan_blocks
-from abtest.engine.evidence import CALLS_TO_EXCLUDE_STALLS, calls_needed
+from abtest.engine.blocks import BlockPlan, loops_for
+from abtest.engine.job import Job
+from abtest.engine.outputs import OutputCheck
 from abtest.lanes.interface import Block, DeviceBlock, Lane, Worker, WorkerFault
 from abtest.records import NEW, Fault, Timing
 
@@ -21,36 +21,9 @@ _WARM_UP_ROUNDS = 8
 _SETTLED_WITHIN = 1.4
 _RETAKES = 2
 _BRIEF_VISIT_S = 0.2  # Longer ones go block by block, so that --timeout is for one block.
-_TOTALS_SIDE_S = 0.15
 _DEVICE_BLOCKS = 1  # The device clock hardly varies within a process.
 
 SYNCHRONISES = "the statement waits for the GPU, so its device time includes host time"
-
-
-@dataclass(frozen=True)
-class Job:
-    case: Case
-    call_s: Mapping[str, float] = field(default_factory=dict)
-    """Each side's time for a call, if known."""
-    calls_seen: int = 0
-    min_calls: int | None = None
-    totals: bool = False
-    noisy: bool = False
-    skip_warm_up: bool = False
-    allowance_s: float = math.inf
-    """If the first call shows that the visit would take longer, it is put off."""
-    blocks: int | None = None
-    """How many blocks to take, if that is already fixed."""
-
-    def plan(self, call_s: Mapping[str, float]) -> BlockPlan:
-        needed = calls_needed(self.min_calls, call_s)
-        # Two replicates is the fewest that settle anything, so each takes half of the calls.
-        calls = math.ceil(needed / 2) if self.calls_seen < needed else 0
-        if self.totals:
-            affordable = int(_TOTALS_SIDE_S / max(*call_s.values(), 1e-9))
-            calls = max(needed, min(4 * CALLS_TO_EXCLUDE_STALLS, affordable))
-        plan = plan_blocks(call_s, calls, self.case.device, self.noisy)
-        return BlockPlan(plan.loops, self.blocks or plan.blocks)
 
 
 @dataclass
@@ -66,9 +39,14 @@ class Visitor:
     """A side that faults drops out and the other goes on, so that each is judged for itself."""
 
     def __init__(
-        self, lane: Lane, workers: Mapping[str, Worker], job: Job, rng: random.Random
+        self,
+        lane: Lane,
+        workers: Mapping[str, Worker],
+        job: Job,
+        check: OutputCheck,
+        rng: random.Random,
     ) -> None:
-        self._lane, self._workers, self._job = lane, workers, job
+        self._lane, self._workers, self._job, self._check = lane, workers, job, check
         # One order throughout: a side that ran twice in a row would find its data still cached.
         self._order = rng.sample(sorted(workers), len(workers))
         self._visit = Visit()
@@ -80,6 +58,8 @@ class Visitor:
     def run(self) -> Visit:
         visit = self._visit
         self._lane.at_once(self._order, self._load)
+        if self._job.check_outputs:
+            self._each(lambda side: self._check.take(side, self._workers[side]))
         call_s = self._each(self._warm_up)
         blocks: dict[str, list[Block]] = {}
         if call_s:
@@ -92,6 +72,8 @@ class Visitor:
                 blocks = self._undisturbed_blocks()
                 if not visit.faults and self._replanned(call_s, blocks):
                     blocks = self._undisturbed_blocks()
+        weigh = self._job.weigh_call and blocks
+        call_peaks = self._each(lambda side: self._workers[side].call_peak()) if weigh else {}
         usage = self._each(lambda side: self._workers[side].unload())
         for side in blocks.keys() & usage.keys():
             own = blocks[side]
@@ -103,6 +85,7 @@ class Visitor:
                 first_call_s=self._first_call_s.get(side),
                 peak_bytes=usage[side].peak_bytes,
                 peak_device_bytes=usage[side].peak_device_bytes,
+                call_peak_bytes=call_peaks.get(side),
             )
             if any(block.synchronises for block in self._on_device[side]):
                 visit.caveats.append(SYNCHRONISES)
@@ -129,9 +112,12 @@ class Visitor:
         watch = not job.call_s and not case.restore and not case.mutates
         with self._catching(side):
             worker.load(case, case.planted if side == NEW else 0, watch)
-            if job.skip_warm_up:
+            if job.check_outputs and case.check:
+                first, self._check.calls[side] = worker.first_call(case.check.code)
+            elif job.skip_warm_up:
                 return
-            first = worker.time(1)
+            else:
+                first = worker.time(1)
             self._first_call_s[side] = first.wall
             if first.changed:
                 self._visit.caveats.append(
@@ -145,6 +131,9 @@ class Visitor:
         if known and self._job.skip_warm_up:
             return known
         call_s = self._first_call_s[side]
+        if (calls := self._job.method.warmup) is not None:
+            warm_s = worker.time(calls).wall if calls else call_s
+            return known or warm_s
         # On a GPU a slow first call is the rule, since kernels are loaded on first use.
         if not known and call_s >= LONG_CALL_S and self._job.case.device == "cpu":
             return call_s
@@ -163,7 +152,8 @@ class Visitor:
         """Plan anew if the warm-up misled: it saw compiling, or set like sides apart."""
         seen = {side: min(block.wall for block in own[-2:]) for side, own in blocks.items()}
         too_long = any(call_s[side] > max(LONG_CALL_S, 2 * seen[side]) for side in seen)
-        if not too_long and (self._plan.same_loops or not self._job.plan(seen).same_loops):
+        fits = not too_long and (self._plan.same_loops or not self._job.plan(seen).same_loops)
+        if fits or self._job.method.loops:
             return False
         self._plan = self._job.plan(seen | (self._each(self._steady_call_s) if too_long else {}))
         return not self._visit.faults

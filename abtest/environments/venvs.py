@@ -12,7 +12,7 @@ from pathlib import Path
 from abtest.environments.commands import Log
 from abtest.environments.environment import Environment
 from abtest.environments.pip_settings import uv_index_arguments, uv_variables
-from abtest.environments.requirements import specs_under_test, project_name
+from abtest.environments.requirements import project_name, specs_under_test
 from abtest.privacy import without_credentials
 
 LOCK = "requirements.lock"

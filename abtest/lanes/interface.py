@@ -1,8 +1,8 @@
 """All that the engine needs of a machine. Tests put a seeded fake behind it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from typing import BinaryIO, Protocol
 
 from abtest.case import Case
 from abtest.records import Fault, FaultKind
@@ -43,6 +43,40 @@ class Usage:
 
 
 @dataclass(frozen=True)
+class Summary:
+    """What a case's first call was given, and what it gave."""
+
+    problem: str = ""
+    """Why the result cannot be compared."""
+    digest: str = ""
+    inputs: Mapping[str, str] = field(default_factory=dict)
+    """A digest of each variable that the statement names."""
+    input_dtypes: Sequence[str] = ()
+    input_shapes: Sequence[Sequence[int]] = ()
+    has_model: bool = False
+    random: bool = False
+    """The call drew from a random generator."""
+
+
+@dataclass(frozen=True)
+class SavedArray:
+    path: str
+    dtype: str
+    shape: Sequence[int]
+    start: int
+
+
+@dataclass(frozen=True)
+class SavedResult:
+    file: BinaryIO
+    problem: str = ""
+    arrays: Sequence[SavedArray] = ()
+    text: str = ""
+    """A digest of all that is not in the arrays."""
+    shown: str = ""
+
+
+@dataclass(frozen=True)
 class Disturbance:
     what: str
     lasting: bool
@@ -53,6 +87,15 @@ class Worker(Protocol):
     """One side's process. Any call may raise WorkerFault or Cancelled."""
 
     def load(self, case: Case, slowdown: float, watch_inputs: bool) -> None: ...
+
+    def first_call(self, check: str) -> tuple[Block, Summary]:
+        """One call, whose result is held until `drop_result`."""
+
+    def save_result(self, file: BinaryIO) -> SavedResult: ...
+
+    def drop_result(self) -> None: ...
+
+    def call_peak(self) -> int: ...
 
     def time(self, loops: int) -> Block: ...
 

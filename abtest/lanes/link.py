@@ -29,12 +29,17 @@ class Cancellation:
 
     def __init__(self) -> None:
         self._read, self._write = socket.socketpair()
+        self._read.setblocking(False)
 
     def fileno(self) -> int:
         return self._read.fileno()
 
     def set(self) -> None:
-        self._write.close()
+        self._write.send(b".")
+
+    def clear(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            self._read.recv(1 << 10)
 
     def close(self) -> None:
         self._write.close()
@@ -91,6 +96,10 @@ class Link:
             return dict(json.loads(data))
         except (TypeError, ValueError) as error:
             raise WorkerFault("crashed", "it wrote to the worker's own channel") from error
+
+    def ignore_cancellation(self) -> None:
+        """For a process whose answers are quick, and must be read for it to stay in step."""
+        self._poll.unregister(self._cancelled)
 
     def signal(self, number: int) -> None:
         """To the whole group. Its id cannot be reused, because the leader is reaped only later."""

@@ -1,11 +1,13 @@
 """The executor for this machine."""
 
 import socket
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from abtest.errors import AbtestError
@@ -21,6 +23,7 @@ _SPARE_TO_START_AHEAD = 4
 _THREAD_VARIABLES = (
     *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "BLIS_NUM_THREADS"),
     *("VECLIB_MAXIMUM_THREADS", "NUMEXPR_NUM_THREADS", "NUMBA_NUM_THREADS"),
+    "TORCHINDUCTOR_COMPILE_THREADS",
 )
 # With these, OpenMP would move a worker's threads off its lane.
 _BINDING_VARIABLES = ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY")
@@ -31,14 +34,13 @@ _MALLOC_VARIABLES = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOL
 
 @dataclass(frozen=True)
 class WorkerSettings:
-    threads: int = 1
     timeout: float = 60.0
     cold_cache: bool = False
     cuda_graph: bool = False
 
 
 class LocalExecutor:
-    """Use as a context manager. `describe` works at once; lanes exist after `open_lanes`."""
+    """Use as a context manager. `ask` works at once; lanes exist after `open_lanes`."""
 
     def __init__(
         self,
@@ -54,7 +56,8 @@ class LocalExecutor:
         self._launches, self._own_variables = launches, own_variables
         self._guard = MemoryGuard(memory_bytes)
         self._cancellation = Cancellation()
-        self._pools: dict[str, ParentPool] = {}
+        self._pools: dict[tuple[str, int], ParentPool] = {}
+        self._scratch = tempfile.TemporaryDirectory(prefix="abtest-", ignore_cleanup_errors=True)
 
     def __enter__(self) -> "LocalExecutor":
         return self
@@ -66,6 +69,7 @@ class LocalExecutor:
         for pool in self._pools.values():
             pool.close()
         self._cancellation.close()
+        self._scratch.cleanup()
 
     def now(self) -> float:
         return time.monotonic()
@@ -74,28 +78,33 @@ class LocalExecutor:
         self._cancellation.set()
 
     def retire(self, device: str, parent: int) -> None:
-        self._pools[device].retire(parent)
+        next(self.pool(lane.place) for lane in self.lanes if lane.device == device).retire(parent)
 
     def start_parents(self, place: Place, numbers: Sequence[int], cpus: Sequence[int]) -> None:
         """In the background, for every lane with `place`'s kind of device."""
         self.pool(place).start_ahead(numbers, cpus)
 
-    def describe(self, place: Place, parent: int, modules: Sequence[str]) -> dict[str, Any]:
-        """What each side loads, as a worker in `place` sees it."""
-        seen = {}
-        for side in self._launches:
-            worker = self.fork(place, parent, side, place.cpus, START_TIMEOUT_S)
-            try:
-                seen[side] = worker.describe(modules, cuda=place.gpu is not None)
-            except WorkerFault as fault:
-                raise AbtestError(f"Cannot inspect {self._launches[side].name}: {fault}") from fault
-            finally:
-                worker.close()
-        return seen
+    def ask(
+        self, place: Place, parent: int, side: str, timeout: float, op: str, **arguments: Any
+    ) -> dict[str, Any]:
+        """One request to a fresh worker in `place`. May raise WorkerFault."""
+        worker = self.fork(place, parent, side, place.cpus, timeout)
+        try:
+            return worker.ask(op, **arguments)
+        finally:
+            worker.close()
 
     def open_lanes(self, placement: Placement) -> None:
+        """In place of any earlier ones. Parents stay, unless their thread count is done with."""
+        for lane in self.lanes:
+            lane.await_dismissed()
         self.lanes = [LocalLane(self, place) for place in placement.places]
         self.spare_cpus = placement.spare_cpus
+        wanted = {(place.device, len(place.cpus)) for place in placement.places}
+        for key in [key for key in self._pools if key not in wanted and key[0] in dict(wanted)]:
+            self.cancel()
+            self._pools.pop(key).close()
+        self._cancellation.clear()
 
     def fork(
         self, place: Place, number: int, side: str, cpus: Sequence[int], timeout: float
@@ -117,10 +126,8 @@ class LocalExecutor:
 
     def pool(self, place: Place) -> ParentPool:
         """GPU lanes have their own, since an import may ask once and for all if there is a GPU."""
-        if place.device not in self._pools:
-            threads = dict.fromkeys(
-                _THREAD_VARIABLES, str(1 if place.gpu else self.settings.threads)
-            )
+        if (key := (place.device, len(place.cpus))) not in self._pools:
+            threads = dict.fromkeys(_THREAD_VARIABLES, str(len(place.cpus)))
             launches = {}
             for side, launch in self._launches.items():
                 inherited = {
@@ -130,12 +137,22 @@ class LocalExecutor:
                     _MALLOC_VARIABLES
                     | inherited
                     | threads
+                    | _own_folders(Path(self._scratch.name, side))
                     | {**self._own_variables[side]}
                     | _visible_gpu(place)
                 )
                 launches[side] = replace(launch, variables=variables)
-            self._pools[place.device] = ParentPool(launches, self._cancellation)
-        return self._pools[place.device]
+            self._pools[key] = ParentPool(launches, self._cancellation)
+        return self._pools[key]
+
+
+def _own_folders(scratch: Path) -> dict[str, str]:
+    """Two builds with one version number would take each other's compiled kernels for their own."""
+    return {
+        "ABTEST_SCRATCH": str(scratch),
+        "TORCHINDUCTOR_CACHE_DIR": str(scratch / "inductor"),
+        "TRITON_CACHE_DIR": str(scratch / "triton"),
+    }
 
 
 def _visible_gpu(place: Place) -> dict[str, str]:
@@ -144,7 +161,7 @@ def _visible_gpu(place: Place) -> dict[str, str]:
 
 class LocalLane:
     def __init__(self, executor: LocalExecutor, place: Place) -> None:
-        self._executor, self._place = executor, place
+        self._executor, self.place = executor, place
         self._watch = GpuWatch(place.gpu) if place.gpu else None
         self._workers: Mapping[str, WorkerProcess] = {}
         self._closing: list[threading.Thread] = []
@@ -154,13 +171,13 @@ class LocalLane:
 
     def bind_thread(self) -> None:
         # The thread works only while its workers wait, so here it disturbs no measurement.
-        pin(0, self._place.cpus)
+        pin(0, self.place.cpus)
 
     def start_parent(self, parent: int) -> None:
-        self._executor.pool(self._place).pair(parent, self._place.cpus)
+        self._executor.pool(self.place).pair(parent, self.place.cpus)
 
     def fork(self, parent: int, sides: Sequence[str]) -> dict[str, Worker]:
-        executor, place = self._executor, self._place
+        executor, place = self._executor, self.place
         cpus = [*place.cpus, *executor.spare_cpus] if place.gpu else place.cpus
         if len(sides) == 1:  # It needs the GPU to itself.
             self.await_dismissed()
@@ -188,7 +205,7 @@ class LocalLane:
         self._closing = [threading.Thread(target=worker.close) for worker in workers]
         for thread in self._closing:
             thread.start()
-        if wait or not self._place.gpu:
+        if wait or not self.place.gpu:
             self.await_dismissed()
 
     def await_dismissed(self) -> None:
@@ -198,7 +215,7 @@ class LocalLane:
     def at_once(self, sides: Sequence[str], action: Callable[[str], None]) -> None:
         spare, workers = self._executor.spare_cpus, [self._workers[side] for side in sides]
         # On a CPU lane, data must be made where it is used. A GPU's setup is mostly the driver's.
-        if not (self._place.gpu and spare and len(sides) > 1):
+        if not (self.place.gpu and spare and len(sides) > 1):
             for side in sides:
                 action(side)
             return
@@ -209,7 +226,7 @@ class LocalLane:
                 list(threads.map(action, sides))
         finally:
             for worker in workers:
-                worker.move_to(self._place.cpus)
+                worker.move_to(self.place.cpus)
 
     def alternate(self, loops: Mapping[str, int], count: int) -> dict[str, list[Block]]:
         workers = {side: self._workers[side] for side in loops}

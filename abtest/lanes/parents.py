@@ -11,7 +11,7 @@ from pathlib import Path
 
 from abtest.errors import AbtestError
 from abtest.lanes.cpus import pin
-from abtest.lanes.interface import Cancelled, WorkerFault
+from abtest.lanes.interface import WorkerFault
 from abtest.lanes.link import Cancellation, Died, Link
 
 PROTOCOL = 1
@@ -63,6 +63,7 @@ class Parent:
             for module in launch.preload:
                 if module not in unfit:
                     self._preload(module)
+            link.ignore_cancellation()
         except BaseException:
             self.close()
             raise
@@ -101,7 +102,7 @@ class Parent:
             self._link.send({"op": "reap", "pid": pid})
             try:
                 return int(self._link.receive(START_TIMEOUT_S)["status"])
-            except (Died, WorkerFault, Cancelled):
+            except (Died, WorkerFault):
                 return None
 
     def close(self) -> None:
@@ -155,6 +156,11 @@ class ParentPool:
         with self._locks[number]:
             if self._pairs[number].get(side) is parent:
                 self._dead.append(self._pairs[number].pop(side))
+
+    @property
+    def first_number(self) -> int:
+        """The lowest from which on no pair has been retired."""
+        return max(self._retired, default=-1) + 1
 
     def retire(self, number: int) -> None:
         with self._locks.setdefault(number, threading.Lock()):

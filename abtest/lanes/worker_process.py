@@ -4,13 +4,21 @@ import contextlib
 import signal
 import threading
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, BinaryIO
 
 import psutil
 
 from abtest.case import Case
 from abtest.lanes.cpus import pin
-from abtest.lanes.interface import Block, DeviceBlock, Usage, WorkerFault
+from abtest.lanes.interface import (
+    Block,
+    DeviceBlock,
+    SavedArray,
+    SavedResult,
+    Summary,
+    Usage,
+    WorkerFault,
+)
 from abtest.lanes.link import Died, Link
 from abtest.lanes.parents import Parent
 
@@ -64,8 +72,9 @@ class WorkerProcess:
         self._fault: WorkerFault | None = None
         guard.add(self._process)
 
-    def describe(self, modules: Sequence[str], cuda: bool) -> dict[str, Any]:
-        return self._ask({"op": "describe", "modules": list(modules), "cuda": cuda})
+    def ask(self, op: str, **arguments: Any) -> dict[str, Any]:
+        """A request that is no part of measuring."""
+        return self._ask({"op": op, **arguments})
 
     def begin_cuda(self) -> None:
         """Start making the CUDA context, so that both sides can do so at once."""
@@ -87,8 +96,23 @@ class WorkerProcess:
             pin(self._process.pid, cpus)
 
     def load(self, case: Case, slowdown: float, watch_inputs: bool) -> None:
-        request = {"case": case.to_json(), "seed": int(case.id, 16), "gpu": self._gpu_settings}
+        request = {"case": case.to_json(), "seed": case.seed, "gpu": self._gpu_settings}
         self._ask({"op": "load", "slowdown": slowdown, "watch": watch_inputs, **request})
+
+    def first_call(self, check: str) -> tuple[Block, Summary]:
+        answer = self._ask({"op": "first_call", "check": check})
+        return Block(**answer["block"]), Summary(**answer["summary"])
+
+    def save_result(self, file: BinaryIO) -> SavedResult:
+        answer = self._ask({"op": "save_result"}, [file.fileno()])
+        arrays = [SavedArray(**array) for array in answer.pop("arrays", ())]
+        return SavedResult(file, arrays=arrays, **answer)
+
+    def drop_result(self) -> None:
+        self._ask({"op": "drop_result"})
+
+    def call_peak(self) -> int:
+        return int(self._ask({"op": "call_peak"})["bytes"])
 
     def time(self, loops: int) -> Block:
         return Block(**self._ask({"op": "time", "loops": loops}))
@@ -119,12 +143,12 @@ class WorkerProcess:
         self._end()
         self._link.close()
 
-    def _ask(self, request: dict[str, Any]) -> dict[str, Any]:
+    def _ask(self, request: dict[str, Any], fds: Sequence[int] = ()) -> dict[str, Any]:
         if self._fault:
             raise self._fault
         if self._frozen:
             self._link.signal(signal.SIGCONT)
-        self._link.send(request)
+        self._link.send(request, fds)
         return self._answer(self._timeout)
 
     def _answer(self, timeout: float) -> dict[str, Any]:

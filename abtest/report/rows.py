@@ -19,13 +19,17 @@ STYLES = {
     "skipped": "dim",
 }
 _NUMBERS = ("Δ", "95% interval", "p", "abs Δ", "ref", "new")
-_RIGHT_ALIGNED = (*_NUMBERS, "numel")
+_OPTIONAL = {"tflops": "TFLOP/s", "gbps": "GB/s", "memory": "peak MiB"}
+_RIGHT_ALIGNED = (*_NUMBERS, *_OPTIONAL.values(), "numel")
 
 
-def case_table(cases: Sequence[CaseResult], width: int, notes: Mapping[str, int]) -> list[Text]:
+def case_table(
+    cases: Sequence[CaseResult], width: int, notes: Mapping[str, int], optional: Sequence[str] = ()
+) -> list[Text]:
     """`notes` numbers the footnotes that rows refer to."""
-    rows = [_cells(case, notes) for case in cases]
-    columns = ["", *_NUMBERS, "op", *formats.TENSOR_COLUMNS, "arguments", "notes"]
+    extra = [_OPTIONAL[name] for name in optional]
+    rows = [_cells(case, notes) | _optional_cells(case) for case in cases]
+    columns = ["", *_NUMBERS, *extra, "op", *formats.TENSOR_COLUMNS, "arguments", "notes"]
     widths = {
         column: max(cell_len(column), *(cell_len(row.get(column, "")) for row in rows))
         for column in columns
@@ -42,6 +46,8 @@ def case_table(cases: Sequence[CaseResult], width: int, notes: Mapping[str, int]
         if not wide and line.cell_len > width:
             line.truncate(len(_line(row | {"op": ""}, widths)))
             below[0] = f"{row['op']} {below[0]}"
+        if not wide:
+            below.append("; ".join(f"{row[name]} {name}" for name in extra if row[name]))
         lines.append(line)
         for detail in [*below, _clocks(case)]:
             wrapped = textwrap.wrap(
@@ -70,8 +76,22 @@ def _cells(result: CaseResult, notes: Mapping[str, int]) -> dict[str, str]:
     }
 
 
+def _optional_cells(result: CaseResult) -> dict[str, str]:
+    """Each is ref→new."""
+    peaks = result.peak_bytes or result.peak_device_bytes
+    return {
+        _OPTIONAL["tflops"]: "→".join(f"{rate:.3g}" for rate in result.tflops.values()),
+        _OPTIONAL["gbps"]: "→".join(f"{float(f'{rate:.3g}'):g}" for rate in result.gbps.values()),
+        _OPTIONAL["memory"]: "→".join(f"{size / 2**20:.1f}" for size in peaks.values()),
+    }
+
+
 def footnotes(result: CaseResult) -> list[str]:
     notes = [*result.caveats]
+    if result.outputs == "differ":
+        notes.append("its outputs differ")
+    if result.memory_grew:
+        notes.append("its peak memory grew")
     if result.verdict == "inconclusive" and result.reason:
         notes.append(result.reason)
     if result.allowed and result.verdict == "regressed":

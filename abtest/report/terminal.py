@@ -2,12 +2,12 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.text import Text
 
 from abtest.records import SIDES
-from abtest.report import formats
+from abtest.report import formats, sections
 from abtest.report.rows import MARKS, STYLES, case_table, footnotes
 from abtest.report.trust import trust_sentences
 from abtest.results import VERDICTS, CaseResult, Result
@@ -29,26 +29,42 @@ class TextReport:
         self._notes: dict[str, int] = {}
 
     def summary(self) -> list[Text]:
-        lines = list(self._warnings())
+        result, lines = self._result, list(self._warnings())
+        lines += self._lines(sections.differing_outputs(result, False))
+        lines += self._lines(sections.memory_growth(result, False))
+        for model in result.models:
+            lines += self._lines(sections.model_total(model, False, ops=False))
         for device, cases in self._by_device().items():
             lines += self._counts(device, cases)
         return [*lines, *self._trust(), *self._conclusion()]
 
     def whole(self) -> list[Text]:
-        sections = [list(self._warnings()), list(self._environments())]
+        result, full = self._result, self._full
+        parts = [
+            list(self._warnings()),
+            list(self._environments()),
+            self._lines(sections.differing_outputs(result, full)),
+            self._lines(sections.memory_growth(result, full)),
+            *(self._lines(sections.model_total(model, full)) for model in result.models),
+        ]
         for device, cases in self._by_device().items():
-            sections += [
+            parts += [
                 self._counts(device, cases),
                 self._table(cases),
                 list(self._problems(cases)),
             ]
-        sections += [self._legend(), list(self._trust())]
+        parts += [self._lines(sections.output_counts(result)), self._legend(), list(self._trust())]
         ending = list(self._conclusion())
         if self._table_note:
             # Not wrapped, so that the path can be copied.
             ending.insert(0, Text(formats.printable(self._table_note)))
-        return [line for section in [*sections, ending] if section for line in (*section, Text())][
-            :-1
+        return [line for part in [*parts, ending] if part for line in (*part, Text())][:-1]
+
+    def _lines(self, lines: Iterable[sections.Line]) -> list[Text]:
+        return [
+            part
+            for line in lines
+            for part in self._wrapped(line.text, line.style, " " * line.indent)
         ]
 
     def _wrapped(
@@ -119,7 +135,7 @@ class TextReport:
         for case in shown:
             for note in footnotes(case):
                 self._notes.setdefault(note, len(self._notes) + 1)
-        lines = case_table(shown, self._width, self._notes)
+        lines = case_table(shown, self._width, self._notes, self._result.columns)
         hidden = Counter(case.verdict for case in measured) - Counter(
             case.verdict for case in shown
         )

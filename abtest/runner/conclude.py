@@ -31,6 +31,7 @@ def conclude(folder: RunFolder, evidence: Mapping[str, Evidence], options: Optio
         environments=manifest.environments,
         differences=[Difference(**difference) for difference in manifest.differences],
         machine=manifest.machine,
+        columns=options.columns,
         warnings=manifest.warnings,
         shortfalls=manifest.shortfalls,
         interrupted=ending.interrupted,
@@ -64,7 +65,7 @@ def stored_result(paths: Sequence[Path], given: Options) -> Result:
     if len(paths) != 1 or paths[0].is_file():
         raise AbtestError("Give one run folder, or two pickles: the ref's, then the new one's.")
     folder = RunFolder(paths[0])
-    changed = {name: getattr(given, name) for name in given.given.intersection(RULE_OPTIONS)}
+    changed = {name: getattr(given, name) for name in given.given & {*RULE_OPTIONS, "columns"}}
     options = replace(Options.read(folder.manifest().options), **changed)
     cases = folder.cases()
     result = conclude(folder, gather(cases, folder.records(cases)), options)

@@ -20,7 +20,8 @@ class Hardware:
     devices: tuple[str, ...]
     shortfalls: Sequence[str]
 
-    def place(self, cases: Sequence[Case], threads: int) -> Placement:
+    def place(self, cases: Sequence[Case]) -> Placement:
+        threads = max((case.threads for case in cases), default=1)
         counts = Counter(case.device for case in cases)
         return place_lanes(self.cores, cgroup.cpu_quota(), self.gpus, threads, counts)
 

@@ -3,66 +3,73 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from abtest.case import Case
 from abtest.environments.create import create_environments, describe_plan
-from abtest.environments.environment import Environment
 from abtest.environments.find import at_path
 from abtest.environments.plan import Plan, plan_environments
 from abtest.errors import AbtestError
-from abtest.lanes.placement import Placement
 from abtest.listener import Listener
 from abtest.options import Options, flag_of
 from abtest.privacy import HIDDEN, shown_variables
 from abtest.records import NEW, REF, SIDES
 from abtest.results import RULE_OPTIONS
 from abtest.runner.hardware import Hardware, asks_for_gpus, find_hardware
+from abtest.runner.preview import describe_cases, list_cases
+from abtest.runner.sides import Sides, discover
 from abtest.store.run_folder import RunFolder, check_usable
 from abtest.workloads.catalog import catalog
+from abtest.workloads.foreign import ForeignSuite, Found
 from abtest.workloads.pick import pick_workloads
-from abtest.workloads.selection import planted_cases, select_cases, select_workloads
-from abtest.workloads.workload import Workload
+from abtest.workloads.selection import (
+    WORKLOAD_OPTIONS,
+    Selection,
+    planted_cases,
+    select,
+    select_cases,
+    spaces_of,
+)
+from abtest.workloads.space import Space
 
 # What a run remembers, so that it resumes as it began.
 _REMEMBERED = (
     *RULE_OPTIONS,
     *("test_variance", "seed", "threads"),
     *("timeout", "cache", "cudagraph", "num_gpus", "max_memory", "gpu_lockdown"),
+    *("isolate", "warmup", "iter", "columns"),
 )
 _MAY_CHANGE_ON_RESUME = {
     *("resume", "budget", "timeout", "cpus", "gpus", "num_gpus", "max_memory", "gpu_lockdown"),
     *RULE_OPTIONS,
     *("json", "csv", "quiet"),
-    *("ref_var", "new_var"),
+    *("ref_var", "new_var", "columns"),
 }
+
+
+_CI_BUDGET_S = 45.0
+_MODEL_TIMEOUT_S = 600.0  # Building or compiling one takes minutes.
 
 
 @dataclass(frozen=True)
 class Job:
-    options: Options
+    sides: Sides
     hardware: Hardware
     cases: Sequence[Case]
-    environments: Mapping[str, Environment]
-    paths: Sequence[Path]
-    working_folder: Path
+    spaces: Sequence[Space] = ()
+    """Where more such cases can be drawn."""
     warnings: Sequence[str] = ()
     commits: Mapping[str, str] | None = None
 
-    @cached_property
-    def placement(self) -> Placement:
-        return self.hardware.place(self.cases, self.options.threads)
-
-    def variables(self, side: str) -> Mapping[str, str]:
-        own = side == NEW and not self.options.test_variance
-        return self.options.new_var if own else self.options.ref_var
+    @property
+    def options(self) -> Options:
+        return self.sides.options
 
     def remembered(self) -> dict[str, Any]:
         return {
             **{name: getattr(self.options, name) for name in _REMEMBERED},
-            "path": [str(path) for path in self.paths],
+            "path": [str(path) for path in self.sides.paths],
             "ref_var": shown_variables(self.options.ref_var),
             "new_var": shown_variables(self.options.new_var),
         }
@@ -74,33 +81,79 @@ def new_job(options: Options, listener: Listener) -> Job | None:
     for path in options.path:
         if not path.is_dir():
             raise AbtestError(f"--path: {path} is not a folder.")
+    options = _with_own_defaults(options)
     hardware = find_hardware(options)
-    own_choice = options.op or options.suite or options.stmt
-    select_workloads(options)  # A mistake here should not have to wait for a clone.
+    selection = select(options)  # A mistake here should not have to wait for a clone.
     plan = plan_environments(options, bool(hardware.gpus), listener)
-    if plan.pull_request and not own_choice:
+    if plan.pull_request and not any(getattr(options, name) for name in WORKLOAD_OPTIONS):
         options, hardware = _with_picked_ops(options, hardware, plan)
-    workloads, left_out = select_workloads(options)
-    cases = select_cases(workloads, options, hardware.devices)
-    if not cases:
-        raise AbtestError(f"None of the workloads runs on {' or '.join(hardware.devices)}.")
-    hardware = _noting_idle_devices(hardware, options, cases, workloads)
-    hardware.place(cases, options.threads)
-    if options.dry_run or plan.sources or plan.notes:
-        for line in (*plan.notes, *describe_plan(plan), _describe_cases(cases)):
-            listener.say(line)
-    if options.dry_run:
-        for line in (*hardware.shortfalls, *plan.warnings, *left_out):
-            listener.say(line)
+        selection = select(options)
+    cases = _cases(selection, options, hardware, {})
+    told = options.dry_run or plan.sources or plan.notes
+    for line in (*plan.notes, *describe_plan(plan)) if told else ():
+        listener.say(line)
+    if told and not selection.foreign:
+        listener.say(describe_cases(cases))
+    if options.dry_run and plan.sources:
+        _dry_run(cases, selection, options, hardware, plan, listener)
         return None
     environments = create_environments(plan, options.build, listener)
     if options.test_variance:
         environments[NEW] = environments[REF]
-        cases += planted_cases(cases, options)
-    folders = [*(w.folder for w in workloads if w.folder), *(p.absolute() for p in options.path)]
-    paths = list(dict.fromkeys(folders))
-    warnings = [*plan.warnings, *left_out]
-    return Job(options, hardware, cases, environments, paths, Path.cwd(), warnings, plan.commits)
+    paths = list(dict.fromkeys([*selection.folders, *(path.absolute() for path in options.path)]))
+    sides = Sides(environments, options, paths, Path.cwd())
+    if selection.foreign:
+        listener.status("Listing the benchmarks")
+        cases = _cases(selection, options, hardware, discover(selection.foreign, sides, hardware))
+        if told:
+            listener.say(describe_cases(cases))
+    if options.dry_run:
+        _dry_run(cases, replace(selection, foreign=()), options, hardware, plan, listener)
+        return None
+    hardware = _noting_idle_devices(hardware, options, cases, selection)
+    cases += planted_cases(cases, options) if options.test_variance else []
+    spaces = spaces_of(selection, options, hardware.devices)
+    return Job(sides, hardware, cases, spaces, [*plan.warnings, *selection.notes], plan.commits)
+
+
+def _with_own_defaults(options: Options) -> Options:
+    """Those that follow from the kind of workload."""
+    sources = [name for name in WORKLOAD_OPTIONS if getattr(options, name)]
+    if sources == ["op_collection"] and {name.lower() for name in options.op_collection} == {"ci"}:
+        return replace(options, budget=options.budget or _CI_BUDGET_S)
+    if options.model:
+        timeout = options.timeout if "timeout" in options.given else _MODEL_TIMEOUT_S
+        columns = tuple(dict.fromkeys([*options.columns, "memory"]))
+        return replace(options, timeout=timeout, columns=columns)
+    return options
+
+
+def _cases(
+    selection: Selection,
+    options: Options,
+    hardware: Hardware,
+    found: Mapping[ForeignSuite, Sequence[Found]],
+) -> list[Case]:
+    cases = select_cases(selection, options, hardware.devices, found)
+    if not cases and (found or not selection.foreign):
+        raise AbtestError(f"None of the workloads runs on {' or '.join(hardware.devices)}.")
+    hardware.place(cases)
+    return cases
+
+
+def _dry_run(
+    cases: Sequence[Case],
+    selection: Selection,
+    options: Options,
+    hardware: Hardware,
+    plan: Plan,
+    listener: Listener,
+) -> None:
+    shortfalls = _noting_idle_devices(hardware, options, cases, selection).shortfalls
+    unlisted = [f"{s.root} can be listed once the environments exist." for s in selection.foreign]
+    listed = list_cases(cases, options, hardware) if cases else ()
+    for line in (*listed, *shortfalls, *plan.warnings, *selection.notes, *unlisted):
+        listener.say(line)
 
 
 def _with_picked_ops(options: Options, hardware: Hardware, plan: Plan) -> tuple[Options, Hardware]:
@@ -120,25 +173,21 @@ def _with_picked_ops(options: Options, hardware: Hardware, plan: Plan) -> tuple[
 
 
 def _noting_idle_devices(
-    hardware: Hardware, options: Options, cases: Sequence[Case], workloads: Sequence[Workload]
+    hardware: Hardware, options: Options, cases: Sequence[Case], selection: Selection
 ) -> Hardware:
     """A workload, or a GPU that was asked for, must not go unused in silence."""
-    drawn = {case.workload for case in cases}
+    on_gpu_alone = {
+        workload.name: None
+        for workloads in selection.workloads.values()
+        for workload in workloads
+        if not set(workload.devices(options.device)) & set(hardware.devices)
+    }
     shortfalls = list(hardware.shortfalls)
     if not options.device:
-        shortfalls += [
-            f"{w.name} needs a GPU, and none is used." for w in workloads if w.name not in drawn
-        ]
+        shortfalls += [f"{name} needs a GPU, and none is used." for name in on_gpu_alone]
     if hardware.gpus and asks_for_gpus(options) and all(case.device == "cpu" for case in cases):
         shortfalls.append("No workload runs on a GPU: use the variable `device` in its code.")
     return replace(hardware, shortfalls=shortfalls)
-
-
-def _describe_cases(cases: Sequence[Case]) -> str:
-    names = list(dict.fromkeys(case.workload for case in cases))
-    listed = ", ".join(names[:12]) + (f" and {len(names) - 12} more" if names[12:] else "")
-    devices = " and ".join(dict.fromkeys(case.device for case in cases))
-    return f"workloads: {listed} ({len(cases)} case{'s' * (len(cases) != 1)} on {devices})"
 
 
 def resumed_job(given: Options, folder: RunFolder) -> Job:
@@ -170,14 +219,8 @@ def resumed_job(given: Options, folder: RunFolder) -> Job:
         place = about["executable" if about["kind"] == "interpreter" else "prefix"]
         environments[side] = at_path(Path(place), about["name"])
     began_in = Path(manifest.working_folder)
-    return Job(
-        options,
-        hardware,
-        cases,
-        environments,
-        options.path,
-        began_in if began_in.is_dir() else Path.cwd(),
-    )
+    working_folder = began_in if began_in.is_dir() else Path.cwd()
+    return Job(Sides(environments, options, options.path, working_folder), hardware, cases)
 
 
 def _with_secrets(name: str, stored: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:

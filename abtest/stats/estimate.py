@@ -143,14 +143,17 @@ def unpaired_estimate(ref: Sequence[Ratio], new: Sequence[Ratio]) -> Estimate:
     return Estimate(value, variance, 0.0, freedom, min(len(ref), len(new)))
 
 
-def overall(estimates: Sequence[Estimate]) -> Estimate:
+def overall(estimates: Sequence[Estimate], weights: Sequence[float] = ()) -> Estimate:
     """The mean over cases. They share parents, so that part of the error does not average out."""
-    count = len(estimates)
+    weights = weights or [1.0] * len(estimates)
+    total = sum(weights)
+    shares = [(weight / total, case) for weight, case in zip(weights, estimates, strict=True)]
+    parts = [(share**2 * case.replicate_variance, case.freedom) for share, case in shares]
+    variance = sum(part for part, _ in parts)
     return Estimate(
-        value=mean([case.value for case in estimates]),
-        replicate_variance=sum(case.replicate_variance for case in estimates) / count**2,
-        parent_variance=mean([math.sqrt(case.parent_variance) for case in estimates]) ** 2,
-        freedom=sum(case.replicate_variance for case in estimates) ** 2
-        / sum(case.replicate_variance**2 / case.freedom for case in estimates),
+        value=sum(share * case.value for share, case in shares),
+        replicate_variance=variance,
+        parent_variance=sum(share * math.sqrt(case.parent_variance) for share, case in shares) ** 2,
+        freedom=variance**2 / sum(part**2 / freedom for part, freedom in parts),
         replicates=sum(case.replicates for case in estimates),
     )

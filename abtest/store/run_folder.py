@@ -19,7 +19,7 @@ from abtest.files import write_whole
 from abtest.home import home
 from abtest.records import Record, record_from_json, record_to_json
 
-FORMAT = 1
+FORMAT = 2
 
 MANIFEST, CASES, SAMPLES, ENDING = "run.json", "cases.jsonl", "samples.jsonl", "ending.json"
 REPORT, JSON, CSV, PICKLE = "report.txt", "results.json", "results.csv", "measurements.pkl"
@@ -89,8 +89,12 @@ class RunFolder:
             raise AbtestError(f"Cannot write the run to {path}: {error.strerror}.") from error
         write_whole(path / CASES, "".join(json.dumps(case.to_json()) + "\n" for case in cases))
         # Last, so that a folder with a manifest is whole.
-        write_whole(path / MANIFEST, json.dumps({"format": FORMAT, **vars(manifest)}, indent=1))
-        return cls(path)
+        (folder := cls(path))._write_manifest(manifest)
+        return folder
+
+    def _write_manifest(self, manifest: Manifest) -> None:
+        text = json.dumps({"format": FORMAT, **vars(manifest)}, indent=1)
+        write_whole(self.path / MANIFEST, text)
 
     def manifest(self) -> Manifest:
         if not (self.path / MANIFEST).is_file():
@@ -145,7 +149,9 @@ class RunFolder:
         finally:
             lock.release()
 
-    def drop_torn_record(self) -> None:
+    def ready_for_more(self) -> None:
+        """Drop a torn last record. An older release could not read what this one will add."""
+        self._write_manifest(self.manifest())
         with self._reading(SAMPLES) as path:
             os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
 

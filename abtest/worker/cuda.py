@@ -68,6 +68,17 @@ class CudaClock:
         self._flush.zero_()
         self._cuda.synchronize()
 
+    def forget_check(self) -> None:
+        """Its memory is not the case's."""
+        self._cuda.reset_peak_memory_stats()
+        self.forget_setup()
+
+    def call_peak(self, program: Program) -> int:
+        self._cuda.reset_peak_memory_stats()
+        before = self._cuda.memory_allocated()
+        program.run(1)
+        return int(self._cuda.max_memory_allocated() - before)
+
     def time(self, program: Program, loops: int) -> dict[str, Any]:
         """Seconds a call, from the first launch until the GPU has finished."""
         if self._wants_graph and self._graph is None:

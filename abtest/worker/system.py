@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
 import os
 import resource
@@ -74,3 +75,9 @@ def has_had_children() -> bool:
 def has_company() -> bool:
     """Whether threads or children of its own might run while this thread waits."""
     return threads() > 1 or has_had_children()
+
+
+def give_back_free_memory() -> None:
+    """Or a call could reuse pages that are already counted."""
+    with contextlib.suppress(AttributeError, OSError):
+        ctypes.CDLL(None).malloc_trim(0)

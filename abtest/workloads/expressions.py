@@ -5,6 +5,7 @@ import math
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from abtest.case import ITEM_BYTES
 from abtest.errors import suggestion
 
 
@@ -17,6 +18,7 @@ def _power(base: float, exponent: float) -> Any:
 _FUNCTIONS: dict[str, Any] = {
     **{f.__name__: f for f in (abs, all, any, float, int, len, list, max, min, round, sorted, sum)},
     **{f.__name__: f for f in (math.ceil, math.floor, math.log2, math.prod, math.sqrt)},
+    "itemsize": ITEM_BYTES.__getitem__,
 }
 _SYNTAX = (
     *(ast.Expression, ast.Constant, ast.Name, ast.Load, ast.List, ast.Tuple, ast.Starred),
@@ -50,6 +52,7 @@ class Expression:
                     f"{self.source!r} uses {node.id!r}, which is not an earlier parameter."
                     + suggestion(node.id, variables)
                 )
+        self.depends = any(isinstance(n, ast.Name) and n.id in variables for n in ast.walk(tree))
         tree = ast.fix_missing_locations(_BoundPowers().visit(tree))
         self._code = compile(tree, "<expression>", "eval")
         self._globals = {"__builtins__": _FUNCTIONS, "__power": _power}

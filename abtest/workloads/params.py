@@ -114,7 +114,30 @@ class Repeat:
         return [self.item.draw(rng.random(), rng, variables) for _ in range(times)]
 
 
-Param = Choice | Range | Derived | Split | Permutation | Repeat
+@dataclass(frozen=True)
+class Fixed:
+    """A user's value in place of `instead_of`. It must still suit the other parameters."""
+
+    value: Any
+    instead_of: "Param"
+
+    def draw(self, position: float, rng: random.Random, variables: Variables) -> Any:
+        param, value = self.instead_of, self.value
+        if isinstance(param, Range):
+            if not isinstance(value, int | float):
+                raise ValueError(f"expected a number, got {value!r}")
+            # A bound that is a plain number only says what is usual.
+            too_low = param.low.depends and value < param.low(variables)
+            if too_low or (param.high.depends and value > param.high(variables)):
+                raise EmptyRange
+        elif isinstance(param, Split | Permutation | Repeat):
+            value = value if isinstance(value, list) else [value]
+            if len(value) != len(param.draw(position, rng, variables)):
+                raise EmptyRange
+        return value
+
+
+Param = Choice | Range | Derived | Split | Permutation | Repeat | Fixed
 
 
 def _pow2(value: int) -> int:

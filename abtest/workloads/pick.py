@@ -47,7 +47,7 @@ def pick_workloads(title: str, changed: Sequence[str], workloads: Iterable[Workl
     where = {"cpu": " on the CPU", "cuda": " on the GPU"}[only[0]] if only else ""
     ops, reasons = [], []
     for workload in workloads:
-        keywords = {workload.name, *workload.keywords}
+        keywords = set(workload.keywords)
         files = [path for path in code if keywords & _words(PurePosixPath(path).stem)]
         named = sorted(keywords & _words(title.replace("std::", "")))
         if files or named:

@@ -4,16 +4,16 @@ import itertools
 import json
 import math
 import random
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from abtest import values
-from abtest.case import ITEM_BYTES, Case, TensorSpec
+from abtest.case import ITEM_BYTES, Case, Check, TensorSpec
 from abtest.errors import suggestion
 from abtest.workloads.expressions import Expression
-from abtest.workloads.params import Choice, Derived, EmptyRange
-from abtest.workloads.suite import located
+from abtest.workloads.params import Choice, Derived, EmptyRange, Fixed, Range
+from abtest.workloads.suite import PATTERNS, located
 from abtest.workloads.workload import Workload
 
 DEFAULT_CASES = 24
@@ -27,23 +27,15 @@ class Draw:
     cases: int | None = None
     seed: int = 0
     max_numel: int | None = None
-    threads: int = 1
 
 
-def with_dtypes(workload: Workload, dtypes: tuple[str, ...]) -> Workload | None:
-    """The workload narrowed to `dtypes`, or None if it has none of them."""
-    choice = workload.params.get("dtype")
-    if not dtypes or not isinstance(choice, Choice):
-        return workload
-    kept = [value for value in choice.values if str(value).lower() in dtypes]
-    if not kept:
-        return None
-    return replace(workload, params={**workload.params, "dtype": Choice(kept, [1] * len(kept))})
+def with_own_limits(draw: Draw, workload: Workload) -> Draw:
+    return Draw(draw.cases or workload.cases, draw.seed, draw.max_numel or workload.max_numel)
 
 
 def draw_cases(workload: Workload, draw: Draw, device: str) -> list[Case]:
     """A small all-choice space in full, or else a sample. Asking for more only adds cases."""
-    given = {"max_numel": draw.max_numel or DEFAULT_MAX_NUMEL, "device": device}
+    draw = with_own_limits(draw, workload)
     space = _full_space(workload, draw.cases or LARGEST_FULL_SPACE)
     wanted = len(space) if space else draw.cases or DEFAULT_CASES
     cases: dict[str, Case] = {}
@@ -51,14 +43,18 @@ def draw_cases(workload: Workload, draw: Draw, device: str) -> list[Case]:
     rng = random.Random(f"{draw.seed} {workload.name}")
     with located(f"Workload {workload.name!r}"):
         for positions in space or _points(len(workload.params), rng):
-            case = _case_at(workload, positions, rng, given, draw)
+            case = case_at(workload, positions, rng, draw, device)
             misses = misses + 1 if case is None or case.id in cases else 0
             if case:
                 cases[case.id] = case
             if len(cases) == wanted or (misses > _MISSES_IN_A_ROW and not space):
                 break
         if not cases:
-            raise ValueError("no case meets its ranges, its constraints and --max-numel")
+            raise ValueError(
+                "no case meets its ranges, its constraints"
+                + (", --param" if workload.fixed else "")
+                + " and --max-numel"
+            )
     return list(cases.values())
 
 
@@ -66,7 +62,9 @@ def _full_space(workload: Workload, limit: int) -> list[tuple[float, ...]]:
     """The position of every combination, if there are only choices and at most `limit`."""
     axes = []
     for param in workload.params.values():
-        if isinstance(param, Derived):
+        if isinstance(param, Derived) or (
+            isinstance(param, Fixed) and isinstance(param.instead_of, Choice | Range)
+        ):
             axes.append([0.0])
         elif isinstance(param, Choice):
             edges = zip(itertools.accumulate(param.weights), param.weights, strict=True)
@@ -85,14 +83,12 @@ def _points(dimensions: int, rng: random.Random) -> Iterator[tuple[float, ...]]:
         yield tuple((shift + index * step) % 1 for shift, step in axes)
 
 
-def _case_at(
-    workload: Workload,
-    positions: tuple[float, ...],
-    rng: random.Random,
-    given: Mapping[str, Any],
-    draw: Draw,
+def case_at(
+    workload: Workload, positions: Sequence[float], rng: random.Random, draw: Draw, device: str
 ) -> Case | None:
-    variables = dict(given)
+    """The case with each parameter at its position in [0, 1), unless that is ruled out."""
+    max_numel = draw.max_numel or DEFAULT_MAX_NUMEL
+    variables = {"max_numel": max_numel, "device": device, "fixed": workload.fixed}
     for (name, param), position in zip(workload.params.items(), positions, strict=True):
         try:
             variables[name] = param.draw(position, rng, variables)
@@ -111,7 +107,11 @@ def _case_at(
         params = json.loads(json.dumps(shown))
     except TypeError as error:
         raise ValueError(f"a parameter is not plain data: {error}") from error
-    device = given["device"]
+
+    def number(expression: Expression | None) -> float | None:
+        return values.number(expression(variables)) if expression else None
+
+    check = Check(workload.check_code, workload.rtol, workload.atol, number(workload.slack) or 1.0)
     return Case(
         workload=workload.name,
         setup=workload.setup,
@@ -119,12 +119,13 @@ def _case_at(
         params=params,
         tensors=tensors,
         device=device,
-        threads=draw.threads if device == "cpu" else 1,
         restore=workload.restore,
         mutates=workload.mutates,
         requires=workload.requires,
         threshold=workload.threshold,
-        flops=values.number(workload.flops(variables)) if workload.flops else None,
+        flops=number(workload.flops),
+        bytes=number(workload.bytes),
+        check=check if workload.checked else None,
     )
 
 
@@ -148,4 +149,10 @@ def _tensor(name: str, spec: Mapping[str, Expression], variables: Mapping[str, A
         raise ValueError(f"tensor {name!r}: steps needs a number from 1 up for each dimension")
     if tuple(sorted(layout)) != dims:
         raise ValueError(f"tensor {name!r}: layout must list each dimension once")
-    return TensorSpec(shape, dtype, steps, layout)
+    pattern = values.one_of(*PATTERNS)(spec["values"](variables) if "values" in spec else "random")
+    bounds = spec["range"](variables) if "range" in spec else ()
+    if not isinstance(bounds, list | tuple) or (
+        bounds and (len(bounds) != 2 or values.number(bounds[0]) > values.number(bounds[1]))
+    ):
+        raise ValueError(f"tensor {name!r}: range must be [lowest, highest], not {bounds!r}")
+    return TensorSpec(shape, dtype, steps, layout, (), pattern.replace("random", ""), tuple(bounds))

@@ -5,7 +5,7 @@ import json
 import keyword
 import textwrap
 import unicodedata
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,11 +18,15 @@ from abtest.workloads.expressions import Expression
 from abtest.workloads.params import Choice, Derived, Param, Permutation, Range, Repeat, Split
 from abtest.workloads.workload import Workload
 
-GIVEN_VARIABLES = ("max_numel", "device")
+GIVEN_VARIABLES = ("max_numel", "device", "fixed")
 _WORKLOAD_KEYS = (
     *("name", "setup", "stmt", "restore", "mutates", "params", "tensors", "constraints"),
-    *("flops", "threshold", "devices", "requires", "keywords"),
+    *("flops", "threshold", "devices", "requires", "keywords", "bytes", "modes"),
+    *("check", "rtol", "atol", "slack", "cases", "max_numel"),
 )
+_FILE_KEYS = ("workload", "defaults", "extends")
+_TENSOR_KEYS = ("shape", "dtype", "steps", "layout", "values", "range")
+PATTERNS = ("random", "sorted", "reversed", "few")
 _PARAM_KEYS = {
     "choices": ("choices", "weights"),
     "expr": ("expr",),
@@ -44,18 +48,23 @@ def located(place: str) -> Iterator[None]:
         raise AbtestError(f"{place}, {error}") from error
 
 
+def suite_files(folder: Path) -> list[Path]:
+    """A name that starts with `_` is for defaults that other files extend."""
+    others = ("abtest", "pyproject", "ruff", "pytest", "uv")
+    files = (f for f in folder.iterdir() if f.suffix.lower() == ".toml" and f.name[0] not in "_.")
+    return sorted(file for file in files if file.stem not in others)
+
+
 def read_suite(path: Path) -> list[Workload]:
     """The workloads in a file, or in every suite file of a folder."""
     if path.is_dir():
-        files = sorted(f for f in path.glob("*.toml") if f.stem not in ("abtest", "pyproject"))
-        if not files:
+        if not (files := suite_files(path)):
             raise AbtestError(f"{path} holds no suite (.toml) file.")
         return [workload for file in files for workload in read_suite(file)]
     document = read_toml(path)
     with located(str(path)):
-        document = _table(document, ("workload", "defaults"))
-        with located("defaults"):
-            defaults = _table(document.get("defaults", {}), _WORKLOAD_KEYS)
+        document = _table(document, _FILE_KEYS)
+        defaults = _defaults(document, [path])
         tables = document.get("workload")
         if not tables:
             raise ValueError("there is no [[workload]] table")
@@ -65,6 +74,18 @@ def read_suite(path: Path) -> list[Workload]:
             with located(f"workload {name!r}" if name else f"workload {number}"):
                 workloads.append(read_workload(_merged(defaults, table), path.absolute().parent))
         return workloads
+
+
+def _defaults(document: Mapping[str, Any], chain: Sequence[Path]) -> dict[str, Any]:
+    inherited: dict[str, Any] = {}
+    if "extends" in document:
+        with located("extends"):
+            base = chain[-1].parent / values.path(document["extends"])
+            if base.resolve() in map(Path.resolve, chain):
+                raise ValueError(f"{base.name} extends itself")
+            inherited = _defaults(_table(read_toml(base), _FILE_KEYS), [*chain, base])
+    with located("defaults"):
+        return _merged(inherited, document.get("defaults", {}))
 
 
 def _merged(defaults: Mapping[str, Any], raw: Any) -> dict[str, Any]:
@@ -98,11 +119,14 @@ def read_workload(raw: Any, folder: Path | None = None) -> Workload:
     tensors = {}
     for name, spec in read("tensors", _variables, {}).items():
         with located(f"tensor {name!r}"):
-            spec = _table(spec, ("shape", "dtype", "steps", "layout"), required=("shape",))
+            spec = _table(spec, _TENSOR_KEYS, required=("shape",))
             if isinstance(spec.get("dtype"), str) and values.dtype(spec["dtype"]) in ITEM_BYTES:
                 spec["dtype"] = repr(values.dtype(spec["dtype"]))
+            if spec.get("values") in PATTERNS and spec["values"] not in params:
+                spec["values"] = repr(spec["values"])
             tensors[name] = {key: expression(source) for key, source in spec.items()}
     requires = read("requires", values.listed(values.name), ())
+    check = read("check", _check, True)
     return Workload(
         # The name seeds the cases, and editors differ in how they save an accent.
         name=unicodedata.normalize("NFC", read("name", values.name)),
@@ -114,6 +138,15 @@ def read_workload(raw: Any, folder: Path | None = None) -> Workload:
         tensors=tensors,
         constraints=read("constraints", values.many(expression), ()),
         flops=read("flops", expression),
+        bytes=read("bytes", expression),
+        checked=check is not False,
+        check_code=check if isinstance(check, str) else "",
+        rtol=read("rtol", values.not_negative),
+        atol=read("atol", values.not_negative),
+        slack=read("slack", expression),
+        declared_modes=read("modes", values.listed(values.mode), ()),
+        cases=read("cases", values.count),
+        max_numel=read("max_numel", values.count),
         threshold=read("threshold", values.percent),
         declared_devices=read("devices", values.listed(values.device), ()),
         requires=tuple(dict.fromkeys(("torch", *requires))) if tensors else requires,
@@ -125,7 +158,7 @@ def read_workload(raw: Any, folder: Path | None = None) -> Workload:
 def _table(raw: Any, known: Collection[str], required: Collection[str] = ()) -> dict[str, Any]:
     if not isinstance(raw, Mapping):
         raise ValueError(f"expected a table, got {raw!r}")
-    table = {key.lower(): value for key, value in raw.items()}
+    table = {key.lower().replace("-", "_"): value for key, value in raw.items()}
     if len(table) < len(raw):
         raise ValueError("a key is given twice, in different letter case")
     for key in table:
@@ -152,6 +185,15 @@ def _code(raw: Any) -> str:
         compile(source, "<code>", "exec", dont_inherit=True)
     except SyntaxError as error:
         raise ValueError(f"not valid Python: {error.msg} (line {error.lineno})") from error
+    return source
+
+
+def _check(raw: Any) -> bool | str:
+    if isinstance(raw, bool):
+        return raw
+    body = ast.parse(source := _code(raw)).body
+    if len(body) != 1 or not isinstance(body[0], ast.Expr):
+        raise ValueError("expected true, false, or one expression over `result`")
     return source
 
 
@@ -215,9 +257,15 @@ def _choice(name: str, choices: Any, weights: Any) -> Choice:
     weights = [values.number(weight) for weight in weights]
     if min(weights) < 0 or not any(weights):
         raise ValueError("weights must be 0 or more, and not all 0")
-    return Choice([_dtype(value) for value in choices] if name == "dtype" else choices, weights)
+    return Choice([as_meant(name, value) for value in choices], weights)
 
 
-def _dtype(value: Any) -> Any:
-    known = isinstance(value, str) and value.strip() and values.dtype(value) in ITEM_BYTES
+def as_meant(name: str, value: Any) -> Any:
+    """A dtype in its usual spelling."""
+    known = (
+        name == "dtype"
+        and isinstance(value, str)
+        and value.strip()
+        and values.dtype(value) in ITEM_BYTES
+    )
     return values.dtype(value) if known else value

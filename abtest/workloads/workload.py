@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from abtest.values import MODES
 from abtest.workloads.expressions import Expression
 from abtest.workloads.params import Param
 
@@ -20,13 +21,33 @@ class Workload:
     tensors: Mapping[str, Mapping[str, Expression]] = field(default_factory=dict)
     constraints: tuple[Expression, ...] = ()
     flops: Expression | None = None
+    bytes: Expression | None = None
     threshold: float | None = None
+    checked: bool = True
+    check_code: str = ""
+    rtol: float | None = None
+    atol: float | None = None
+    slack: Expression | None = None
+    declared_modes: tuple[str, ...] = ()
+    cases: int | None = None
+    max_numel: int | None = None
+    fixed: tuple[str, ...] = ()
+    """The parameters that `--param` has set."""
+    collection: str = ""
     declared_devices: tuple[str, ...] = ()
     requires: tuple[str, ...] = ()
     keywords: tuple[str, ...] = ()
     """Words in a PR's title or file names that point to this workload."""
     folder: Path | None = None
     """The suite's folder, from which its code may import."""
+
+    @property
+    def modes(self) -> tuple[str, ...]:
+        if self.declared_modes:
+            return self.declared_modes
+        has_result = isinstance(ast.parse(self.stmt).body[-1], ast.Expr)
+        uses_torch = "torch" in (*self.requires, *top_level_imports(self.setup))
+        return MODES if has_result and uses_torch else ("fwd",)
 
     def devices(self, asked: tuple[str, ...]) -> tuple[str, ...]:
         """Where it can run. Code that knows nothing of devices runs on a GPU only if asked to."""

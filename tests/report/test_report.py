@@ -9,13 +9,13 @@ from abtest.options import Options
 from abtest.report import formats
 from abtest.report.exports import as_csv, as_json
 from abtest.report.terminal import TextReport, full_text
-from abtest.workloads.selection import select_cases, select_workloads
+from abtest.workloads.selection import select, select_cases
 from tests.fake import Truth, run_fake
 
 
 @pytest.fixture(scope="module")
 def result():
-    cases = select_cases(select_workloads(Options())[0], Options(), ["cpu"])
+    cases = select_cases(select(Options()), Options(), ["cpu"], {})
     truths = {
         "topk": Truth(3e-6, 1.4),
         "std": Truth(),

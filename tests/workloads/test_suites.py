@@ -15,7 +15,7 @@ from abtest.options import DEFAULT_OPS, Options
 from abtest.workloads.catalog import built_in, catalog
 from abtest.workloads.pick import pick_workloads
 from abtest.workloads.sampling import Draw, draw_cases
-from abtest.workloads.selection import select_cases, select_workloads
+from abtest.workloads.selection import select, select_cases
 from abtest.workloads.suite import read_suite, read_workload
 from tests.conftest import ROOT
 
@@ -37,7 +37,7 @@ def cases_of(content, **draw):
 
 def chosen(**flags):
     options = Options.read(flags)
-    return select_cases(select_workloads(options)[0], options, ["cpu"])
+    return select_cases(select(options), options, ["cpu"], {})
 
 
 @pytest.mark.parametrize("op", DEFAULT_OPS)
@@ -84,9 +84,9 @@ def test_the_seed_is_fixed_by_default_and_matters():
 
 
 def test_dtype_narrows_and_says_what_it_leaves_out():
-    workloads, notes = select_workloads(Options.read({"dtype": "torch.INT8"}))
-    assert [workload.name for workload in workloads] == ["topk", "sort"]
-    assert "std is left out" in notes[0]
+    selection = select(Options.read({"dtype": "torch.INT8"}))
+    assert [workload.name for workload in selection.workloads["fwd"]] == ["topk", "sort"]
+    assert selection.notes == ["std, matmul are left out: they have no int8."]
     assert {case.params["dtype"] for case in chosen(dtype="bf16")} == {"bfloat16"}
 
 

@@ -1,22 +1,57 @@
-"""The built-in workloads: suite files like any other."""
+"""The built-in workloads, as suite files. A name up to its first dot is a collection."""
 
 import functools
 from dataclasses import replace
 from pathlib import Path
 
 from abtest.errors import AbtestError, suggestion
-from abtest.workloads.suite import read_suite
+from abtest.options import DEFAULT_OPS
+from abtest.workloads.suite import read_suite, suite_files
 from abtest.workloads.workload import Workload
+
+_CI_OPS = (
+    *("sum", "sort", "add", "gelu", "matmul", "index_select", "layer_norm", "conv2d"),
+    *("attention", "rfft", "cast", "tiny_add"),
+)
+_CI_CASES, _CI_MAX_NUMEL = 3, 2**16
 
 
 @functools.cache
 def catalog() -> dict[str, Workload]:
-    workloads = read_suite(Path(__file__).parent)
-    return {workload.name: replace(workload, folder=None) for workload in workloads}
+    return {
+        workload.name: replace(workload, folder=None, collection=file.name.partition(".")[0])
+        for file in suite_files(Path(__file__).parent)
+        for workload in read_suite(file)
+    }
+
+
+@functools.cache
+def collections() -> dict[str, list[Workload]]:
+    found: dict[str, list[Workload]] = {}
+    for workload in catalog().values():
+        found.setdefault(workload.collection, []).append(workload)
+    small = [replace(built_in(op), cases=_CI_CASES, max_numel=_CI_MAX_NUMEL) for op in _CI_OPS]
+    return found | {
+        "default": [built_in(op) for op in DEFAULT_OPS],
+        "ci": small,
+        "torch": [workload for workload in catalog().values() if workload.collection != "numpy"],
+        "all": list(catalog().values()),
+    }
 
 
 def built_in(name: str) -> Workload:
-    try:
-        return catalog()[name.lower().removeprefix("torch.")]
-    except KeyError:
-        raise AbtestError(f"Unknown op {name!r}.{suggestion(name, catalog())}") from None
+    bare = name.lower().removeprefix("torch.").replace("numpy.", "np.").replace("-", "_")
+    if bare not in catalog():
+        hint = suggestion(bare, catalog()) or " `abtest list` shows them."
+        if bare in collections():
+            hint = f" It is a collection: use --op-collection {bare}."
+        raise AbtestError(f"Unknown op {name!r}.{hint}")
+    return catalog()[bare]
+
+
+def collection(name: str) -> list[Workload]:
+    bare = name.lower().replace("-", "_").replace(" ", "_").replace("ization", "isation")
+    if bare not in collections():
+        hint = suggestion(bare, collections()) or " `abtest list` shows them."
+        raise AbtestError(f"Unknown collection {name!r}.{hint}")
+    return collections()[bare]

@@ -1,0 +1,32 @@
+"""A rough guess at how long cases will take, before any has run."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from abtest.case import Case
+from abtest.engine.blocks import SIDE_S
+from abtest.stats.stopping import PARENTS
+
+_USUAL_VISITS = 4
+_IMPORT_TORCH_S, _BARE_START_S = 2.0, 0.2
+_CALLS_A_VISIT = 6
+
+
+def visit_seconds(case: Case) -> float:
+    numel = sum(tensor.numel for tensor in case.tensors.values())
+    call_s = numel * 1e-8 + (case.flops or 0) * 3e-11
+    return 3.5 * SIDE_S + _CALLS_A_VISIT * call_s / (1 if case.device == "cpu" else 300)
+
+
+def run_seconds(cases: Sequence[Case], lanes: Mapping[str, int]) -> float:
+    """A statement with no tensors and no FLOP count is taken to be quick."""
+    work: dict[str, float] = defaultdict(float)
+    for case in cases:
+        if not case.skip and lanes.get(case.device):
+            share = _USUAL_VISITS * visit_seconds(case) * case.threads / lanes[case.device]
+            work[case.device] += share
+    start_s = (
+        _IMPORT_TORCH_S if any("torch" in c.setup or c.tensors for c in cases) else _BARE_START_S
+    )
+    rounds = max(1.0, 2 * PARENTS / max(1, sum(lanes.values())))
+    return start_s * rounds + max(work.values(), default=0)

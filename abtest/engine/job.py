@@ -1,0 +1,54 @@
+"""What one visit to a case is to do."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from abtest.case import Case
+from abtest.engine.blocks import BlockPlan, plan_blocks
+from abtest.engine.evidence import CALLS_TO_EXCLUDE_STALLS, calls_needed
+
+_TOTALS_SIDE_S = 0.15
+
+
+@dataclass(frozen=True)
+class Method:
+    """A user's choices of how to measure, as opposed to how to judge."""
+
+    warmup: int | None = None
+    loops: int | None = None
+    isolate: bool = False
+    memory: bool = False
+    replicates: int | None = None
+    """For a search that only needs a rough figure: stop at this many."""
+
+
+@dataclass(frozen=True)
+class Job:
+    case: Case
+    method: Method = field(default_factory=Method)
+    call_s: Mapping[str, float] = field(default_factory=dict)
+    """Each side's time for a call, if known."""
+    calls_seen: int = 0
+    min_calls: int | None = None
+    totals: bool = False
+    noisy: bool = False
+    stubborn: bool = False
+    """It has had many replicates. Longer ones spend less of their time on setup."""
+    skip_warm_up: bool = False
+    check_outputs: bool = False
+    weigh_call: bool = False
+    allowance_s: float = math.inf
+    """If the first call shows that the visit would take longer, it is put off."""
+    blocks: int | None = None
+    """How many blocks to take, if that is already fixed."""
+
+    def plan(self, call_s: Mapping[str, float]) -> BlockPlan:
+        needed = calls_needed(self.min_calls, call_s)
+        # Two replicates is the fewest that settle anything, so each takes half of the calls.
+        calls = math.ceil(needed / 2) if self.calls_seen < needed else 0
+        if self.totals:
+            affordable = int(_TOTALS_SIDE_S / max(*call_s.values(), 1e-9))
+            calls = max(needed, min(4 * CALLS_TO_EXCLUDE_STALLS, affordable))
+        plan = plan_blocks(call_s, calls, self.case.device, self.noisy, self.method.loops)
+        return BlockPlan(plan.loops, self.blocks or plan.blocks * (2 if self.stubborn else 1))

@@ -1,0 +1,75 @@
+"""Check a case's results: gather both sides' first calls, and believe only what repeats."""
+
+import contextlib
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+
+from abtest.case import Case
+from abtest.lanes.interface import SavedResult, Summary, Worker
+from abtest.records import Outputs
+
+UNCONFIRMED = "the outputs differed once, and the run ended before that was confirmed"
+VARIES = "its result varies from process to process, even on one side"
+_STEADY_WITHIN = 0.1
+
+
+class OutputCheck(contextlib.ExitStack):
+    """For one visit. Results are written out only if their digests do not settle it."""
+
+    def __init__(self, case: Case) -> None:
+        super().__init__()
+        self.case = case
+        self.calls: dict[str, Summary] = {}
+        self._saved: dict[str, SavedResult] = {}
+
+    def take(self, side: str, worker: Worker) -> None:
+        """Take over what `worker` holds. The other side may have yet to make its call."""
+        if not self.calls[side].problem and not (len(self.calls) == 2 and self._plain_outcome()):
+            file = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            self._saved[side] = worker.save_result(file)
+        worker.drop_result()
+
+    def outcome(self) -> Outputs | None:
+        from abtest.engine.compare import compare
+
+        if len(self.calls) < 2:
+            return None
+        if (outcome := self._plain_outcome()) or len(self._saved) < 2:
+            return outcome
+        return compare(self.case, self.calls, self._saved)
+
+    def _plain_outcome(self) -> Outputs | None:
+        from abtest.engine.compare import without_values
+
+        return without_values(self.case, self.calls)
+
+
+def is_unsettled(seen: Sequence[Outputs]) -> bool:
+    return not seen or (len(seen) == 1 and seen[0].status == "differ")
+
+
+def settled(case: Case, seen: Sequence[Outputs]) -> Outputs:
+    """A difference counts once other processes have shown it again, so a clock or an id cannot."""
+    if not seen:
+        why = "the case did not run on both sides" if case.check else "checking is off"
+        return Outputs(case.id, "unchecked", why)
+    first = seen[0]
+    if first.status != "differ":
+        return first
+    if len(seen) == 1:
+        return replace(first, status="unchecked", detail=f"{UNCONFIRMED}: {first.detail}")
+    again = seen[1]
+    if again.status == "differ" and _alike(first, again):
+        return first
+    return Outputs(case.id, "unchecked", f"{VARIES}. Once, {first.detail}")
+
+
+def _alike(first: Outputs, again: Outputs) -> bool:
+    if not (first.worst and again.worst):
+        return first.digests[0] == again.digests[0]
+    if first.digests[0] == again.digests[0]:
+        return True
+    # Atomic additions change the last bits, but by far less than a real error.
+    (place, value, gap), (other_place, other_value, _) = first.worst, again.worst
+    return bool(place == other_place and abs(value - other_value) < _STEADY_WITHIN * gap)

@@ -1,0 +1,52 @@
+"""How far two right answers may lie apart."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from abtest.case import Case, Check
+from abtest.lanes.interface import Summary
+
+# Four steps of a half-precision number. The wider types leave room for approximate kernels.
+_USUAL = {"bfloat16": 3.2e-2, "float16": 4e-3, "float32": 2e-5, "float64": 1e-12}
+_PARTS = {"complex32": "float16", "complex64": "float32", "complex128": "float64"}
+_TERMS_WITHIN_USUAL = 1024
+_SLACK_FOR_MODELS = 10
+_CONVOLUTION = re.compile(r"conv(\dd|_transpose|olution)")
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    rtol: float
+    atol: float | None
+    """None stands for `rtol` times the result's typical size, since sums cancel."""
+
+
+def tolerance(case: Case, call: Summary, dtype: str, shape: Sequence[int]) -> Tolerance:
+    check = case.check or Check()
+    kinds = {_PARTS.get(each, each) for each in (dtype, *call.input_dtypes)} & _USUAL.keys()
+    if _PARTS.get(dtype, dtype) not in _USUAL:
+        return Tolerance(check.rtol or 0.0, check.atol or 0.0)
+    if check.rtol is not None:
+        return Tolerance(check.rtol, check.atol)
+    convolves = call.has_model or _CONVOLUTION.search(f"{case.workload} {case.stmt}")
+    if case.device == "cuda" and "float32" in kinds and convolves:
+        kinds.add("float16")  # cuDNN rounds to TF32 by default.
+    coarsest = max(_USUAL[kind] for kind in kinds)
+    # Reordering a sum of n terms moves it by about sqrt(n) steps. Halves are summed as float32.
+    summed = min(coarsest, _USUAL["float32"]) * math.sqrt(
+        _terms(case, call, shape) / _TERMS_WITHIN_USUAL
+    )
+    slack = check.slack * (_SLACK_FOR_MODELS if call.has_model else 1)
+    # No slack may let a result through that is wrong in its first digit.
+    return Tolerance(min(0.1, max(coarsest, summed) * slack), check.atol)
+
+
+def _terms(case: Case, call: Summary, shape: Sequence[int]) -> float:
+    """How many numbers may have been added up for one element of the result."""
+    largest = max(map(math.prod, call.input_shapes), default=1)
+    if "cum" in f"{case.workload} {case.stmt}":
+        return largest
+    inner = max((max(each) for each in call.input_shapes if len(each) > 1), default=1)
+    return max(inner, max(largest, case.flops or 0) / max(1, math.prod(shape)))

@@ -1,0 +1,49 @@
+"""Add recorded calls up, each as often as its model made it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from abtest.results import CaseResult, Change, ModelTotal, OpShare
+from abtest.stats.change import change_of
+from abtest.stats.estimate import Estimate, overall
+
+
+def model_totals(
+    results: Sequence[CaseResult], estimates: Mapping[str, Estimate]
+) -> list[ModelTotal]:
+    groups: dict[tuple[str, str, int], list[CaseResult]] = {}
+    for result in results:
+        if (case := result.case).model and not case.planted:
+            groups.setdefault((case.model, case.device, case.threads), []).append(result)
+    totals = []
+    for key, own in groups.items():
+        timed = [result for result in own if result.clocks]
+        ref_s = sum(map(_ref_s, timed))
+        by_op: dict[str, list[CaseResult]] = {}
+        for result in timed:
+            by_op.setdefault(result.case.workload, []).append(result)
+        ops = [
+            OpShare(op, _calls(part), sum(map(_ref_s, part)) / ref_s, _change(part, estimates))
+            for op, part in by_op.items()
+        ]
+        change = _change(timed, estimates) if timed else None
+        ops.sort(key=lambda op: -op.share)
+        totals.append(ModelTotal(*key, _calls(own), _calls(timed), ref_s, change, ops))
+    return totals
+
+
+def _calls(results: Sequence[CaseResult]) -> int:
+    return sum(result.case.weight for result in results)
+
+
+def _ref_s(result: CaseResult) -> float:
+    return result.case.weight * max(result.clocks["wall"].ref_s, 1e-12)
+
+
+def _change(results: Sequence[CaseResult], estimates: Mapping[str, Estimate]) -> Change:
+    """Of the total time. An error in a case's log ratio counts by its share of the new total."""
+    own = [estimates[result.case.id] for result in results]
+    new_s = [_ref_s(r) * math.exp(e.value) for r, e in zip(results, own, strict=True)]
+    value = math.log(sum(new_s) / sum(map(_ref_s, results)))
+    return change_of(replace(overall(own, new_s), value=value))

@@ -1,0 +1,1 @@
+"""What generated cases import in their `setup`. Each stands alone, so a reproducer can copy it."""

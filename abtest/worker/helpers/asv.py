@@ -1,0 +1,176 @@
+"""Find and run benchmarks written for airspeed velocity."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import importlib.machinery
+import importlib.util
+import inspect
+import itertools
+import os
+import pickle
+import re
+import sys
+from collections.abc import Iterator
+from typing import Any, Callable
+
+from .found import label, libraries
+from .once import made_once
+
+_KIND = re.compile(
+    r"(time|timeraw|mem|peakmem|track)_.|(Time|Timeraw|Mem|PeakMem|Track)[A-Z_].", re.ASCII
+)
+
+
+def _import(root: str, module: str) -> Any:
+    """Without putting the suite's checkout on the path, where it would hide what is installed."""
+    package = os.path.basename(root).replace(".", "_")
+    if list(getattr(sys.modules.get(package), "__path__", ())) != [root]:
+        for name in [name for name in sys.modules if name.partition(".")[0] == package]:
+            del sys.modules[name]
+        start = os.path.join(root, "__init__.py")
+        loader = importlib.machinery.SourceFileLoader(package, start)
+        spec = importlib.machinery.ModuleSpec(package, loader, origin=start, is_package=True)
+        spec.submodule_search_locations, spec.has_location = [root], True
+        sys.modules[package] = made = importlib.util.module_from_spec(spec)
+        try:
+            if os.path.exists(start):
+                loader.exec_module(made)
+        except BaseException:
+            del sys.modules[package]
+            raise
+    return importlib.import_module(f"{package}.{module}".rstrip("."))
+
+
+def _modules(root: str) -> Iterator[str]:
+    for folder, folders, files in os.walk(root):
+        folders[:] = sorted(name for name in folders if name.isidentifier())
+        for file in sorted(files):
+            if file.endswith(".py") and file != "__main__.py":
+                parts = os.path.relpath(os.path.join(folder, file[:-3]), root).split(os.sep)
+                yield ".".join(part for part in parts if part != "__init__")
+
+
+class _Benchmark:
+    def __init__(self, module: Any, path: str) -> None:
+        owner, _, name = path.rpartition(".")
+        holder = getattr(module, owner)() if owner else module
+        self.function = getattr(holder, name)
+        self._sources = [self.function, holder, module] if owner else [self.function, module]
+
+    def all(self, name: str) -> list[Any]:
+        """From the function's own to the module's. `setUp` is as good as `setup`."""
+        spelled = [
+            next((each for each in dir(source) if each.lower() == name), name)
+            for source in self._sources
+        ]
+        found = [getattr(source, each, None) for source, each in zip(self._sources, spelled)]
+        return [value for value in found if value is not None]
+
+    def first(self, name: str, default: Any = None) -> Any:
+        return next(iter(self.all(name)), default)
+
+    @property
+    def axes(self) -> list[list[Any]]:
+        params = list(self.first("params", ()))
+        nested = not params or isinstance(params[0], (tuple, list))
+        return [list(axis) for axis in params] if nested else [params]
+
+
+def _members(module: Any) -> Iterator[tuple[str, Any]]:
+    for name, value in list(vars(module).items()):
+        if name.startswith("_"):
+            continue
+        if inspect.isclass(value) and not inspect.isabstract(value):
+            for own, member in inspect.getmembers(value, inspect.isroutine):
+                yield f"{name}.{own}", member
+        elif inspect.isfunction(value):
+            yield name, value
+
+
+def discover(root: str, only: str) -> list[dict[str, Any]]:
+    found: list[dict[str, Any]] = []
+    for name in (name for name in _modules(root) if f"{name}.".startswith(only)):
+        try:
+            module = _import(root, name)
+        except Exception:
+            # Its one case meets the same error, and reports it.
+            found.append({"name": name, "cases": [({}, [root, name, "", []])], "broken": True})
+            continue
+        needs = libraries(module, root)
+        for path, function in _members(module):
+            own_name = getattr(function, "benchmark_name", None)
+            if kind := _KIND.match((own_name or path).rpartition(".")[2]):
+                entry = {"name": own_name or f"{name}.{path}".lstrip("."), "libraries": needs}
+                if (kind[1] or kind[2]).lower() == "time":
+                    entry["cases"] = _cases(module, [root, name, path])
+                else:
+                    entry["skip"] = f"asv's {kind[1] or kind[2]} benchmarks are not timed calls"
+                found.append(entry)
+    return found
+
+
+def _cases(module: Any, place: list[str]) -> list[Any]:
+    try:
+        benchmark = _Benchmark(module, place[2])
+        axes, names = benchmark.axes, list(benchmark.first("param_names", ()))
+    except Exception:
+        return [({}, [*place, []])]
+    names += [f"param{number}" for number in range(len(names) + 1, len(axes) + 1)]
+    choices = [[(index, len(axis), label(v)) for index, v in enumerate(axis)] for axis in axes]
+    return [
+        ({str(name): own[2] for name, own in zip(names, chosen)}, [*place, chosen])
+        for chosen in itertools.product(*choices)
+    ]
+
+
+def _value(axis: list[Any], index: int, length: int, shown: Any) -> Any:
+    """A list of parameters may be computed, and so differ between the sides."""
+    labels = [repr(label(value)) for value in axis]
+    if labels[index : index + 1] != [repr(shown)] and repr(shown) in labels:
+        return axis[labels.index(repr(shown))]
+    if len(axis) != length and repr(shown) not in labels:
+        raise NotImplementedError(f"there is no parameter {shown} here")
+    return axis[index]
+
+
+def host(root: str, module: str, path: str, chosen: list[Any], serve: Callable[..., None]) -> None:
+    benchmark = _Benchmark(_import(root, module), path)
+    args = tuple(_value(axis, *own) for axis, own in zip(benchmark.axes, chosen))
+    skipped = benchmark.first("skip_params", ())
+    if benchmark.first("skip_benchmark") or args in skipped:
+        raise NotImplementedError("the suite marks it as skipped")
+    began_in = os.getcwd()
+    if setup_cache := benchmark.first("setup_cache"):
+        key = f"{root} {setup_cache.__module__} {setup_cache.__qualname__}"
+        cache_file = made_once(key, functools.partial(_fill_cache, setup_cache), False)
+        os.chdir(os.path.dirname(cache_file))
+        with open(cache_file, "rb") as file:
+            cached = pickle.load(file)
+        args = args if cached is None else (cached, *args)
+
+    def set_up() -> None:
+        for setup in reversed(benchmark.all("setup")):
+            setup(*args)
+
+    def tear_down() -> None:
+        for teardown in benchmark.all("teardown"):
+            teardown(*args)
+
+    def start_afresh() -> None:
+        tear_down()
+        set_up()
+
+    set_up()
+    # With `number = 1` a benchmark says that it cannot run twice on one setup.
+    restore = start_afresh if benchmark.first("number") == 1 else None
+    serve({"call": benchmark.function, "args": args, "kwargs": {}}, restore)
+    tear_down()
+    os.chdir(began_in)
+
+
+def _fill_cache(setup_cache: Callable[[], Any], path: str) -> None:
+    os.chdir(os.path.dirname(path))  # Files that it writes are there for the benchmarks.
+    with open(path, "wb") as file:
+        pickle.dump(setup_cache(), file)

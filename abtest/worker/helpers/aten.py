@@ -1,0 +1,60 @@
+"""Find a recorded ATen call's operator in this torch."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import torch
+
+_RENAMED = {"sum.SymInt": "sum.dim_IntList"}
+
+
+def _packet(name: str) -> Any:
+    if not hasattr(torch.ops.aten, name):
+        raise NotImplementedError(f"this torch has no aten.{name}")
+    return getattr(torch.ops.aten, name)
+
+
+def logged(name: str, *args: Any, **kwargs: Any) -> Any:
+    """If the overload is gone, torch picks one by the arguments."""
+    base, _, overload = name.partition(".")
+    packet = _packet(base)
+    known = [each for each in (overload, _RENAMED.get(name, "").partition(".")[2]) if each]
+    op = next((getattr(packet, each) for each in known if each in packet.overloads()), packet)
+    return functools.partial(op, *args, **kwargs)
+
+
+def traced(name: str, *values: Any) -> Any:
+    """A trace has no overload, gives keywords by position, and has None for what it left out."""
+    packet = _packet(name)
+    for op in (getattr(packet, overload) for overload in packet.overloads()):
+        arguments = op._schema.arguments
+        if len(arguments) == len(values) and all(map(_fits, arguments, values)):
+            pairs = [
+                (a, a.default_value if v is None and not _optional(a) else v)
+                for a, v in zip(arguments, values)
+            ]
+            keywords = {a.name: v for a, v in pairs if a.kwarg_only}
+            device = next((v.device for v in values if isinstance(v, torch.Tensor)), None)
+            keywords.update({"device": device} if "device" in keywords else {})
+            return functools.partial(op, *(v for a, v in pairs if not a.kwarg_only), **keywords)
+    raise NotImplementedError(f"the trace does not record enough of aten.{name}'s arguments")
+
+
+def _optional(argument: Any) -> bool:
+    return str(argument.type).startswith("Optional")
+
+
+def _fits(argument: Any, value: Any) -> bool:
+    kind = str(argument.type)
+    if value is None:
+        return _optional(argument) or bool(argument.has_default_value())
+    if isinstance(value, list) != ("List" in kind):
+        return False
+    for item in value[:1] if isinstance(value, list) else [value]:
+        if isinstance(item, torch.Tensor):
+            return "Tensor" in kind
+        allowed = {bool: ("bool",), int: ("int", "float"), float: ("float",)}.get(type(item), ())
+        return any(word in kind for word in (*allowed, "number"))
+    return True

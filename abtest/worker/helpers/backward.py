@@ -1,0 +1,56 @@
+"""The backward pass of whatever a statement returns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import torch
+
+
+def _floats(value: Any) -> Iterator[Any]:
+    if isinstance(value, torch.Tensor):
+        if value.is_floating_point() or value.is_complex():
+            yield value
+    elif isinstance(value, (Mapping, list, tuple)):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _floats(item)
+
+
+def track(*inputs: Any) -> Any:
+    for tensor in _floats(inputs):
+        if tensor.is_leaf:
+            tensor.requires_grad_()
+    return inputs
+
+
+class Backward:
+    """Call it for the gradients of its own result, or of a fresh one."""
+
+    def __init__(self, inputs: Any, result: Any) -> None:
+        self.inputs = inputs  # Where the check of outputs can see whether they differ.
+        self._outputs = [tensor for tensor in _floats(result) if tensor.requires_grad]
+        if not self._outputs:
+            raise NotImplementedError("its result has no gradient")
+        # Not all ones, which would make the gradient of a softmax or a norm zero.
+        self._seeds = [
+            (torch.arange(out.numel(), device=out.device) % 7 - 2).view(out.shape).to(out.dtype) / 4
+            for out in self._outputs
+        ]
+        self._leaves, seen = [], set()
+        nodes = [out.grad_fn for out in self._outputs]
+        while nodes:
+            node = nodes.pop()
+            if node is not None and node not in seen:
+                seen.add(node)
+                self._leaves += [node.variable] if hasattr(node, "variable") else []
+                nodes += [following for following, _ in node.next_functions]
+        if not self._leaves:
+            raise NotImplementedError("its result is one of its inputs")
+
+    def __call__(self, result: Any = None) -> Any:
+        if result is not None:
+            self._outputs = [tensor for tensor in _floats(result) if tensor.requires_grad]
+        return torch.autograd.grad(
+            self._outputs, self._leaves, self._seeds, retain_graph=result is None, allow_unused=True
+        )

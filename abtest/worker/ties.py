@@ -1,0 +1,52 @@
+"""Among equal elements, any index is right. So compare what the indices point to."""
+
+from __future__ import annotations
+
+import re
+import sys
+from typing import Any
+
+
+def without_ties(result: Any, stmt: str, inputs: list[Any]) -> Any:
+    """`result`, with indices into one of `inputs` replaced by the elements that they pick."""
+    if "stable" in stmt.replace("stable=False", ""):
+        return result
+    fields = type(result).__module__ == "torch.return_types" and hasattr(result, "indices")
+    if fields:
+        valid = any(_same(picked, result.values) for picked in _picks(inputs, result.indices))
+        return result.values, result.values if valid else result.indices
+    if re.search(r"\bargsort\b", stmt) and "int" in str(getattr(result, "dtype", "")):
+        picks = zip(_picks(inputs, result), _axes(inputs, result))
+        return next((picked for picked, (_, dim) in picks if _ordered(picked, dim)), result)
+    return result
+
+
+def _axes(inputs: list[Any], indices: Any) -> list[tuple[Any, int]]:
+    """Each input and dimension that `indices` fit."""
+    found = []
+    for source in inputs:
+        for dim in range(source.ndim) if type(source) is type(indices) else ():
+            others = [n for d, n in enumerate(source.shape) if d != dim]
+            own = [n for d, n in enumerate(indices.shape) if d != dim or indices.ndim < source.ndim]
+            if own == others and 0 <= indices.min() <= indices.max() < source.shape[dim]:
+                found.append((source, dim))
+    return found
+
+
+def _picks(inputs: list[Any], indices: Any) -> Any:
+    for source, dim in _axes(inputs, indices):
+        if not hasattr(source, "gather"):
+            yield sys.modules["numpy"].take_along_axis(source, indices, dim)
+        elif indices.ndim < source.ndim:
+            yield source.gather(dim, indices.unsqueeze(dim)).squeeze(dim)
+        else:
+            yield source.gather(dim, indices)
+
+
+def _same(a: Any, b: Any) -> bool:
+    return bool(((a == b) | ((a != a) & (b != b))).all())
+
+
+def _ordered(values: Any, dim: int) -> bool:
+    along = values.swapaxes(0, dim)
+    return not (along[1:] < along[:-1]).any() or not (along[1:] > along[:-1]).any()

@@ -1,0 +1,106 @@
+"""Benchmarks that people already have: asv suites and pytest-benchmark tests.
+
+Only the measured environment can list them, since that runs their code. See worker/helpers.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from abtest.case import HELPERS, Case, Check
+from abtest.errors import AbtestError
+from abtest.files import read_text
+from abtest.workloads.suite import suite_files
+
+_ASV_CONFIGS = ("asv.conf.json", "asv.conf.jsonc")
+_ASV = re.compile(rb"^\s*def (time|timeraw|mem|peakmem|track)_|^class Time[A-Z_]", re.MULTILINE)
+_PYTEST = re.compile(rb"def \w+\([^)]*\bbenchmark(_weave)?\b")
+_FILES_TO_LOOK_AT = 2000
+
+Found = Sequence[Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class ForeignSuite:
+    kind: str
+    """The helper that runs it."""
+    root: Path
+    only: str = ""
+    """The one module or file in it that was asked for."""
+
+    @property
+    def importable(self) -> Path | None:
+        return self.root.parent if self.kind == "asv" else None
+
+
+def foreign_suite(path: Path) -> ForeignSuite | None:
+    """None if `path` is for abtest's own suite reader."""
+    path = path.resolve()
+    configs = [path] if path.name in _ASV_CONFIGS else [path / name for name in _ASV_CONFIGS]
+    if config := next((file for file in configs if file.is_file()), None):
+        # The file has comments, so it is not JSON.
+        named = re.search(r'^[\s{]*"benchmark_dir"\s*:\s*"([^"]*)"', read_text(config), re.M)
+        if not (root := config.parent / (named[1] if named else "benchmarks")).is_dir():
+            raise AbtestError(f"{config} has its benchmarks in {root}, which is not a folder.")
+        return ForeignSuite("asv", root.resolve())
+    if not ((path.is_file() and path.suffix == ".py") or (path.is_dir() and not suite_files(path))):
+        return None
+    sources = list(_sources(path))
+    if any(_PYTEST.search(source) for source in sources) and not any(map(_ASV.search, sources)):
+        root = path if path.is_dir() else path.parent
+        return ForeignSuite("pytest_benchmark", root, "" if path.is_dir() else path.name)
+    if not any(map(_ASV.search, sources)):
+        raise AbtestError(
+            f"{path} holds no suite (.toml) file, asv benchmark or pytest-benchmark test."
+        )
+    root = path if path.is_dir() else path.parent
+    while (root / "__init__.py").is_file() and (root.parent / "__init__.py").is_file():
+        root = root.parent
+    inner = path.relative_to(root)
+    parts = inner.with_suffix("").parts if path.is_file() else inner.parts
+    return ForeignSuite("asv", root, "".join(f"{part}." for part in parts if part != "__init__"))
+
+
+def _sources(path: Path) -> Iterator[bytes]:
+    files = path.rglob("*.py") if path.is_dir() else [path]
+    for file, _ in zip(files, range(_FILES_TO_LOOK_AT), strict=False):
+        if file.is_file():
+            yield file.read_bytes()
+
+
+def foreign_cases(suite: ForeignSuite, sides: Sequence[Found], device: str) -> list[Case]:
+    """What either side found. The first side's parameters stand for both."""
+    by_name = {entry["name"]: entry for found in reversed(sides) for entry in found}
+    cases = []
+    for name, entry in by_name.items():
+        if entry.get("broken") and any(
+            other.startswith((f"{name}.", f"{name}::")) for other in by_name
+        ):
+            continue  # The other side could import it, so its benchmarks will show the error.
+        if "skip" in entry:
+            cases.append(Case(name, "", "pass", device=device, skip=entry["skip"]))
+        cases += [
+            Case(
+                workload=name,
+                setup=f"from {HELPERS}.{suite.kind} import host",
+                stmt="call(*args, **kwargs)",
+                host=f"lambda serve: host(*{_code(arguments)}, serve)",
+                params=params,
+                device=device,
+                mutates=True,  # Whether they may is for their authors to say.
+                requires=tuple(entry.get("libraries", ())),
+                check=Check(),
+            )
+            for params, arguments in entry.get("cases", ())
+        ]
+    if not cases:
+        raise AbtestError(f"No benchmark was found in {suite.root / suite.only.rstrip('.')}.")
+    return cases
+
+
+def _code(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_code, value))}]"
+    return f"float('{value}')" if isinstance(value, float) else repr(value)

@@ -1,0 +1,29 @@
+"""`-k`: keep the cases whose name and parameters match an expression, as pytest does."""
+
+import re
+from collections.abc import Callable
+
+from abtest.case import Case
+from abtest.errors import AbtestError
+from abtest.workloads.expressions import Expression
+
+_SYNTAX = ("and", "or", "not", "(", ")")
+
+
+def matcher(source: str) -> Callable[[Case], bool]:
+    tokens = re.findall(r"[()]|[^\s()]+", source)
+    words = {f"word{n}": token.lower() for n, token in enumerate(tokens) if token not in _SYNTAX}
+    code = " ".join(token if token in _SYNTAX else f"word{n}" for n, token in enumerate(tokens))
+    try:
+        expression = Expression(code, words)
+        if not isinstance(expression(dict.fromkeys(words, True)), bool):
+            raise ValueError(code)
+    except ValueError as error:
+        raise AbtestError(f"-k: {source!r} is not words joined by and, or, not.") from error
+
+    def matches(case: Case) -> bool:
+        parts = (case.workload, *(f"{name}={value}" for name, value in case.params.items()))
+        text = " ".join(parts).lower()
+        return bool(expression({name: word in text for name, word in words.items()}))
+
+    return matches

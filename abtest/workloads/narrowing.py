@@ -1,0 +1,79 @@
+"""Apply --param, --dtype and --mode to workloads."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from abtest.errors import AbtestError, suggestion
+from abtest.options import Options
+from abtest.workloads.modes import with_gradients
+from abtest.workloads.params import Choice, Derived, Fixed
+from abtest.workloads.suite import as_meant
+from abtest.workloads.workload import Workload
+
+
+def narrowed(
+    by_mode: Mapping[str, Sequence[Workload]], options: Options, alone: bool
+) -> tuple[dict[str, list[Workload]], list[str]]:
+    """The workloads that remain, and a note on the rest. `alone`: the run has no other cases."""
+    if alone:
+        _check_names([w for workloads in by_mode.values() for w in workloads], options)
+    kept: dict[str, list[Workload]] = {}
+    lacking: dict[str, dict[str, None]] = {}
+    for mode, workloads in by_mode.items():
+        kept[mode] = []
+        for workload in workloads:
+            own = _with_dtypes(_with_params(workload, options.param), options.dtype)
+            lacks = "backward pass" if own else " or ".join(options.dtype)
+            if own and mode != "fwd":
+                own = with_gradients(own)
+            if own and mode in own.modes:
+                kept[mode].append(own)
+            else:
+                lacks = "forward pass" if own and mode == "fwd" else lacks
+                lacking.setdefault(lacks, {})[workload.name] = None
+    notes = [
+        f"{', '.join(names)} are left out: they have no {what}."
+        if len(names) > 1
+        else f"{min(names)} is left out: it has no {what}."
+        for what, names in lacking.items()
+    ]
+    if alone and not any(kept.values()):
+        raise AbtestError(" ".join(notes))
+    return kept, notes
+
+
+def _check_names(workloads: Sequence[Workload], options: Options) -> None:
+    names = {name for workload in workloads for name in workload.params}
+    for name in sorted(options.param.keys() - names):
+        shown = [name for name in names if not name.startswith("_")]
+        raise AbtestError(f"--param: no chosen workload has {name!r}.{suggestion(name, shown)}")
+    choices = [workload.params.get("dtype") for workload in workloads]
+    offered = {str(value).lower() for c in choices if isinstance(c, Choice) for value in c.values}
+    for dtype in sorted(set(options.dtype) - offered):
+        raise AbtestError(f"--dtype: no chosen workload has {dtype!r}.{suggestion(dtype, offered)}")
+
+
+def _with_params(workload: Workload, given: Mapping[str, Any]) -> Workload:
+    params, fixed = dict(workload.params), tuple(name for name in given if name in workload.params)
+    for name in fixed:
+        param, value = params[name], as_meant(name, given[name])
+        if isinstance(param, Derived):
+            raise AbtestError(
+                f"--param: {workload.name} computes {name} as {param.expression.source}, "
+                "so fix what that uses."
+            )
+        if isinstance(param, Choice):
+            # `--param mode=1` means the choice "1" if that is how the suite has it.
+            value = next((each for each in param.values if str(each) == str(value)), value)
+        params[name] = Choice([value], [1]) if isinstance(param, Choice) else Fixed(value, param)
+    return replace(workload, params=params, fixed=fixed)
+
+
+def _with_dtypes(workload: Workload, dtypes: tuple[str, ...]) -> Workload | None:
+    choice = workload.params.get("dtype")
+    if not dtypes or not isinstance(choice, Choice):
+        return workload
+    if not (kept := [value for value in choice.values if str(value).lower() in dtypes]):
+        return None
+    return replace(workload, params={**workload.params, "dtype": Choice(kept, [1] * len(kept))})

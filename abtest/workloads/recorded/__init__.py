@@ -1,0 +1,1 @@
+"""ATen calls that were recorded from real models."""

@@ -1,0 +1,142 @@
+"""From recordings to cases."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from abtest.case import HELPERS, Case, Check, TensorSpec
+from abtest.errors import AbtestError, suggestion
+from abtest.workloads.recorded.call import Call, Constant, Device, mapped
+from abtest.workloads.recorded.contents import flops_of, with_contents
+from abtest.workloads.recorded.logs import read_log
+from abtest.workloads.recorded.traces import read_trace
+
+FLOATS = ("float16", "bfloat16", "float32", "float64")
+_SUFFIXES = re.compile(r"(\.pt\.trace)?\.(json|txt|log)(\.gz)?$|\.gz$", re.IGNORECASE)
+# Repeated in place, these would drift to denormals or infinity, which take another time.
+_DRIFTS = re.compile(r"(mul|div|pow|exp|log|r?sqrt|lerp|dropout|square|leaky_relu)_$")
+_TIES = re.compile(r"sort|topk|max|min|median|mode|kthvalue")
+_TIES_CHECK = "result[0] if isinstance(result, tuple) else result"
+
+Recordings = dict[str, list[Call]]
+
+
+def is_aten(op: str) -> bool:
+    return bool(re.match(r"(torch\.ops\.)?aten(\.|::)", op, re.IGNORECASE))
+
+
+def read_recordings(paths: Sequence[Path], ops: Sequence[str]) -> Recordings:
+    """Each model's calls; only those of `ops`, if any are named."""
+    recordings: Recordings = {}
+    for file in dict.fromkeys(file for path in paths for file in _files(path)):
+        is_trace = ".json" in file.name.lower() or file.suffix.lower() == ".gz"
+        if not (calls := [c for c in (read_trace if is_trace else read_log)(file) if c.count]):
+            raise AbtestError(f"{file} records no ATen call.")
+        name = _SUFFIXES.sub("", file.name)
+        recordings[str(file) if name in recordings else name] = calls
+    if not ops:
+        return recordings
+    known = {name for calls in recordings.values() for call in calls for name in _names(call)}
+    wanted = {op.lower().removeprefix("torch.ops.").replace("::", ".") for op in ops}
+    for op in sorted(wanted - known):
+        raise AbtestError(f"--op: the recordings have no {op}.{suggestion(op, known)}")
+    chosen = {m: [c for c in calls if wanted & _names(c)] for m, calls in recordings.items()}
+    return {model: calls for model, calls in chosen.items() if calls}
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    named = (f for f in path.rglob("*") if f.is_file() and _SUFFIXES.search(f.name))
+    others = (".", "license", "readme")
+    if not (files := sorted(f for f in named if not f.name.lower().startswith(others))):
+        raise AbtestError(f"{path} holds no operator log (.txt) or trace (.json, .json.gz).")
+    return files
+
+
+def _names(call: Call) -> set[str]:
+    return {call.op.lower(), *[f"{call.op}.{call.overload}".lower()] * bool(call.overload)}
+
+
+def recorded_cases(model: str, calls: Sequence[Call], dtype: str | None, device: str) -> list[Case]:
+    """Floats are recast to `dtype`. Calls that come out alike share a case."""
+    cases: dict[str, Case] = {}
+    for call in calls:
+        case = _case(model, call, dtype, device)
+        earlier = cases[case.id].weight if case.id in cases else 0
+        cases[case.id] = replace(case, weight=earlier + call.count)
+    return list(cases.values())
+
+
+def _case(model: str, call: Call, dtype: str | None, device: str) -> Case:
+    if call.problem:
+        params = {"problem": call.problem}
+        return Case(call.op, "", "pass", params, device=device, model=model, skip=call.problem)
+
+    def recast(value: Any) -> Any:
+        if dtype and isinstance(value, TensorSpec) and value.dtype in FLOATS:
+            return replace(value, dtype=dtype)
+        is_float = isinstance(value, Constant) and value.name in FLOATS
+        return Constant(dtype) if dtype and is_float else value
+
+    name = call.op.removeprefix("aten.")
+    args = with_contents(name, mapped(call.args, recast))
+    kwargs = {key: mapped(value, recast) for key, value in call.kwargs.items()}
+    tensors: dict[str, TensorSpec] = {}
+    code = [_code(value, tensors) for value in args]
+    code += [f"**{{{key!r}: {_code(value, tensors)}}}" for key, value in kwargs.items()]
+    finder, full_name = ("logged", f"{name}.{call.overload}") if call.overload else ("traced", name)
+    setup = (
+        f"import torch\nfrom {HELPERS}.aten import {finder}\n"
+        f"call = {finder}({', '.join([repr(full_name), *code])})"
+    )
+    drifts = _DRIFTS.search(name) and args and isinstance(args[0], TensorSpec)
+    first = next(iter(tensors.values()), None)
+    shown = [*map(_shown, args), *(f"{key}={_shown(value)}" for key, value in kwargs.items())]
+    return Case(
+        workload=call.op,
+        setup=setup + "\noriginal = t0.clone()" * bool(drifts),
+        stmt="call()",
+        restore="t0.copy_(original)" * bool(drifts),
+        params=({"dtype": first.dtype, "shape": list(first.shape)} if first else {})
+        | {"args": ", ".join(shown[1:] if args and args[0] is first else shown)},
+        tensors=tensors,
+        device=device,
+        mutates=True,
+        requires=("torch",),
+        flops=flops_of(name, args),
+        check=None if "empty" in name else Check(_TIES_CHECK * bool(_TIES.fullmatch(name))),
+        model=model,
+    )
+
+
+def _code(value: Any, tensors: dict[str, TensorSpec]) -> str:
+    match value:
+        case TensorSpec():
+            tensors[name := f"t{len(tensors)}"] = value
+            return name
+        case list():
+            return f"[{', '.join(_code(item, tensors) for item in value)}]"
+        case Constant(name):
+            return f"torch.{name}"
+        case Device():
+            return "torch.device(device)"
+        case float() if not math.isfinite(value):
+            return f"float('{value}')"
+    return repr(value)
+
+
+def _shown(value: Any) -> str:
+    match value:
+        case TensorSpec():
+            return f"T({'×'.join(map(str, value.shape))})"
+        case list():
+            return f"[{','.join(map(_shown, value))}]"
+        case Constant(name):
+            return name
+        case Device():
+            return "device"
+    return repr(value)
