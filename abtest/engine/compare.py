@@ -13,10 +13,12 @@ from abtest.engine.tolerance import Tolerance, tolerance
 from abtest.lanes.interface import SavedArray, SavedResult, Summary
 from abtest.records import NEW, REF, SIDES, Outputs
 
+_RANDOM = "it is random, and the sides draw different numbers"
 _CHUNK = 2**20
+_MASKED = -1e4
 _SHARE_OF_LARGEST = 0.01
 _STORED_AS = {"bfloat16": "uint16", "complex32": "float16"}
-_UNINITIALISED = re.compile(r"\b(new_)?empty(_like|_strided)?\b(?!\(.*\)\.\w)")
+_UNINITIALISED = re.compile(r"\b(new_)?empty(_like|_strided|_permuted)?\b(?!\(.*\)\.\w)")
 _TIES = re.compile(r"\b(sort|topk|median|kthvalue|mode|max|min)\(")
 _MANY_ANSWERS = re.compile(r"\b((arg)?partition|svd|eigh?|qr)\b|sorted=False")
 
@@ -51,9 +53,9 @@ def compare(case: Case, calls: Mapping[str, Summary], saved: Mapping[str, SavedR
     random = calls[REF].random or calls[NEW].random
     if mismatch and not (random and "shape" in mismatch):
         return replace(differ, detail=mismatch)
-    if random:
-        return Outputs(case.id, "unchecked", "it is random, and the sides draw different numbers")
     if mismatch or ref.text != new.text or len(ref.arrays) != len(new.arrays):
+        if random:
+            return Outputs(case.id, "unchecked", _RANDOM)
         return replace(differ, detail=f"the result is {ref.shown} on ref and {new.shown} on new")
     sizes = [_typical_size(ref, array) for array in ref.arrays]
     # A gradient that should be zero is all rounding, and only its neighbours say how much.
@@ -66,7 +68,7 @@ def compare(case: Case, calls: Mapping[str, Summary], saved: Mapping[str, SavedR
     error = worst.largest if math.isfinite(worst.largest) else None
     if not worst.wrong:
         return Outputs(case.id, "match", error=error)
-    if excuse := _excuse(case):
+    if excuse := _RANDOM if random else _excuse(case):
         return Outputs(case.id, "unchecked", excuse)
     return replace(differ, detail=worst.describe(), error=error, worst=worst.evidence())
 
@@ -110,17 +112,19 @@ def _chunks(saved: SavedResult, array: SavedArray) -> Iterator[Any]:
 
 @np.errstate(all="ignore")
 def _typical_size(saved: SavedResult, array: SavedArray) -> float:
-    total, count = 0.0, 0
-    for chunk in (
-        _chunks(saved, array) if "float" in array.dtype or "complex" in array.dtype else ()
-    ):
-        sizes = np.abs(chunk[np.isfinite(chunk) & (chunk != 0)], dtype="float64")
-        # A mask's fill value, or one spike, must not hide errors in all the rest.
-        if len(sizes):
-            middle = np.median(sizes[:: len(sizes) // 1024 + 1])
-            usual = sizes[sizes < 1e4 * min(middle, 1e4 * sizes.min() + 1)]
-            total, count = total + float(usual.sum()), count + len(usual)
-    return total / count if count else 0.0
+    """The root mean square, with which rounding errors grow even where most values are tiny."""
+    norm, count = 0.0, 0
+    inexact = "float" in array.dtype or "complex" in array.dtype
+    for chunk in _chunks(saved, array) if inexact else ():
+        kept = chunk[np.isfinite(chunk) & (chunk != 0)].astype("float64")
+        lowest = kept.min(initial=0)
+        if lowest <= _MASKED and np.count_nonzero(kept == lowest) > 1:
+            kept = kept[kept > lowest]  # A mask's fill value must not hide errors in the rest.
+        largest = float(np.abs(kept).max(initial=0))
+        if largest:
+            norm = math.hypot(norm, largest * math.sqrt(np.square(kept / largest).sum()))
+            count += len(kept)
+    return norm / math.sqrt(count) if count else 0.0
 
 
 @dataclass

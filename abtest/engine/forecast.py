@@ -7,14 +7,14 @@ from abtest.case import Case
 from abtest.engine.blocks import SIDE_S
 from abtest.stats.stopping import PARENTS
 
-_USUAL_VISITS = 4
+_USUAL_VISITS = 8
 _IMPORT_TORCH_S, _BARE_START_S = 2.0, 0.2
 _CALLS_A_VISIT = 6
 
 
 def visit_seconds(case: Case) -> float:
     numel = sum(tensor.numel for tensor in case.tensors.values())
-    call_s = numel * 1e-8 + (case.flops or 0) * 3e-11
+    call_s = numel * 2e-8 + (case.flops or 0) * 3e-11
     return 3.5 * SIDE_S + _CALLS_A_VISIT * call_s / (1 if case.device == "cpu" else 300)
 
 
@@ -29,4 +29,5 @@ def run_seconds(cases: Sequence[Case], lanes: Mapping[str, int]) -> float:
         _IMPORT_TORCH_S if any("torch" in c.setup or c.tensors for c in cases) else _BARE_START_S
     )
     rounds = max(1.0, 2 * PARENTS / max(1, sum(lanes.values())))
-    return start_s * rounds + max(work.values(), default=0)
+    # The last few cases usually call for as many parents again.
+    return 2 * start_s * rounds + max(work.values(), default=0)

@@ -36,10 +36,10 @@ def list_cases(cases: Sequence[Case], options: Options, hardware: Hardware) -> I
     if guess > budget:
         yield (
             f"time: the budget of {_span(budget)} on {lanes}, which will leave cases open: "
-            f"all would take about {_span(guess)}"
+            f"all would take roughly {_span(guess)}"
         )
     else:
-        yield f"time: about {_span(guess)} on {lanes}, and at most the budget of {_span(budget)}"
+        yield f"time: roughly {_span(guess)} on {lanes}, and at most the budget of {_span(budget)}"
 
 
 def _span(seconds: float) -> str:

@@ -57,6 +57,7 @@ class Flat:
             self.add((value.real, value.imag), path)
         elif isinstance(value, Mapping):
             self.text.append(f"{{{len(value)}")
+            self.values += not value
             for key in sorted(value, key=str):
                 self.add(key, path)
                 self.add(value[key], f"{path}[{key!r}]")
@@ -64,6 +65,7 @@ class Flat:
             self.add(sorted(value, key=str), path)
         elif isinstance(value, (list, tuple, deque, array.array)):
             self.text.append(f"[{len(value)}")
+            self.values += not value
             for index, item in enumerate(value):
                 self.add(item, path if type(item) in (int, float) else f"{path}[{index}]")
         elif dataclasses.is_dataclass(value) and not isinstance(value, type):

@@ -51,6 +51,8 @@ class FirstCall:
             return self._about
         try:
             drew = _random_state(self._program) != self._random_state
+            inputs = self._program.inputs().values()
+            drew |= any(getattr(value, "abtest_is_random", None) is True for value in inputs)
             if self._check:
                 self._result = eval(self._check, {**self._program.names, "result": self._result})
             flat = _flat(self._result)
@@ -60,7 +62,7 @@ class FirstCall:
             return {"problem": f"its result cannot be read: {error!r:.200}"}
         if self._result is None:
             return {"problem": "the statement has no result"}
-        return {"problem": f"a {type(self._result).__name__} cannot be compared"}
+        return {"problem": f"its {type(self._result).__name__} holds nothing that can be compared"}
 
     def save(self, fd: int) -> dict[str, Any]:
         """Write the arrays one after another, and say what they are."""

@@ -40,7 +40,7 @@ def make_tensor(spec: dict[str, Any], seed: int, device: str) -> Any:
         ramp = ramp.flip(0) if spec["values"] == "reversed" else ramp
         unit = ramp.mul_(1 / max(1, tensor.numel()))
         tensor.copy_(_spread(unit, tensor, spec["range"]).view(shape))
-    return tensor
+    return tensor.detach()  # Autograd would treat a view in ways of its own.
 
 
 def _spread(unit: Any, like: Any, bounds: list[float]) -> Any:

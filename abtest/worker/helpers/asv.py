@@ -11,12 +11,14 @@ import itertools
 import os
 import pickle
 import re
+import shutil
 import sys
+import tempfile
 from collections.abc import Iterator
 from typing import Any, Callable
 
 from .found import label, libraries
-from .once import made_once
+from .once import made_once, scratch_folder
 
 _KIND = re.compile(
     r"(time|timeraw|mem|peakmem|track)_.|(Time|Timeraw|Mem|PeakMem|Track)[A-Z_].", re.ASCII
@@ -141,7 +143,9 @@ def host(root: str, module: str, path: str, chosen: list[Any], serve: Callable[.
     skipped = benchmark.first("skip_params", ())
     if benchmark.first("skip_benchmark") or args in skipped:
         raise NotImplementedError("the suite marks it as skipped")
-    began_in = os.getcwd()
+    # Benchmarks write files with fixed names, and here several run at once.
+    began_in, own_folder = os.getcwd(), tempfile.mkdtemp(dir=scratch_folder())
+    os.chdir(own_folder)
     if setup_cache := benchmark.first("setup_cache"):
         key = f"{root} {setup_cache.__module__} {setup_cache.__qualname__}"
         cache_file = made_once(key, functools.partial(_fill_cache, setup_cache), False)
@@ -168,6 +172,7 @@ def host(root: str, module: str, path: str, chosen: list[Any], serve: Callable[.
     serve({"call": benchmark.function, "args": args, "kwargs": {}}, restore)
     tear_down()
     os.chdir(began_in)
+    shutil.rmtree(own_folder, ignore_errors=True)
 
 
 def _fill_cache(setup_cache: Callable[[], Any], path: str) -> None:

@@ -25,21 +25,22 @@ def logged(name: str, *args: Any, **kwargs: Any) -> Any:
     return functools.partial(op, *args, **kwargs)
 
 
-def traced(name: str, *values: Any) -> Any:
+def traced(name: str, device: str, *values: Any) -> Any:
     """A trace has no overload, gives keywords by position, and has None for what it left out."""
     packet = _packet(name)
     for op in (getattr(packet, overload) for overload in packet.overloads()):
         arguments = op._schema.arguments
         if len(arguments) == len(values) and all(map(_fits, arguments, values)):
-            pairs = [
-                (a, a.default_value if v is None and not _optional(a) else v)
-                for a, v in zip(arguments, values)
-            ]
-            keywords = {a.name: v for a, v in pairs if a.kwarg_only}
-            device = next((v.device for v in values if isinstance(v, torch.Tensor)), None)
-            keywords.update({"device": device} if "device" in keywords else {})
+            pairs = [(a, _filled(a, value, device)) for a, value in zip(arguments, values)]
+            keywords = {a.name: value for a, value in pairs if a.kwarg_only}
             return functools.partial(op, *(v for a, v in pairs if not a.kwarg_only), **keywords)
     raise NotImplementedError(f"the trace does not record enough of aten.{name}'s arguments")
+
+
+def _filled(argument: Any, value: Any, device: str) -> Any:
+    if "Device" in str(argument.type):
+        return torch.device(device)
+    return argument.default_value if value is None and not _optional(argument) else value
 
 
 def _optional(argument: Any) -> bool:
@@ -49,7 +50,7 @@ def _optional(argument: Any) -> bool:
 def _fits(argument: Any, value: Any) -> bool:
     kind = str(argument.type)
     if value is None:
-        return _optional(argument) or bool(argument.has_default_value())
+        return kind == "Device" or _optional(argument) or bool(argument.has_default_value())
     if isinstance(value, list) != ("List" in kind):
         return False
     for item in value[:1] if isinstance(value, list) else [value]:

@@ -21,22 +21,31 @@ def track(*inputs: Any) -> Any:
     for tensor in _floats(inputs):
         if tensor.is_leaf:
             tensor.requires_grad_()
-    return inputs
+    return inputs, _random_state()
+
+
+def _random_state() -> list[Any]:
+    generators = (torch.default_generator, *torch.cuda.default_generators)
+    return [generator.get_state().tolist() for generator in generators]
+
+
+def _seed_for(output: Any) -> Any:
+    """Irregular, since a pattern could make the gradient of a softmax or an FFT mostly zero."""
+    places = torch.arange(output.numel(), device=output.device) % 65521
+    steps = places * places % 65521 % 255 - 127
+    return (steps.view(output.shape).float() / 128).to(output.dtype)
 
 
 class Backward:
     """Call it for the gradients of its own result, or of a fresh one."""
 
-    def __init__(self, inputs: Any, result: Any) -> None:
-        self.inputs = inputs  # Where the check of outputs can see whether they differ.
+    def __init__(self, tracked: Any, result: Any) -> None:
+        # The check of outputs reads these two.
+        self.inputs, self.abtest_is_random = tracked[0], tracked[1] != _random_state()
         self._outputs = [tensor for tensor in _floats(result) if tensor.requires_grad]
         if not self._outputs:
             raise NotImplementedError("its result has no gradient")
-        # Not all ones, which would make the gradient of a softmax or a norm zero.
-        self._seeds = [
-            (torch.arange(out.numel(), device=out.device) % 7 - 2).view(out.shape).to(out.dtype) / 4
-            for out in self._outputs
-        ]
+        self._seeds = [_seed_for(output) for output in self._outputs]
         self._leaves, seen = [], set()
         nodes = [out.grad_fn for out in self._outputs]
         while nodes:

@@ -88,10 +88,11 @@ def _case(model: str, call: Call, dtype: str | None, device: str) -> Case:
     tensors: dict[str, TensorSpec] = {}
     code = [_code(value, tensors) for value in args]
     code += [f"**{{{key!r}: {_code(value, tensors)}}}" for key, value in kwargs.items()]
-    finder, full_name = ("logged", f"{name}.{call.overload}") if call.overload else ("traced", name)
+    finder = "logged" if call.overload else "traced"
+    start = repr(f"{name}.{call.overload}") if call.overload else f"{name!r}, device"
     setup = (
         f"import torch\nfrom {HELPERS}.aten import {finder}\n"
-        f"call = {finder}({', '.join([repr(full_name), *code])})"
+        f"call = {finder}({', '.join([start, *code])})"
     )
     drifts = _DRIFTS.search(name) and args and isinstance(args[0], TensorSpec)
     first = next(iter(tensors.values()), None)
@@ -108,7 +109,7 @@ def _case(model: str, call: Call, dtype: str | None, device: str) -> Case:
         mutates=True,
         requires=("torch",),
         flops=flops_of(name, args),
-        check=None if "empty" in name else Check(_TIES_CHECK * bool(_TIES.fullmatch(name))),
+        check=Check(_TIES_CHECK * bool(_TIES.fullmatch(name))),
         model=model,
     )
 
