@@ -2,7 +2,9 @@
 
 import argparse
 from collections import Counter
+from typing import NamedTuple
 
+from abtest.case import Case
 from abtest.engine.assess import assess
 from abtest.engine.evidence import gather
 from abtest.engine.measure import Budget
@@ -12,6 +14,28 @@ from abtest.report.formats import parameters
 from abtest.results import Rules
 from abtest.runner.bench import Bench
 from abtest.runner.job import new_job
+
+
+class Outcome(NamedTuple):
+    case: Case
+    status: str
+    why: str
+
+
+def check_catalog(options: Options) -> list[Outcome]:
+    """One replicate of each case, so a difference is reported unconfirmed."""
+    job = new_job(options, Listener())
+    assert job
+    evidence, rules = gather(job.cases, ()), Rules(min_calls=0)
+    with Bench(job, Listener()) as bench:
+        bench.start()
+        bench.measure(evidence, rules, Budget(3600, chosen=True), replicates=1)
+    return [
+        Outcome(result.case, seen[0].status, seen[0].detail)
+        if result.reading and (seen := evidence[result.case.id].outputs)
+        else Outcome(result.case, result.verdict, result.reason or "")
+        for result in assess(evidence, rules).cases
+    ]
 
 
 def main() -> None:
@@ -24,23 +48,13 @@ def main() -> None:
     parser.add_argument("--cases", default=8)
     parser.add_argument("--max-numel", default="1Mi")
     parser.add_argument("--seed", default=0)
-    job = new_job(Options.read(vars(parser.parse_args()) | {"min_calls": 0}), Listener())
-    assert job
-    evidence, rules = gather(job.cases, ()), Rules(min_calls=0)
-    with Bench(job, Listener()) as bench:
-        bench.start()
-        bench.measure(evidence, rules, Budget(3600, chosen=True), replicates=1)
     counts: Counter[str] = Counter()
-    for result in assess(evidence, rules).cases:
-        seen = evidence[result.case.id].outputs
-        outcome = seen[0].status if result.reading and seen else result.verdict
-        counts[outcome] += 1
-        if outcome in ("differ", "failed"):
-            why = seen[0].detail if outcome == "differ" else result.reason
-            print(f"{outcome}: {result.case.workload} {parameters(result.case)}\n    {why}")
-        elif outcome != "match":
-            why = seen[0].detail if outcome == "unchecked" else result.reason
-            counts[f"  {outcome}: {result.case.workload}: {why}"] += 1
+    for case, status, why in check_catalog(Options.read(vars(parser.parse_args()))):
+        counts[status] += 1
+        if status in ("differ", "failed"):
+            print(f"{status}: {case.workload} {parameters(case)}\n    {why}")
+        elif status != "match":
+            counts[f"  {status}: {case.workload}: {why}"] += 1
     for what, count in sorted(counts.items()):
         print(f"{count:5} {what}")
 

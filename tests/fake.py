@@ -9,7 +9,7 @@ from abtest.case import Case
 from abtest.engine.assess import assess
 from abtest.engine.evidence import gather
 from abtest.engine.measure import Budget, Measurement
-from abtest.lanes.interface import Block, DeviceBlock, Usage, WorkerFault
+from abtest.lanes.interface import Block, DeviceBlock, Summary, Usage, WorkerFault
 from abtest.results import Rules
 
 
@@ -77,6 +77,11 @@ class FakeWorker:
         machine.clock += seconds
         machine.blocks.append(self.side)
         return Block(seconds / loops)
+
+    def first_call(self, check):
+        return self.time(1), Summary(digest="the same on both sides")
+
+    def drop_result(self): ...
 
     def time_device(self, loops):
         self.machine.device_blocks += 1

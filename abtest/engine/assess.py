@@ -126,9 +126,8 @@ def _reading(evidence: Evidence, judgement: Judgement, clock: str) -> Reading:
     if clock == "wall" and evidence.stalls:
         ref_s = evidence.mean_call_s(REF)
     else:
-        ref_s = statistics.median(
-            statistics.median(block_times(r.sides[REF], clock)) for r in evidence.replicates
-        )
+        blocks = (block_times(replicate.sides[REF], clock) for replicate in evidence.replicates)
+        ref_s = statistics.median(map(statistics.median, filter(None, blocks)))
     # From the paired ratio: the sides' own medians drift with the machine, and would contradict it.
     return Reading(judgement.decisions[clock], change, ref_s, ref_s * (1 + change.delta))
 

@@ -36,6 +36,8 @@ class Job:
     stubborn: bool = False
     """It has had many replicates. Longer ones spend less of their time on setup."""
     skip_warm_up: bool = False
+    device_clock: bool = True
+    """False once it has shown no change: the wall clock usually needs more replicates."""
     check_outputs: bool = False
     weigh_call: bool = False
     allowance_s: float = math.inf

@@ -42,6 +42,7 @@ class _Entry:
     spent_s: float = 0.0
     put_off: bool = False
     wants_parent: bool = False
+    device_settled: bool = False
 
     @property
     def priority(self) -> float:
@@ -222,6 +223,7 @@ class Schedule:
             return len(evidence.replicates) < self._method.replicates
         threshold = self._rules.threshold_of(evidence.case)
         judgement = evidence.judge(self._rules, self._alpha, self._biases)
+        entry.device_settled = judgement.decisions.get("device") == "unchanged"
         unsettled = [c for c, decision in judgement.decisions.items() if decision == "inconclusive"]
         entry.wants_parent = not self._cheaper_to_fork(entry) and any(
             needs_fresh_parent(judgement.estimates[clock], threshold, self._alpha)
@@ -310,6 +312,7 @@ class Schedule:
             noisy=evidence.noisy,
             stubborn=visits >= _STUBBORN_FROM_REPLICATES and evidence.noisy,
             skip_warm_up=method.warmup is None and _first_call_is_typical(evidence),
+            device_clock=not entry.device_settled,
             check_outputs=bool(evidence.case.check) and is_unsettled(evidence.outputs),
             weigh_call=method.memory and visits < _WEIGHED_REPLICATES,
             allowance_s=math.inf

@@ -182,7 +182,7 @@ class Visitor:
             lambda side: workers[side].time(loops[side]),
             self._lane.alternate(loops, count) if both else {},
         )
-        count = _DEVICE_BLOCKS if self._job.case.device == "cuda" else 0
+        count = _DEVICE_BLOCKS if self._job.case.device == "cuda" and self._job.device_clock else 0
         self._on_device = self._in_turns(
             count, lambda side: workers[side].time_device(loops[side]), {}
         )

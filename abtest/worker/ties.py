@@ -16,8 +16,9 @@ def without_ties(result: Any, stmt: str, inputs: list[Any]) -> Any:
         valid = any(_same(picked, result.values) for picked in _picks(inputs, result.indices))
         return result.values, result.values if valid else result.indices
     if re.search(r"\bargsort\b", stmt) and "int" in str(getattr(result, "dtype", "")):
-        picks = zip(_picks(inputs, result), _axes(inputs, result))
-        return next((picked for picked, (_, dim) in picks if _ordered(picked, dim)), result)
+        for picked, (_, dim) in zip(_picks(inputs, result), _axes(inputs, result)):
+            if _ordered(picked, dim):
+                return picked, result.sum(dim)  # The sum shows an index that is used twice.
     return result
 
 

@@ -4,6 +4,8 @@ import pytest
 
 from abtest.case import Case, TensorSpec
 from abtest.engine.evidence import gather
+from abtest.engine.job import Method
+from abtest.engine.rotation import Parents
 from abtest.engine.schedule import Schedule
 from abtest.records import Replicate, Timing
 from abtest.results import Rules
@@ -74,7 +76,9 @@ def test_a_case_too_large_for_the_machine_is_skipped_with_the_reason():
 
 def test_lanes_wait_for_memory():
     cases = [tensor_case(f"large{n}", 2**23) for n in range(4)]
-    schedule = Schedule(gather(cases, ()), Rules(), {"cpu": 4}, 2**30, 1, random.Random(0))
+    schedule = Schedule(
+        gather(cases, ()), Rules(), {"cpu": 4}, 2**30, 1, random.Random(0), Method(), Parents()
+    )
     first = schedule.take("cpu", 100)
     assert 2**29 < first.memory_bytes <= 2**30
     assert schedule.take("cpu", 100) is None
@@ -89,7 +93,9 @@ def test_lanes_do_not_stall_while_a_parent_starts():
         Replicate(cases[0].id, n % 4, "", {"ref": Timing(1, [1, 1]), "new": Timing(1, [t, t])}, 0)
         for n, t in enumerate(times)
     ]
-    schedule = Schedule(gather(cases, ()), Rules(), {"cpu": 2}, 2**30, 1, random.Random(0))
+    schedule = Schedule(
+        gather(cases, ()), Rules(), {"cpu": 2}, 2**30, 1, random.Random(0), Method(), Parents()
+    )
     for record in records:
         schedule.record(record)
     assert [job.case for job in schedule.take("cpu", 100).jobs] == cases[1:]

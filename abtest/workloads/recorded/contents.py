@@ -77,7 +77,7 @@ def _indices(value: Any, places: int) -> Any:
 
 def flops_of(name: str, args: Args) -> float | None:
     """For the operators that do far more work than their tensors' sizes suggest."""
-    with contextlib.suppress(LookupError, TypeError, AttributeError, ZeroDivisionError):
+    with contextlib.suppress(LookupError, TypeError, AttributeError, ValueError, ZeroDivisionError):
         if name in ("mm", "bmm", "matmul", "addmm", "baddbmm"):
             left, right = args[1:3] if "add" in name else args[:2]
             return float(2 * left.numel * right.shape[-1])

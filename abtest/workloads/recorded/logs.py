@@ -19,6 +19,7 @@ _DTYPES = {
     "u8": "uint8",
 }
 _NUMBERS = {"inf": math.inf, "nan": math.nan}
+_DEVICE = re.compile(r"(cuda|cpu)(:\d+)?|(torch\.)?device\(.*\)")
 _OPERATOR = re.compile(r"Operator:\s*(\S+)")
 _COUNT = re.compile(r"cnt:\s*(\d{1,12})\s*,(.*)")
 _ATEN = re.compile(r"aten\.([A-Za-z_]\w*)(?:\.(\w+))?", re.ASCII)
@@ -56,7 +57,7 @@ def _call(operator: str, count: int, source: str, line: int) -> Call:
 
 def _value(node: ast.expr | None) -> Any:
     match node:
-        case ast.Constant(str(text)) if re.fullmatch(r"(cuda|cpu)(:\d+)?", text):
+        case ast.Constant(str(text)) if _DEVICE.fullmatch(text):
             return Device()
         case ast.Constant(value) if value is None or isinstance(value, int | float | str):
             return value

@@ -37,17 +37,23 @@ _KEYS = ("Input type", "Input Dims", "Input Strides", "Concrete Inputs")
 
 
 def read_trace(path: Path) -> list[Call]:
-    events = list(_top_level(_events(path)))
-    if events and not any("Input Dims" in event.get("args", {}) for event in events):
-        raise AbtestError(f"{path} has no shapes: profile with record_shapes=True.")
     counts = Counter(
-        json.dumps([event["name"], *(event.get("args", {}).get(key) for key in _KEYS)])
-        for event in events
+        json.dumps([event["name"], *map(_details(event).get, _KEYS)])
+        for event in _top_level(_events(path))
     )
-    kinds = Counter(kind for event in events for kind in event.get("args", {}).get(_KEYS[0], ()))
-    floats = (_DTYPES[k] for k, _ in kinds.most_common() if "float" in _DTYPES.get(k, ""))
-    usual = next((dtype for dtype in floats if dtype != "float64"), "float32")
-    return [_call(count, usual, *json.loads(key)) for key, count in counts.items()]
+    calls = [(count, json.loads(key)) for key, count in counts.items()]
+    if calls and all(shapes is None for _, (_, _, shapes, _, _) in calls):
+        raise AbtestError(f"{path} has no shapes: profile with record_shapes=True.")
+    uses = {
+        dtype: sum(count * key.count(f'"{kind}"') for key, count in counts.items())
+        for kind, dtype in _DTYPES.items()
+        if dtype in ("float32", "float16", "bfloat16")
+    }
+    return [_call(count, max(uses, key=uses.__getitem__), *own) for count, own in calls]
+
+
+def _details(event: Mapping[str, Any]) -> Mapping[str, Any]:
+    return details if isinstance(details := event.get("args"), dict) else {}
 
 
 def _events(path: Path) -> list[Any]:
@@ -95,12 +101,13 @@ def _call(count: int, usual: str, name: str, kinds: Any, *columns: Any) -> Call:
     try:
         if not re.fullmatch(r"aten\.[A-Za-z_]\w*", op, re.ASCII):
             raise Unreadable("it is not an ATen operator")
+        kinds = kinds or []
         filled = [column or [None] * len(kinds) for column in columns]
         args = [_argument(usual, *own) for own in zip(kinds, *filled, strict=True)]
         return Call(op, count, None, args)
     except Unreadable as error:
         return Call(op, count, problem=str(error))
-    except (ValueError, TypeError, AttributeError):
+    except (ValueError, TypeError, AttributeError, LookupError):
         return Call(op, count, problem="its arguments cannot be read")
 
 
