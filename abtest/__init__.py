@@ -5,13 +5,17 @@ from typing import TYPE_CHECKING, Any
 from abtest.version import __version__
 
 if TYPE_CHECKING:
-    from abtest.api import compare, load
+    from abtest.api import bisect, compare, hunt, load
     from abtest.errors import AbtestError
     from abtest.results import Result
 
-__all__ = ["AbtestError", "Result", "__version__", "compare", "load"]
+__all__ = ["AbtestError", "Result", "__version__", "bisect", "compare", "hunt", "load"]
 
-_MODULES = {"compare": "api", "load": "api", "AbtestError": "errors", "Result": "results"}
+_MODULES = {
+    **dict.fromkeys(("compare", "load", "hunt", "bisect"), "api"),
+    "AbtestError": "errors",
+    "Result": "results",
+}
 
 
 def __getattr__(name: str) -> Any:

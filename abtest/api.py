@@ -1,9 +1,11 @@
 """The Python interface."""
 
 import os
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from abtest.culprits import Bisected
 from abtest.errors import AbtestError
 from abtest.listener import Listener
 from abtest.options import Options
@@ -23,11 +25,47 @@ def compare(
     Prints nothing and reads no config file. Bad input raises `AbtestError`. Ctrl-C returns what is
     known, with `interrupted` set.
     """
-    sides = {"ref": ref and os.fspath(ref), "new": new and os.fspath(new)}
-    read = Options.read(sides | options)
-    result = None if read.dry_run else run(read, Listener())
-    if result is None:
+    return _measured(run, ref, new, options)
+
+
+def hunt(
+    ref: str | os.PathLike[str] | None = None,
+    new: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> Result:
+    """As `abtest hunt`. The result's cases are the winners, measured afresh."""
+    from abtest.runner.hunt import hunt
+
+    return _measured(hunt, ref, new, options)
+
+
+def bisect(**options: Any) -> Bisected:
+    """As `abtest bisect`: `repo=".", good="v1", bad="main"`, or `envs=[...]`."""
+    from abtest.runner.bisect import bisect
+
+    read = _for_real(options)
+    result = bisect(read, Listener())
+    assert result
+    if read.json:
+        exports.write_target("json", read.json, result.as_text())
+    return result
+
+
+def _for_real(options: Mapping[str, Any]) -> Options:
+    if (read := Options.read(options)).dry_run:
         raise AbtestError("A dry run has no result: use the command line for one.")
+    return read
+
+
+def _measured(
+    measure: Callable[[Options, Listener], Result | None],
+    ref: str | os.PathLike[str] | None,
+    new: str | os.PathLike[str] | None,
+    options: Mapping[str, Any],
+) -> Result:
+    read = _for_real({"ref": ref and os.fspath(ref), "new": new and os.fspath(new), **options})
+    result = measure(read, Listener())
+    assert result
     exports.write_targets(result, read)
     return result
 

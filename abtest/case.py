@@ -47,11 +47,15 @@ class TensorSpec:
         return prod(self.shape)
 
     @property
-    def storage_bytes(self) -> int:
+    def storage_items(self) -> int:
         count = self.numel * prod(self.steps)
         if self.strides and count:
             count = 1 + sum((n - 1) * s for n, s in zip(self.shape, self.strides, strict=True))
-        return count * ITEM_BYTES[self.dtype]
+        return count
+
+    @property
+    def storage_bytes(self) -> int:
+        return self.storage_items * ITEM_BYTES[self.dtype]
 
     @classmethod
     def plain(cls, shape: Sequence[int], dtype: str, **rest: Any) -> "TensorSpec":
@@ -91,6 +95,8 @@ class Case:
     bytes: float | None = None
     """What a call reads and writes."""
     check: Check | None = None
+    mode: str = "fwd"
+    """Which passes its code makes."""
     host: str = ""
     """An expression for a function inside which the case is timed: see worker/child.py."""
     model: str = ""

@@ -8,7 +8,11 @@ class AbtestError(Exception):
     """Bad usage or input, or nothing can be measured."""
 
 
-class BuildError(AbtestError):
+class EnvironmentNotMade(AbtestError):
+    """An installer or a build failed."""
+
+
+class BuildError(EnvironmentNotMade):
     """One side's environment could not be built."""
 
     def __init__(self, message: str, side: str | None = None) -> None:

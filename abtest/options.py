@@ -1,12 +1,13 @@
 """What a user asks of a run: one field for each flag, config key and `compare` argument."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
 
 from abtest import values
 from abtest.errors import AbtestError, suggestion
+from abtest.privacy import shown_variables, without_credentials
 
 DEFAULT_OPS = ("topk", "std", "sort", "matmul")
 
@@ -38,6 +39,8 @@ WORK_GROUP = "workloads"
 PLACE_GROUP = "where cases run"
 VERDICT_GROUP = "verdicts"
 RUN_GROUP = "the run"
+HUNT_GROUP = "the search"
+BISECT_GROUP = "the versions"
 EXPORT_GROUP = "output"
 
 
@@ -98,6 +101,10 @@ class Options:
     stmt: str = _flag(WORK_GROUP, "CODE", values.lines, "a statement to time", "")
     restore: str = _flag(
         WORK_GROUP, "CODE", values.lines, "code that puts the inputs back before each call", "")
+    from_: Path | None = _flag(
+        WORK_GROUP, "RUN", values.path, "take what is not given from an earlier run's folder")
+    case: tuple[str, ...] = _flag(
+        WORK_GROUP, "IDS", values.listed(values.name), "measure only these cases again", ())
     keyword: str | None = _flag(
         WORK_GROUP, "EXPR", values.name, "keep the cases that match, as in 'sort and not int8'")
     param: Mapping[str, Any] = _flag(
@@ -162,6 +169,8 @@ class Options:
         RUN_GROUP, "N", values.whole, "untimed calls after the first (default: until it settles)")
     iter: int | None = _flag(
         RUN_GROUP, "N", values.count, "calls in each timed block (default: 1.5 ms of them)")
+    findings: bool = _switch(
+        RUN_GROUP, "whether changes are looked into: rules, reproducers and profiles", True)
     plant: tuple[float, ...] | None = _flag(
         RUN_GROUP, "PERCENTS", values.percents,
         "slowdowns that --test-variance plants, or none (default: 1.5, 2 and 4 thresholds)")
@@ -169,6 +178,20 @@ class Options:
         RUN_GROUP, "DIR", values.path, "the run folder (default: a new one under $ABTEST_HOME)")
     resume: Path | None = _flag(RUN_GROUP, "DIR", values.path, "continue the run in this folder")
     dry_run: bool = _switch(RUN_GROUP, "print the plan and stop")
+
+    pop_size: int = _flag(HUNT_GROUP, "N", values.count, "cases in a generation", 20)
+    generations: int = _flag(HUNT_GROUP, "N", values.count, "how many are bred", 10)
+    crossover_rate: float = _flag(
+        HUNT_GROUP, "P", values.share, "the chance that a child has two parents", 0.8)
+    mutation_rate: float = _flag(
+        HUNT_GROUP, "P", values.share, "the chance that each of its genes changes", 0.07)
+    elites: int = _flag(HUNT_GROUP, "N", values.whole, "how many of the best live on", 1)
+
+    good: str | None = _flag(BISECT_GROUP, "REV", values.name, "a revision without the slowdown")
+    bad: str | None = _flag(BISECT_GROUP, "REV", values.name, "a revision that has it")
+    envs: tuple[str, ...] = _flag(
+        BISECT_GROUP, "ENV", values.many(values.name),
+        "environments instead of revisions, the oldest first", ())
 
     json: Path | None = _flag(EXPORT_GROUP, "FILE", values.path, "write JSON; - is standard output")
     csv: Path | None = _flag(EXPORT_GROUP, "FILE", values.path, "write CSV; - is standard output")
@@ -192,6 +215,22 @@ class Options:
 FLAGS = {spec.name: spec for spec in fields(Options) if spec.metadata}
 
 
+def as_stored(options: Options, names: Iterable[str]) -> dict[str, Any]:
+    """As JSON that `Options.read` takes, with absolute paths and without secrets."""
+
+    def plain(name: str, value: Any) -> Any:
+        if isinstance(value, tuple):
+            return [plain(name, item) for item in value]
+        if name in ("ref_var", "new_var"):
+            return shown_variables(value)
+        if isinstance(value, Path):
+            return str(value.absolute())
+        is_address = FLAGS[name].metadata["group"] in (BUILD_GROUP, BISECT_GROUP)
+        return without_credentials(value) if is_address and isinstance(value, str) else value
+
+    return {name: plain(name, getattr(options, name)) for name in names}
+
+
 def flag_of(name: str) -> str:
     return "--" + name.rstrip("_").replace("_", "-")
 
@@ -199,7 +238,7 @@ def flag_of(name: str) -> str:
 def field_name(key: str) -> str:
     """The field that a config key or keyword argument stands for."""
     name = key.lower().replace("-", "_")
-    name = {"with": "with_", "k": "keyword"}.get(name, name)
+    name = {"with": "with_", "from": "from_", "k": "keyword"}.get(name, name)
     if name not in FLAGS:
         raise AbtestError(f"Unknown option {key!r}.{suggestion(name, FLAGS)}")
     return name

@@ -9,12 +9,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from abtest.case import Case
+from abtest.findings import Finding
 from abtest.records import NEW, REF, SIDES, OutputStatus
+from abtest.stats.estimate import Estimate
 
 if TYPE_CHECKING:
     import pandas
 
 JSON_SCHEMA = 1
+_LARGEST_LOG_RATIO = 100.0
 
 Verdict = Literal["improved", "regressed", "unchanged", "inconclusive", "failed", "skipped"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
@@ -49,6 +52,11 @@ class Change:
     ci: tuple[float, float]
     p_value: float
 
+    @classmethod
+    def of(cls, log_ratio: Estimate) -> "Change":
+        low, high = (math.expm1(min(end, _LARGEST_LOG_RATIO)) for end in log_ratio.interval)
+        return cls(math.expm1(log_ratio.value), (low, high), log_ratio.p_value)
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -58,6 +66,8 @@ class Reading:
     change: Change
     ref_s: float
     new_s: float
+    estimate: Estimate
+    """The same change as a log ratio, for pooling with others."""
 
 
 @dataclass(frozen=True)
@@ -215,6 +225,16 @@ class ModelTotal:
 
 
 @dataclass(frozen=True)
+class Hunted:
+    """How `hunt` came by one of a run's cases."""
+
+    case_id: str
+    searched: int
+    best_by_generation: Sequence[float]
+    """Each is the largest of many noisy deltas, so it is too high."""
+
+
+@dataclass(frozen=True)
 class Difference:
     what: str
     ref: str | None
@@ -234,6 +254,8 @@ class Result:
     shortfalls: Sequence[str] = ()
     """What was asked for and could not be had. Each makes the answer incomplete."""
     trust: Mapping[str, Trust] = field(default_factory=dict)
+    findings: Sequence[Finding] = ()
+    hunted: Sequence[Hunted] = ()
     models: Sequence[ModelTotal] = ()
     columns: Sequence[str] = ()
     """The optional columns that the run was asked for."""
@@ -295,7 +317,8 @@ class Result:
             "summary": self.summary,
             "geomean": {device: vars(change) for device, change in self.geomeans.items()},
             "warnings": [*self.shortfalls, *self.warnings],
-            "findings": [],
+            "findings": [finding.to_json() for finding in self.findings],
+            **({"hunt": [vars(each) for each in self.hunted]} if self.hunted else {}),
             "outputs": {s: sum(c.outputs == s for c in self.cases) for s in get_args(OutputStatus)},
             "models": [model.to_json() for model in self.models],
             "environments": self.environments,
@@ -313,7 +336,7 @@ class Result:
             },
             "cases": [case.to_json() for case in self.cases],
         }
-        return {key: _strict_json(value) for key, value in data.items()}
+        return {key: strict_json(value) for key, value in data.items()}
 
     def rows(self) -> list[dict[str, Any]]:
         """One flat row for each case, with a column for each parameter."""
@@ -329,12 +352,12 @@ def _sentence(*counts: tuple[int, str]) -> str:
     return ", ".join(f"{n} case{'s' * (n != 1)} {what}" for n, what in counts if n)
 
 
-def _strict_json(value: Any) -> Any:
+def strict_json(value: Any) -> Any:
     """JSON has no infinity or NaN, though a parameter can be either."""
     if isinstance(value, Mapping):
-        return {key: _strict_json(item) for key, item in value.items()}
+        return {key: strict_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_strict_json(item) for item in value]
+        return [strict_json(item) for item in value]
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 

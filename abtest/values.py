@@ -99,6 +99,15 @@ def probability(value: Any) -> float:
     return parsed
 
 
+def share(value: Any) -> float:
+    """From 0 to 1, or a percentage: `0.8`, `80%` and `80` are the same."""
+    is_percent = isinstance(value, str) and value.strip().endswith("%")
+    parsed = not_negative(value.strip().removesuffix("%") if is_percent else value)
+    if (parsed := parsed / 100 if is_percent or parsed > 1 else parsed) > 1:
+        raise ValueError(f"expected a share from 0 to 1, or a percentage, got {value!r}")
+    return parsed
+
+
 def whole(value: Any) -> int:
     """A whole number from 0 up, also as `1e6`, `64Ki` or `2GiB`."""
     if type(value) is int and value >= 0:
@@ -190,6 +199,16 @@ def literal(word: str) -> Any:
         return json.loads(json.dumps(ast.literal_eval(word)))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return word
+
+
+def as_code(value: Any) -> str:
+    """Python for plain data, infinity and NaN included."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(as_code, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key!r}: {as_code(item)}" for key, item in value.items()) + "}"
+    odd = isinstance(value, float) and not math.isfinite(value)
+    return f"float('{value}')" if odd else repr(value)
 
 
 def parameters(value: Any) -> dict[str, Any]:

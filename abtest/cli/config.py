@@ -10,7 +10,7 @@ from abtest.errors import AbtestError
 from abtest.files import read_text, read_toml
 from abtest.options import FLAGS, Options, field_name, read_value
 
-_PATHS = ("suite", "shapes", "path", "out", "resume", "json", "csv")
+_PATHS = ("suite", "shapes", "path", "out", "resume", "from_", "json", "csv")
 _PATHS_OR_NAMES = ("ref", "new", "repo", "recipe", "with_", "ref_index", "new_index")
 _SOURCES = ("op", "op_collection", "suite", "shapes", "model")
 _WORKLOADS = (*_SOURCES, "stmt", "setup", "restore")
@@ -22,6 +22,9 @@ _SETS_ASIDE = {
     "test_variance": ("new", "new_var"),
     **dict.fromkeys(_SOURCES, _WORKLOADS),
     "stmt": _SOURCES,
+    "from_": ("ref", "new", "pr", *_WORKLOADS),
+    "envs": ("good", "bad"),
+    "good": ("envs",),
     "gpus": ("num_gpus",),
     "num_gpus": ("gpus",),
     "device": ("gpus", "num_gpus"),
@@ -42,7 +45,7 @@ def read_options(parsed: argparse.Namespace, configurable: Collection[str] = FLA
     merged = _over(merged, layers.get(str(typed.get("pr")).removeprefix("#"), {}))
     # A resumed run has its own settings.
     usable = _FOR_RESUMED_RUNS if "resume" in typed else configurable
-    merged = {name: value for name, value in merged.items() if name in usable}
+    merged = {name: value for name, value in merged.items() if name in usable and name in parsed}
     return Options.read(_over(merged, typed))
 
 

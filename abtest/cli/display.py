@@ -42,10 +42,15 @@ def print_lines(lines: Iterable[Text], stream: IO[str]) -> None:
     console_for(stream).print(Text("\n").join(lines))
 
 
-def show_result(result: Result, options: Options, table_note: str = "", full: bool = False) -> None:
+def report_stream(options: Options) -> IO[str]:
     """Standard output carries the report, unless an export takes it."""
-    taken = exports.STANDARD_OUTPUT in exports.targets(options).values()
-    stream = sys.stderr if taken else sys.stdout
+    return (
+        sys.stderr if exports.STANDARD_OUTPUT in exports.targets(options).values() else sys.stdout
+    )
+
+
+def show_result(result: Result, options: Options, table_note: str = "", full: bool = False) -> None:
+    stream = report_stream(options)
     report = TextReport(result, console_for(stream).width, full, table_note)
     print_lines(report.summary() if options.quiet else report.whole(), stream)
     exports.write_targets(result, options)
@@ -64,6 +69,11 @@ class Display(Listener):
         self._quiet = quiet
         self._live: Live | None = None
         self._last_shown, self._last_step = time.monotonic(), ""
+
+    @classmethod
+    def of(cls, options: Options) -> "Display":
+        """In a dry run, the plan is the output."""
+        return cls(lines_to=sys.stdout) if options.dry_run else cls(options.quiet)
 
     def __enter__(self) -> "Display":
         if self._console.is_interactive and not self._quiet:

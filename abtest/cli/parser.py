@@ -6,18 +6,39 @@ from collections.abc import Collection, Sequence
 from typing import Any, NoReturn
 
 from abtest.errors import AbtestError, suggestion
-from abtest.options import BUILD_GROUP, FLAGS, Options, flag_of
+from abtest.options import BISECT_GROUP, BUILD_GROUP, FLAGS, HUNT_GROUP, Options, flag_of
 from abtest.version import __version__
 
 COMMANDS = {
     "run": "compare two environments (the default)",
     "report": "print a stored run again, or compare two pickles of torch Measurements",
     "list": "show the built-in workloads and their collections",
+    "hunt": "search workloads for their worst slowdown",
+    "bisect": "find the commits, or the releases, that made something slower",
     "env": "create, snapshot, list, compare and remove environments",
     "doctor": "check whether this machine is fit for measuring",
 }
 REPORT_FLAGS = ("threshold", "alpha", "allow", "strict", "json", "csv", "columns", "quiet")
-BUILD_FLAGS = tuple(name for name, spec in FLAGS.items() if spec.metadata["group"] == BUILD_GROUP)
+
+
+def _flags_in(group: str) -> tuple[str, ...]:
+    return tuple(name for name, spec in FLAGS.items() if spec.metadata["group"] == group)
+
+
+def _all_but(*names: str) -> tuple[str, ...]:
+    return tuple(name for name in FLAGS if name not in names)
+
+
+BUILD_FLAGS = _flags_in(BUILD_GROUP)
+RUN_FLAGS = _all_but(*_flags_in(HUNT_GROUP), *_flags_in(BISECT_GROUP))
+HUNT_FLAGS = _all_but(
+    *_flags_in(BISECT_GROUP), "resume", "case", "cases", "plant", "shapes", "model"
+)
+BISECT_FLAGS = _all_but(
+    *_flags_in(HUNT_GROUP),
+    *("ref", "new", "pr", "base", "test_variance", "plant", "strict", "csv", "columns"),
+    *("findings", "check", "rtol", "atol"),
+)
 _EXIT_CODES = (
     "exit codes: 0 nothing regressed, 1 a regression, 2 bad input, 3 incomplete, 130 interrupted"
 )
@@ -39,9 +60,15 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     if words and not words[0].startswith("-") and words[0] not in COMMANDS:
         raise AbtestError(f"Unknown command {words[0]!r}.{suggestion(words[0], COMMANDS)}")
     command = words.pop(0) if words and words[0] in COMMANDS else "run"
-    parser = {"run": _run, "report": _report, "list": _list, "env": _env, "doctor": _doctor}[
-        command
-    ]()
+    parser = {
+        "run": _run,
+        "report": _report,
+        "list": _list,
+        "hunt": _hunt,
+        "bisect": _bisect,
+        "env": _env,
+        "doctor": _doctor,
+    }[command]()
     parsed, unknown = parser.parse_known_args(words, argparse.Namespace(command=command))
     if unknown and unknown[0].startswith("-"):
         flag = unknown[0].partition("=")[0]
@@ -63,6 +90,7 @@ def _add_flags(parser: argparse.ArgumentParser, names: Collection[str]) -> None:
         shown = ""
         if about["metavar"]:
             how = {"action": "append" if about["repeats"] else "store", "metavar": about["metavar"]}
+            how |= {"action": "extend", "nargs": "+"} if name == "envs" else {}
             shown = f" (default: {default})" if default or default == 0 else ""
         text = (about["help"] + shown.replace(".0)", ")")).replace("%", "%%")
         flags = [*["-k"] * (name == "keyword"), flag_of(name)]
@@ -84,7 +112,7 @@ def _run() -> _Parser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"abtest {__version__}")
-    _add_flags(parser, FLAGS)
+    _add_flags(parser, RUN_FLAGS)
     return parser
 
 
@@ -101,6 +129,20 @@ def _list() -> _Parser:
     about = "ops, collections or suite files to show with their parameters"
     parser.add_argument("names", nargs="*", metavar="NAME", help=about)
     parser.add_argument("--json", action="store_true", help="print them as JSON")
+    return parser
+
+
+def _hunt() -> _Parser:
+    parser = _Parser("abtest hunt", description=COMMANDS["hunt"], epilog=_EXIT_CODES)
+    parser.usage = "abtest hunt (--ref ENV --new ENV | --pr N | --from RUN) [flags]"
+    _add_flags(parser, HUNT_FLAGS)
+    return parser
+
+
+def _bisect() -> _Parser:
+    parser = _Parser("abtest bisect", description=COMMANDS["bisect"], epilog=_EXIT_CODES)
+    parser.usage = "abtest bisect (--good REV --bad REV | --envs ENV ENV ...) [flags]"
+    _add_flags(parser, BISECT_FLAGS)
     return parser
 
 

@@ -3,18 +3,27 @@
 import argparse
 import shlex
 import sys
+from collections.abc import Callable
 
 from abtest.cli.config import read_options
 from abtest.cli.display import Display, show_result
+from abtest.listener import Listener
+from abtest.options import Options
+from abtest.results import Result
 from abtest.runner.run import run
 from abtest.store.run_folder import REPORT
 
 
 def main(parsed: argparse.Namespace) -> int:
+    return run_and_show(parsed, run)
+
+
+def run_and_show(
+    parsed: argparse.Namespace, measure: Callable[[Options, Listener], Result | None]
+) -> int:
     options = read_options(parsed)
-    plan_is_the_output = sys.stdout if options.dry_run else None
-    with Display(options.quiet and not options.dry_run, plan_is_the_output) as display:
-        result = run(options, display)
+    with Display.of(options) as display:
+        result = measure(options, display)
     if result is None:
         return 0
     assert result.folder

@@ -22,7 +22,6 @@ from abtest.engine.visit import SYNCHRONISES
 from abtest.engine.weighted import model_totals
 from abtest.records import NEW, REF, SIDES, Failure
 from abtest.results import CaseResult, Change, Detection, Reading, Result, Rules, Trust
-from abtest.stats.change import change_of
 from abtest.stats.estimate import Estimate, overall
 from abtest.stats.stopping import PARENTS, REPLICATES_FOR_CHANGE, resolvable_change
 
@@ -37,13 +36,11 @@ def assess(evidence: Mapping[str, Evidence], rules: Rules, test_variance: bool =
     biases = observed_biases(evidence.values())
     results = []
     estimates: dict[str, list[Estimate]] = {}
-    by_case: dict[str, Estimate] = {}
     for case in evidence.values():
         judgement = case.judge(rules, alpha, biases)
         results.append(_case_result(case, judgement, rules))
         if results[-1].clocks and not case.case.planted:
-            by_case[case.case.id] = judgement.estimates["wall"]
-            estimates.setdefault(case.case.device, []).append(by_case[case.case.id])
+            estimates.setdefault(case.case.device, []).append(judgement.estimates["wall"])
     trust = {}
     for device in dict.fromkeys(result.case.device for result in results) if test_variance else ():
         own = [result for result in results if result.case.device == device]
@@ -51,9 +48,9 @@ def assess(evidence: Mapping[str, Evidence], rules: Rules, test_variance: bool =
     return Result(
         cases=[result for result in results if not result.case.planted],
         rules=rules,
-        geomeans={device: change_of(overall(own)) for device, own in estimates.items()},
+        geomeans={device: Change.of(overall(own)) for device, own in estimates.items()},
         trust=trust,
-        models=model_totals(results, by_case),
+        models=model_totals(results),
     )
 
 
@@ -122,14 +119,15 @@ def _describe(failure: Failure) -> str:
 
 
 def _reading(evidence: Evidence, judgement: Judgement, clock: str) -> Reading:
-    change = change_of(judgement.estimates[clock])
+    estimate = judgement.estimates[clock]
+    change = Change.of(estimate)
     if clock == "wall" and evidence.stalls:
         ref_s = evidence.mean_call_s(REF)
     else:
         blocks = (block_times(replicate.sides[REF], clock) for replicate in evidence.replicates)
         ref_s = statistics.median(map(statistics.median, filter(None, blocks)))
     # From the paired ratio: the sides' own medians drift with the machine, and would contradict it.
-    return Reading(judgement.decisions[clock], change, ref_s, ref_s * (1 + change.delta))
+    return Reading(judgement.decisions[clock], change, ref_s, ref_s * (1 + change.delta), estimate)
 
 
 def _cause(judgement: Judgement, clocks: Mapping[str, Reading], threshold: float) -> str | None:

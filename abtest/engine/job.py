@@ -20,7 +20,7 @@ class Method:
     isolate: bool = False
     memory: bool = False
     replicates: int | None = None
-    """For a search that only needs a rough figure: stop at this many."""
+    """For a search that only needs a rough figure: stop at this many, if not before."""
 
 
 @dataclass(frozen=True)

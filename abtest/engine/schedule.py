@@ -219,8 +219,8 @@ class Schedule:
             return False
         if not evidence.replicates:
             return True
-        if self._method.replicates:
-            return len(evidence.replicates) < self._method.replicates
+        if len(evidence.replicates) >= (self._method.replicates or math.inf):
+            return False
         threshold = self._rules.threshold_of(evidence.case)
         judgement = evidence.judge(self._rules, self._alpha, self._biases)
         entry.device_settled = judgement.decisions.get("device") == "unchanged"
@@ -242,7 +242,7 @@ class Schedule:
     def _cheaper_to_fork(self, entry: _Entry) -> bool:
         """Forks that may settle a case beat an interpreter that would."""
         evidence, rotation = entry.evidence, self._devices[entry.evidence.case.device].rotation
-        return (
+        return bool(self._method.replicates) or (
             not rotation.next_is_started
             and rotation.start_s > _DEAR_START * entry.cost_s
             and len(evidence.replicates) < _FORKS_BEFORE_DEAR_START * len(evidence.parent_uses)

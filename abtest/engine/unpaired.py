@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from abtest.case import Case
 from abtest.records import NEW, REF
-from abtest.results import CaseResult, Reading, Result, Rules
-from abtest.stats.change import change_of
+from abtest.results import CaseResult, Change, Reading, Result, Rules
 from abtest.stats.estimate import Estimate, overall, unpaired_estimate
 from abtest.stats.ratios import mean, trimmed_ratio
 from abtest.stats.stopping import decide_once
@@ -43,12 +42,12 @@ def assess_unpaired(recorded: Sequence[Recorded], rules: Rules) -> Result:
             CaseResult(
                 case,
                 verdict,
-                clocks={"wall": Reading(verdict, change_of(estimate), ref_s, new_s)},
+                clocks={"wall": Reading(verdict, Change.of(estimate), ref_s, new_s, estimate)},
                 replicates=estimate.replicates,
                 reason=open_reason if verdict == "inconclusive" else None,
                 allowed=rules.allows(case),
                 caveats=("unpaired",),
             )
         )
-    geomeans = {device: change_of(overall(own)) for device, own in estimates.items()}
+    geomeans = {device: Change.of(overall(own)) for device, own in estimates.items()}
     return Result(results, rules, geomeans, warnings=[UNPAIRED], paired=False)

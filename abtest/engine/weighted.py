@@ -1,17 +1,14 @@
 """Add recorded calls up, each as often as its model made it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from abtest.results import CaseResult, Change, ModelTotal, OpShare
-from abtest.stats.change import change_of
-from abtest.stats.estimate import Estimate, overall
+from abtest.stats.estimate import overall
 
 
-def model_totals(
-    results: Sequence[CaseResult], estimates: Mapping[str, Estimate]
-) -> list[ModelTotal]:
+def model_totals(results: Sequence[CaseResult]) -> list[ModelTotal]:
     groups: dict[tuple[str, str, int], list[CaseResult]] = {}
     for result in results:
         if (case := result.case).model and not case.planted:
@@ -24,10 +21,10 @@ def model_totals(
         for result in timed:
             by_op.setdefault(result.case.workload, []).append(result)
         ops = [
-            OpShare(op, _calls(part), sum(map(_ref_s, part)) / ref_s, _change(part, estimates))
+            OpShare(op, _calls(part), sum(map(_ref_s, part)) / ref_s, _change(part))
             for op, part in by_op.items()
         ]
-        change = _change(timed, estimates) if timed else None
+        change = _change(timed) if timed else None
         ops.sort(key=lambda op: -op.share)
         totals.append(ModelTotal(*key, _calls(own), _calls(timed), ref_s, change, ops))
     return totals
@@ -41,9 +38,9 @@ def _ref_s(result: CaseResult) -> float:
     return result.case.weight * max(result.clocks["wall"].ref_s, 1e-12)
 
 
-def _change(results: Sequence[CaseResult], estimates: Mapping[str, Estimate]) -> Change:
+def _change(results: Sequence[CaseResult]) -> Change:
     """Of the total time. An error in a case's log ratio counts by its share of the new total."""
-    own = [estimates[result.case.id] for result in results]
+    own = [result.clocks["wall"].estimate for result in results]
     new_s = [_ref_s(r) * math.exp(e.value) for r, e in zip(results, own, strict=True)]
     value = math.log(sum(new_s) / sum(map(_ref_s, results)))
-    return change_of(replace(overall(own, new_s), value=value))
+    return Change.of(replace(overall(own, new_s), value=value))

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from abtest.errors import AbtestError
+from abtest.errors import EnvironmentNotMade
 from abtest.home import home
 from abtest.lifeline import tie_group
 from abtest.listener import Listener
@@ -18,7 +18,7 @@ from abtest.privacy import without_credentials
 _SHOWN_LINES = 25
 
 
-class CommandFailed(AbtestError):
+class CommandFailed(EnvironmentNotMade):
     pass
 
 

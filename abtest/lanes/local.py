@@ -80,6 +80,11 @@ class LocalExecutor:
     def retire(self, device: str, parent: int) -> None:
         next(self.pool(lane.place) for lane in self.lanes if lane.device == device).retire(parent)
 
+    def retire_all(self) -> int:
+        """Returns the first number that no pair has had."""
+        self.cancel()  # Some may be starting.
+        return max(pool.close() for pool in self._pools.values())
+
     def start_parents(self, place: Place, numbers: Sequence[int], cpus: Sequence[int]) -> None:
         """In the background, for every lane with `place`'s kind of device."""
         self.pool(place).start_ahead(numbers, cpus)

@@ -168,13 +168,15 @@ class ParentPool:
             for parent in self._pairs.pop(number, {}).values():
                 parent.close()
 
-    def close(self) -> None:
+    def close(self) -> int:
+        """End every pair so far. Returns the next free number."""
         for starter in self._starters:
             starter.shutdown(cancel_futures=True)
         for number in list(self._pairs):
             self.retire(number)
         while self._dead:
             self._dead.pop().close()
+        return max(self._locks, default=-1) + 1
 
     def _start(
         self, pair: dict[str, Parent], side: str, hash_seed: int, cpus: Sequence[int]

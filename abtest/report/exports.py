@@ -81,16 +81,19 @@ def discard_output(stream: IO[str]) -> None:
 
 def write_targets(result: Result, options: Options) -> None:
     for name, path in targets(options).items():
-        text = _FORMATS[name](result)
-        if path == STANDARD_OUTPUT:
-            try:
-                print(text, end="", flush=True)
-            except BrokenPipeError:
-                discard_output(sys.stdout)
-        elif not _is_stream(path):
-            write_whole(path, text)
-        else:
-            try:
-                path.write_text(text, "utf-8", "backslashreplace")
-            except OSError as error:
-                raise AbtestError(f"--{name}: cannot write {path}: {error.strerror}.") from error
+        write_target(name, path, _FORMATS[name](result))
+
+
+def write_target(name: str, path: Path, text: str) -> None:
+    if path == STANDARD_OUTPUT:
+        try:
+            print(text, end="", flush=True)
+        except BrokenPipeError:
+            discard_output(sys.stdout)
+    elif not _is_stream(path):
+        write_whole(path, text)
+    else:
+        try:
+            path.write_text(text, "utf-8", "backslashreplace")
+        except OSError as error:
+            raise AbtestError(f"--{name}: cannot write {path}: {error.strerror}.") from error

@@ -18,6 +18,7 @@ STYLES = {
     "failed": "bold red",
     "skipped": "dim",
 }
+_ID_SHOWN = 8
 _NUMBERS = ("Δ", "95% interval", "p", "abs Δ", "ref", "new")
 _OPTIONAL = {"tflops": "TFLOP/s", "gbps": "GB/s", "memory": "peak MiB"}
 _RIGHT_ALIGNED = (*_NUMBERS, *_OPTIONAL.values(), "numel")
@@ -29,7 +30,7 @@ def case_table(
     """`notes` numbers the footnotes that rows refer to."""
     extra = [_OPTIONAL[name] for name in optional]
     rows = [_cells(case, notes) | _optional_cells(case) for case in cases]
-    columns = ["", *_NUMBERS, *extra, "op", *formats.TENSOR_COLUMNS, "arguments", "notes"]
+    columns = ["", *_NUMBERS, *extra, "op", *formats.TENSOR_COLUMNS, "arguments", "notes", "id"]
     widths = {
         column: max(cell_len(column), *(cell_len(row.get(column, "")) for row in rows))
         for column in columns
@@ -42,7 +43,15 @@ def case_table(
     for case, row in zip(cases, rows, strict=True):
         line = Text(_line(row, widths))
         line.stylize(STYLES[case.verdict], 0, 3 + widths["Δ"])
-        below = [] if wide else [f"{formats.parameters(case.case)} {row['notes']}"]
+        below = (
+            []
+            if wide
+            else [
+                " ".join(
+                    filter(None, [formats.parameters(case.case), row["notes"], f"id={row['id']}"])
+                )
+            ]
+        )
         if not wide and line.cell_len > width:
             line.truncate(len(_line(row | {"op": ""}, widths)))
             below[0] = f"{row['op']} {below[0]}"
@@ -73,6 +82,7 @@ def _cells(result: CaseResult, notes: Mapping[str, int]) -> dict[str, str]:
         **formats.tensor_columns(result.case),
         "arguments": formats.arguments(result.case),
         "notes": marks,
+        "id": result.case.id[:_ID_SHOWN],
     }
 
 

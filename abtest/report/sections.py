@@ -76,6 +76,18 @@ def memory_growth(result: Result, full: bool) -> Iterator[Line]:
         yield Line(f"{sizes}: {_title(case)}", "", 2)
 
 
+def hunts(result: Result) -> Iterator[Line]:
+    cases = {case.case.id: case for case in result.cases}
+    for hunted in (each for each in result.hunted if each.best_by_generation):
+        case, generations = cases[hunted.case_id], len(hunted.best_by_generation)
+        afresh = formats.percent(case.reading.change.delta) if case.reading else case.verdict
+        yield Line(
+            f"{case.case.workload}: the worst of {formats.counted(hunted.searched, 'case')} in "
+            f"{formats.counted(generations, 'generation')}. The search saw up to "
+            f"{formats.percent(hunted.best_by_generation[-1])}; measured afresh, {afresh}."
+        )
+
+
 def model_total(model: ModelTotal, full: bool, ops: bool = True) -> Iterator[Line]:
     where = f"{model.device}{f', {model.threads} threads' * (model.threads != 1)}"
     covered = model.timed_calls / model.calls

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from abtest.records import SIDES
 from abtest.report import formats, sections
+from abtest.report.findings import finding_lines
 from abtest.report.rows import MARKS, STYLES, case_table, footnotes
 from abtest.report.trust import trust_sentences
 from abtest.results import VERDICTS, CaseResult, Result
@@ -31,6 +32,7 @@ class TextReport:
     def summary(self) -> list[Text]:
         result, lines = self._result, list(self._warnings())
         lines += self._lines(sections.differing_outputs(result, False))
+        lines += self._lines(finding_lines(result, False, details=False))
         lines += self._lines(sections.memory_growth(result, False))
         for model in result.models:
             lines += self._lines(sections.model_total(model, False, ops=False))
@@ -42,8 +44,10 @@ class TextReport:
         result, full = self._result, self._full
         parts = [
             list(self._warnings()),
-            list(self._environments()),
             self._lines(sections.differing_outputs(result, full)),
+            self._lines(finding_lines(result, full)),
+            list(self._environments()),
+            self._lines(sections.hunts(result)),
             self._lines(sections.memory_growth(result, full)),
             *(self._lines(sections.model_total(model, full)) for model in result.models),
         ]
@@ -61,23 +65,12 @@ class TextReport:
         return [line for part in [*parts, ending] if part for line in (*part, Text())][:-1]
 
     def _lines(self, lines: Iterable[sections.Line]) -> list[Text]:
-        return [
-            part
-            for line in lines
-            for part in self._wrapped(line.text, line.style, " " * line.indent)
-        ]
+        return wrapped(lines, self._width)
 
     def _wrapped(
         self, text: str, style: str = "", indent: str = "", hang: str = "  "
     ) -> list[Text]:
-        lines = textwrap.wrap(
-            formats.printable(text),
-            self._width,
-            initial_indent=indent,
-            subsequent_indent=indent + hang,
-            break_on_hyphens=False,
-        )
-        return [Text(line.replace("\xa0", " "), style) for line in lines]
+        return _wrapped(text, self._width, style, indent, hang)
 
     def _by_device(self) -> dict[str, list[CaseResult]]:
         devices: dict[str, list[CaseResult]] = {}
@@ -193,6 +186,23 @@ class TextReport:
     def _conclusion(self) -> Iterator[Text]:
         code, sentence = self._result.conclusion
         yield from self._wrapped(sentence, _CONCLUSION_STYLES.get(code, "bold yellow"))
+
+
+def wrapped(lines: Iterable[sections.Line], width: int) -> list[Text]:
+    return [
+        part for line in lines for part in _wrapped(line.text, width, line.style, " " * line.indent)
+    ]
+
+
+def _wrapped(text: str, width: int, style: str, indent: str, hang: str = "  ") -> list[Text]:
+    lines = textwrap.wrap(
+        formats.printable(text),
+        width,
+        initial_indent=indent,
+        subsequent_indent=indent + hang,
+        break_on_hyphens=False,
+    )
+    return [Text(line.replace("\xa0", " "), style) for line in lines]
 
 
 def _delta(case: CaseResult) -> float:

@@ -2,7 +2,8 @@
 
 import importlib
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from abtest.case import Case
@@ -15,6 +16,7 @@ from abtest.errors import AbtestError
 from abtest.lanes.interface import WorkerFault
 from abtest.lanes.parents import START_TIMEOUT_S
 from abtest.lanes.placement import Placement
+from abtest.lanes.worker_process import WorkerProcess
 from abtest.listener import Listener, Progress
 from abtest.records import SIDES, Record
 from abtest.results import Rules
@@ -80,7 +82,7 @@ class Bench:
         save: Callable[[Record], None] = lambda record: None,
         replicates: int | None = None,
     ) -> None:
-        """Adds to `evidence`. With `replicates`, each case gets that many and no verdict."""
+        """Adds to `evidence`. With `replicates`, no case gets more than that."""
         options, cases = self.job.options, [each.case for each in evidence.values()]
         weigh = "memory" in options.columns
         method = Method(options.warmup, options.iter, options.isolate, weigh, replicates)
@@ -100,14 +102,32 @@ class Bench:
                 elapsed_s = time.monotonic() - began
                 left_s = progress.left_s + later * (progress.elapsed_s + progress.left_s)
                 settled = done + progress.settled
-                self._tick(Progress(len(cases), settled, progress.replicates, elapsed_s, left_s))
+                whole = Progress(len(cases), settled, progress.replicates, elapsed_s, left_s)
+                self._tick(whole, shown=not replicates)
 
             try:
                 measurement.run(on_tick)
             finally:
-                self.lane_s += measurement.lane_s
+                self.lane_s += 0 if replicates else measurement.lane_s
             done += len(phase)
         self._check_sides()
+
+    def change_parents(self) -> None:
+        """Fork from other interpreters from now on."""
+        self._parents = replace(self._parents, first=self.executor.retire_all())
+
+    @contextmanager
+    def workers_for(self, case: Case) -> Iterator[dict[str, WorkerProcess]]:
+        placement = self.job.hardware.place([case])
+        parent, place = self._open_lanes(placement).first, placement.places[0]
+        with ExitStack() as stack:
+            workers = {}
+            for side in SIDES:
+                workers[side] = self.executor.fork(
+                    place, parent, side, place.cpus, self.job.options.timeout
+                )
+                stack.callback(workers[side].close)
+            yield workers
 
     def _open_lanes(self, placement: Placement) -> Parents:
         self.executor.open_lanes(placement)
@@ -119,8 +139,9 @@ class Bench:
             self.executor.start_parents(place, numbers, placement.spare_cpus)
         return replace(self._parents, first=first)
 
-    def _tick(self, progress: Progress) -> None:
-        self._listener.progress(progress)
+    def _tick(self, progress: Progress, shown: bool) -> None:
+        if shown:
+            self._listener.progress(progress)
         if (now := time.monotonic()) > self._next_check:
             self._check_sides()
             # Thousands of files take a while, and that time is a lane's.

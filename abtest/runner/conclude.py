@@ -13,7 +13,8 @@ from abtest.options import Options
 from abtest.records import SIDES
 from abtest.report import exports
 from abtest.report.terminal import full_text
-from abtest.results import RULE_OPTIONS, Difference, Result, Rules
+from abtest.results import RULE_OPTIONS, Difference, Hunted, Result, Rules
+from abtest.search.findings import completed
 from abtest.store import run_folder
 from abtest.store.pickle_reader import read_pickles
 from abtest.store.pickle_writer import measurements_pickle
@@ -26,8 +27,15 @@ def rules_of(options: Options) -> Rules:
 
 def conclude(folder: RunFolder, evidence: Mapping[str, Evidence], options: Options) -> Result:
     manifest, ending = folder.manifest(), folder.ending()
+    rules = rules_of(options)
+    result = assess(evidence, rules, options.test_variance)
+    own_rules = rules_of(Options.read(manifest.options))
+    holds = (rules.threshold, rules.alpha) == (own_rules.threshold, own_rules.alpha)
+    stored = (folder.findings() if holds else None) or ()
     return replace(
-        assess(evidence, rules_of(options), options.test_variance),
+        result,
+        findings=completed(stored, result.cases, rules) if options.findings else (),
+        hunted=[Hunted(**each) for each in manifest.hunted],
         environments=manifest.environments,
         differences=[Difference(**difference) for difference in manifest.differences],
         machine=manifest.machine,

@@ -12,10 +12,18 @@ from abtest.environments.find import at_path
 from abtest.environments.plan import Plan, plan_environments
 from abtest.errors import AbtestError
 from abtest.listener import Listener
-from abtest.options import Options, flag_of
-from abtest.privacy import HIDDEN, shown_variables
+from abtest.options import Options, as_stored, flag_of
+from abtest.privacy import HIDDEN
 from abtest.records import NEW, REF, SIDES
 from abtest.results import RULE_OPTIONS
+from abtest.runner.earlier import (
+    names_workloads,
+    pick_cases,
+    place_of,
+    stored_cases,
+    with_run_defaults,
+    with_secrets,
+)
 from abtest.runner.hardware import Hardware, asks_for_gpus, find_hardware
 from abtest.runner.preview import describe_cases, list_cases
 from abtest.runner.sides import Sides, discover
@@ -24,6 +32,7 @@ from abtest.workloads.catalog import catalog
 from abtest.workloads.foreign import ForeignSuite, Found
 from abtest.workloads.pick import pick_workloads
 from abtest.workloads.selection import (
+    SELECTION_OPTIONS,
     WORKLOAD_OPTIONS,
     Selection,
     planted_cases,
@@ -31,20 +40,21 @@ from abtest.workloads.selection import (
     select_cases,
     spaces_of,
 )
-from abtest.workloads.space import Space
+from abtest.workloads.space import Space, finished
 
 # What a run remembers, so that it resumes as it began.
 _REMEMBERED = (
     *RULE_OPTIONS,
     *("test_variance", "seed", "threads"),
     *("timeout", "cache", "cudagraph", "num_gpus", "max_memory", "gpu_lockdown"),
-    *("isolate", "warmup", "iter", "columns"),
+    *("isolate", "warmup", "iter", "columns", "findings", "check", "rtol", "atol"),
+    *("ref_var", "new_var", *SELECTION_OPTIONS),
 )
-_MAY_CHANGE_ON_RESUME = {
+MAY_CHANGE_ON_RESUME = {
     *("resume", "budget", "timeout", "cpus", "gpus", "num_gpus", "max_memory", "gpu_lockdown"),
     *RULE_OPTIONS,
     *("json", "csv", "quiet"),
-    *("ref_var", "new_var", "columns"),
+    *("ref_var", "new_var", "columns", "findings"),
 }
 
 
@@ -57,8 +67,8 @@ class Job:
     sides: Sides
     hardware: Hardware
     cases: Sequence[Case]
-    spaces: Sequence[Space] = ()
-    """Where more such cases can be drawn."""
+    spaces: Sequence[Space] | None = None
+    """Where more such cases can be drawn. None if the cases were picked one by one."""
     warnings: Sequence[str] = ()
     commits: Mapping[str, str] | None = None
 
@@ -67,28 +77,34 @@ class Job:
         return self.sides.options
 
     def remembered(self) -> dict[str, Any]:
-        return {
-            **{name: getattr(self.options, name) for name in _REMEMBERED},
-            "path": [str(path) for path in self.sides.paths],
-            "ref_var": shown_variables(self.options.ref_var),
-            "new_var": shown_variables(self.options.new_var),
-        }
+        return as_stored(self.options, _REMEMBERED) | {"path": list(map(str, self.sides.paths))}
 
 
-def new_job(options: Options, listener: Listener) -> Job | None:
-    """Check all that can be checked, then make the environments. None after a dry run."""
+def new_job(options: Options, listener: Listener, draws: bool = False) -> Job | None:
+    """Check all that can be checked, then make the environments. None after a dry run.
+
+    With `draws`, the run that `--from` names gives its workloads instead of its very cases.
+    """
     check_usable(options.out)
+    reuses = options.from_ and not draws and not options.given & {*SELECTION_OPTIONS, "seed"}
+    options = with_run_defaults(options)
     for path in options.path:
         if not path.is_dir():
             raise AbtestError(f"--path: {path} is not a folder.")
     options = _with_own_defaults(options)
     hardware = find_hardware(options)
-    selection = select(options)  # A mistake here should not have to wait for a clone.
+    # A mistake here should not have to wait for a clone.
+    selection = Selection({}) if reuses else select(options)
     plan = plan_environments(options, bool(hardware.gpus), listener)
-    if plan.pull_request and not any(getattr(options, name) for name in WORKLOAD_OPTIONS):
+    if plan.pull_request and not (names_workloads(options) or options.case or reuses):
         options, hardware = _with_picked_ops(options, hardware, plan)
         selection = select(options)
-    cases = _cases(selection, options, hardware, {})
+    stored = (
+        stored_cases(RunFolder(options.from_), bool(options.case))
+        if reuses and options.from_
+        else []
+    )
+    cases, folders = _cases(selection, options, hardware, {}, stored)
     told = options.dry_run or plan.sources or plan.notes
     for line in (*plan.notes, *describe_plan(plan)) if told else ():
         listener.say(line)
@@ -100,11 +116,14 @@ def new_job(options: Options, listener: Listener) -> Job | None:
     environments = create_environments(plan, options.build, listener)
     if options.test_variance:
         environments[NEW] = environments[REF]
-    paths = list(dict.fromkeys([*selection.folders, *(path.absolute() for path in options.path)]))
+    paths = list(
+        dict.fromkeys([*selection.folders, *folders, *(path.absolute() for path in options.path)])
+    )
     sides = Sides(environments, options, paths, Path.cwd())
     if selection.foreign:
         listener.status("Listing the benchmarks")
-        cases = _cases(selection, options, hardware, discover(selection.foreign, sides, hardware))
+        found = discover(selection.foreign, sides, hardware)
+        cases, _ = _cases(selection, options, hardware, found, stored)
         if told:
             listener.say(describe_cases(cases))
     if options.dry_run:
@@ -112,7 +131,9 @@ def new_job(options: Options, listener: Listener) -> Job | None:
         return None
     hardware = _noting_idle_devices(hardware, options, cases, selection)
     cases += planted_cases(cases, options) if options.test_variance else []
-    spaces = spaces_of(selection, options, hardware.devices)
+    spaces: list[Space] | None = spaces_of(selection, options, hardware.devices)
+    if reuses or options.case:
+        spaces = None if options.case else _spaces_again(options, hardware, cases)
     return Job(sides, hardware, cases, spaces, [*plan.warnings, *selection.notes], plan.commits)
 
 
@@ -133,12 +154,22 @@ def _cases(
     options: Options,
     hardware: Hardware,
     found: Mapping[ForeignSuite, Sequence[Found]],
-) -> list[Case]:
-    cases = select_cases(selection, options, hardware.devices, found)
-    if not cases and (found or not selection.foreign):
+    stored: Sequence[Case],
+) -> tuple[list[Case], list[Path]]:
+    """The cases, and the folders that those from other runs import from."""
+    cases, folders = select_cases(selection, options, hardware.devices, found), list[Path]()
+    if selection.foreign and not found:
+        return cases, folders
+    cases += stored
+    if options.case:
+        cases, folders = pick_cases(options.case, cases)
+    if stored or options.case:
+        usable = (case for case in cases if case.device in hardware.devices)
+        cases = [finished(case, case.threads, options) for case in usable]
+    if not cases:
         raise AbtestError(f"None of the workloads runs on {' or '.join(hardware.devices)}.")
     hardware.place(cases)
-    return cases
+    return cases, folders
 
 
 def _dry_run(
@@ -192,7 +223,7 @@ def _noting_idle_devices(
 
 def resumed_job(given: Options, folder: RunFolder) -> Job:
     manifest = folder.manifest()
-    if fixed := sorted(given.given - _MAY_CHANGE_ON_RESUME):
+    if fixed := sorted(given.given - MAY_CHANGE_ON_RESUME):
         flags = ", ".join(map(flag_of, fixed))
         raise AbtestError(f"A run keeps its environments and cases, so --resume takes no {flags}.")
     stored = dict(manifest.options)
@@ -216,11 +247,24 @@ def resumed_job(given: Options, folder: RunFolder) -> Job:
         about = manifest.environments[side]
         if not os.path.exists(about["executable"]):
             raise AbtestError(f"The run's {side} environment is gone: {about['executable']}.")
-        place = about["executable" if about["kind"] == "interpreter" else "prefix"]
-        environments[side] = at_path(Path(place), about["name"])
+        environments[side] = at_path(Path(place_of(about)), about["name"])
     began_in = Path(manifest.working_folder)
     working_folder = began_in if began_in.is_dir() else Path.cwd()
-    return Job(Sides(environments, options, options.path, working_folder), hardware, cases)
+    sides = Sides(environments, options, options.path, working_folder)
+    return Job(sides, hardware, cases, _spaces_again(options, hardware, cases))
+
+
+def _spaces_again(
+    options: Options, hardware: Hardware, cases: Sequence[Case]
+) -> list[Space] | None:
+    """Those of a stored run, unless its suite files have changed since."""
+    try:
+        spaces = spaces_of(select(options), options, hardware.devices)
+        drawn = {case.id for space in spaces for case in space.cases()}
+    except AbtestError:
+        return None
+    own = (case.id for case in cases if not (case.planted or case.model or case.host or case.skip))
+    return spaces if drawn.issuperset(own) else None
 
 
 def _with_secrets(name: str, stored: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
@@ -228,8 +272,4 @@ def _with_secrets(name: str, stored: Mapping[str, str], given: Mapping[str, str]
     for variable, value in given.items():
         if stored.get(variable) not in (value, HIDDEN):
             raise AbtestError(f"{flag_of(name)} {variable} cannot change when a run is resumed.")
-    if hidden := [v for v, value in stored.items() if value == HIDDEN and v not in given]:
-        raise AbtestError(
-            f"The run did not store the secret {hidden[0]}: give {flag_of(name)} again."
-        )
-    return {**stored, **given}
+    return with_secrets(name, stored, given)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from abtest.engine.assess import assess
 from abtest.engine.evidence import Evidence, first_free_parent, gather
 from abtest.engine.measure import Budget
 from abtest.environments.fingerprint import Fingerprint, compare_sides
@@ -12,16 +13,20 @@ from abtest.errors import AbtestError
 from abtest.lanes import cpus
 from abtest.lanes.lockdown import locked_clocks
 from abtest.listener import Listener
-from abtest.options import Options
+from abtest.options import Options, as_stored
 from abtest.records import NEW, REF
 from abtest.report import exports
-from abtest.results import Result
+from abtest.results import RULE_OPTIONS, Hunted, Result
 from abtest.runner.bench import Bench, SideChanged
 from abtest.runner.conclude import conclude, rules_of, save_results
+from abtest.runner.explain import explain
 from abtest.runner.hardware import asks_for_gpus
 from abtest.runner.job import Job, new_job, resumed_job
-from abtest.store.run_folder import Ending, Manifest, RunFolder
+from abtest.store.run_folder import Ending, Manifest, RunFolder, held
 from abtest.version import __version__
+
+_SHARE_FOR_FINDINGS = 0.25
+_LAST_VISIT_S, _LEAST_FOR_FINDINGS_S = 1.0, 10.0
 
 Fingerprints = Mapping[str, Fingerprint]
 
@@ -34,26 +39,40 @@ def run(options: Options, listener: Listener) -> Result | None:
     job = new_job(options, listener)
     if job is None:
         return None
-    started = time.monotonic()
+    began = time.monotonic()
     with Bench(job, listener) as bench:
-        bench.start()
-        bench.job = job = _without_unusable_gpus(job, bench.fingerprints)
-        locks = {side: environment.locks for side, environment in job.sides.environments.items()}
-        with _lockdown(job) as unlocked:
-            manifest = _manifest(job, bench.fingerprints, unlocked)
-            folder = RunFolder.create(options.out, manifest, job.cases, locks)
-            for warning in (*manifest.shortfalls, *manifest.warnings):
-                listener.warn(warning)
-            with folder.held():
-                evidence = gather(job.cases, ())
-                return _measure(bench, folder, evidence, started, listener)
+        started(bench)
+        return run_started(bench, began, listener)
+
+
+def started(bench: Bench) -> Job:
+    """Start the sides of a new run. Returns its job, less what they cannot run."""
+    bench.start()
+    bench.job = _without_unusable_gpus(bench.job, bench.fingerprints)
+    return bench.job
+
+
+def run_started(
+    bench: Bench, began: float, listener: Listener, hunted: Sequence[Hunted] = ()
+) -> Result:
+    job = bench.job
+    locks = {side: environment.locks for side, environment in job.sides.environments.items()}
+    with _lockdown(job) as unlocked:
+        manifest = replace(
+            _manifest(job, bench.fingerprints, unlocked), hunted=list(map(vars, hunted))
+        )
+        folder = RunFolder.create(job.options.out, manifest, job.cases, locks)
+        for warning in (*manifest.shortfalls, *manifest.warnings):
+            listener.warn(warning)
+        with held(folder.path):
+            return _measure(bench, folder, gather(job.cases, ()), began, listener)
 
 
 def _resume(options: Options, folder: RunFolder, listener: Listener) -> Result:
     job = resumed_job(options, folder)
-    with folder.held():
+    with held(folder.path):
         evidence = gather(job.cases, folder.records(job.cases))
-        started = time.monotonic() - folder.ending().elapsed_s
+        began = time.monotonic() - folder.ending().elapsed_s
         with Bench(job, listener) as bench:
             bench.start(first_free_parent(evidence))
             for side, before in folder.manifest().environments.items():
@@ -62,11 +81,11 @@ def _resume(options: Options, folder: RunFolder, listener: Listener) -> Result:
                         f"The {side} side ({before['name']}) has changed since the run began, so "
                         f"it cannot continue. `abtest report {folder.path}` still shows it."
                     )
-            folder.ready_for_more()
+            folder.ready_for_more(as_stored(job.options, RULE_OPTIONS))
             with _lockdown(job) as unlocked:
                 for warning in unlocked:
                     listener.warn(warning)
-                return _measure(bench, folder, evidence, started, listener)
+                return _measure(bench, folder, evidence, began, listener)
 
 
 def _without_unusable_gpus(job: Job, fingerprints: Fingerprints) -> Job:
@@ -125,25 +144,47 @@ def _manifest(job: Job, fingerprints: Fingerprints, unlocked: Sequence[str]) -> 
     )
 
 
+def _measure_and_explain(
+    bench: Bench, folder: RunFolder, evidence: Mapping[str, Evidence], listener: Listener
+) -> None:
+    """A share of the budget is kept for findings. What they do not use goes to the open cases."""
+    options, spaces = bench.job.options, bench.job.spaces or ()
+    rules, budget = rules_of(options), Budget.of(options.budget, len(evidence))
+    end = time.monotonic() + budget.seconds
+    draws = options.findings and any(not space.runs_in_full for space in spaces)
+    kept_s = _SHARE_FOR_FINDINGS * budget.seconds * draws
+    bench.measure(evidence, rules, replace(budget, seconds=budget.seconds - kept_s), folder.append)
+    if not options.findings:
+        return
+    cut_short = draws and time.monotonic() > end - kept_s - _LAST_VISIT_S
+    seconds = end - time.monotonic()
+    # Open cases can end a default budget, and the changed ones still deserve a profile.
+    seconds = seconds if budget.chosen else max(seconds, _LEAST_FOR_FINDINGS_S)
+    results = assess(evidence, rules).cases
+    findings = explain(bench, results, rules, seconds, folder, listener)
+    if cut_short and (left_s := end - time.monotonic()) > _LAST_VISIT_S:
+        bench.measure(evidence, rules, replace(budget, seconds=left_s), folder.append)
+    folder.write_findings(findings)
+
+
 def _measure(
     bench: Bench,
     folder: RunFolder,
     evidence: Mapping[str, Evidence],
-    started: float,
+    began: float,
     listener: Listener,
 ) -> Result:
     options = bench.job.options
     earlier, ending = folder.ending(), Ending(interrupted=False)
     folder.write_ending(replace(earlier, interrupted=True))
     try:
-        budget = Budget.of(options.budget, len(evidence))
-        bench.measure(evidence, rules_of(options), budget, folder.append)
+        _measure_and_explain(bench, folder, evidence, listener)
     except KeyboardInterrupt:
         ending = Ending(interrupted=True)
     except SideChanged as change:
         ending = Ending(interrupted=False, stopped=str(change))
     listener.status("Saving the results")
-    elapsed_s, lane_s = time.monotonic() - started, earlier.lane_s + bench.lane_s
+    elapsed_s, lane_s = time.monotonic() - began, earlier.lane_s + bench.lane_s
     folder.write_ending(replace(ending, elapsed_s=elapsed_s, lane_s=lane_s))
     result = conclude(folder, evidence, options)
     save_results(folder, evidence, result)

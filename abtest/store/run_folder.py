@@ -7,7 +7,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ import filelock
 from abtest.case import Case
 from abtest.errors import AbtestError
 from abtest.files import write_whole
+from abtest.findings import Finding
 from abtest.home import home
 from abtest.records import Record, record_from_json, record_to_json
 
@@ -23,7 +24,11 @@ FORMAT = 2
 
 MANIFEST, CASES, SAMPLES, ENDING = "run.json", "cases.jsonl", "samples.jsonl", "ending.json"
 REPORT, JSON, CSV, PICKLE = "report.txt", "results.json", "results.csv", "measurements.pkl"
-_OWN_FILES = (MANIFEST, CASES, SAMPLES, ENDING, REPORT, JSON, CSV, PICKLE, "locks")
+FINDINGS, REPRODUCERS = "findings.json", "reproducers"
+_OWN_FILES = (
+    *(MANIFEST, CASES, SAMPLES, ENDING, REPORT, JSON, CSV, PICKLE),
+    *(FINDINGS, REPRODUCERS, "locks"),
+)
 _DAMAGE = (ValueError, KeyError, TypeError, AttributeError)
 
 
@@ -38,6 +43,7 @@ class Manifest:
     differences: Sequence[Mapping[str, Any]]
     warnings: Sequence[str]
     shortfalls: Sequence[str]
+    hunted: Sequence[Mapping[str, Any]] = ()
 
 
 @dataclass(frozen=True)
@@ -64,6 +70,35 @@ def check_usable(path: Path | None) -> None:
         raise AbtestError(f"Cannot write the run to {folder}: {error.strerror}.") from error
 
 
+@contextmanager
+def held(folder: Path) -> Iterator[None]:
+    """Keep any other abtest from adding to it."""
+    lock = filelock.FileLock(folder / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except filelock.Timeout as error:
+        raise AbtestError(f"Another abtest is still running in {folder}.") from error
+    except OSError as error:
+        raise AbtestError(f"Cannot write to {folder}: {error.strerror}.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def new_name() -> str:
+    """Such names sort by time."""
+    return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+
+
+def check_format(folder: Path, version: int, newest: int) -> None:
+    if version > newest:
+        raise AbtestError(
+            f"{folder} has format {version}, and this abtest reads up to {newest}. "
+            "Upgrade abtest to open it."
+        )
+
+
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
@@ -77,7 +112,7 @@ class RunFolder:
         locks: Mapping[str, Sequence[Path]],
     ) -> "RunFolder":
         check_usable(path)
-        path = path or home() / "runs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+        path = path or home() / "runs" / new_name()
         try:
             path.mkdir(parents=True, exist_ok=True)
             (path / SAMPLES).touch(exist_ok=False)
@@ -102,11 +137,7 @@ class RunFolder:
             raise AbtestError(f"{self.path} is not a run folder: {why}.")
         with self._reading(MANIFEST) as path:
             data = json.loads(path.read_bytes())
-            if (version := data.pop("format")) > FORMAT:
-                raise AbtestError(
-                    f"{self.path} has format {version}, and this abtest reads up to {FORMAT}. "
-                    "Upgrade abtest to open it."
-                )
+            check_format(self.path, data.pop("format"), FORMAT)
             return Manifest(**data)
 
     def cases(self) -> list[Case]:
@@ -134,24 +165,28 @@ class RunFolder:
     def write_ending(self, ending: Ending) -> None:
         write_whole(self.path / ENDING, json.dumps(vars(ending)))
 
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        """Keep any other abtest from adding to this run."""
-        lock = filelock.FileLock(self.path / ".lock", timeout=0)
-        try:
-            lock.acquire()
-        except filelock.Timeout as error:
-            raise AbtestError(f"Another abtest is still running in {self.path}.") from error
-        except OSError as error:
-            raise AbtestError(f"Cannot write to {self.path}: {error.strerror}.") from error
-        try:
-            yield
-        finally:
-            lock.release()
+    def findings(self) -> list[Finding] | None:
+        """None if the run did not get as far as looking for any."""
+        with self._reading(FINDINGS) as path:
+            return (
+                list(map(Finding.from_json, json.loads(path.read_bytes())))
+                if path.exists()
+                else None
+            )
 
-    def ready_for_more(self) -> None:
+    def write_findings(self, findings: Sequence[Finding]) -> None:
+        write_whole(self.path / FINDINGS, json.dumps([finding.to_json() for finding in findings]))
+
+    def write_reproducer(self, name: str, script: str) -> str:
+        (self.path / REPRODUCERS).mkdir(exist_ok=True)
+        write_whole(self.path / REPRODUCERS / f"{name}.py", script)
+        return f"{REPRODUCERS}/{name}.py"
+
+    def ready_for_more(self, rules: Mapping[str, Any]) -> None:
         """Drop a torn last record. An older release could not read what this one will add."""
-        self._write_manifest(self.manifest())
+        manifest = self.manifest()
+        self._write_manifest(replace(manifest, options={**manifest.options, **rules}))
+        (self.path / FINDINGS).unlink(missing_ok=True)  # More samples may change them.
         with self._reading(SAMPLES) as path:
             os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
 

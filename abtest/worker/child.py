@@ -124,6 +124,12 @@ class _Worker:
         assert self._program and isinstance(self._clock, CudaClock)
         return self._clock.time_device(self._program, loops)
 
+    def profile(self, loops: int) -> dict[str, Any]:
+        from .profiling import profile
+
+        assert self._program
+        return {"times": profile(self._program, loops, isinstance(self._clock, CudaClock))}
+
     def call_peak(self) -> dict[str, Any]:
         """The most memory that one call takes, beyond what is held before it."""
         assert self._program and self._clock

@@ -12,6 +12,7 @@ from typing import Any
 from abtest.case import HELPERS, Case, Check
 from abtest.errors import AbtestError
 from abtest.files import read_text
+from abtest.values import as_code
 from abtest.workloads.suite import suite_files
 
 _ASV_CONFIGS = ("asv.conf.json", "asv.conf.jsonc")
@@ -86,7 +87,7 @@ def foreign_cases(suite: ForeignSuite, sides: Sequence[Found], device: str) -> l
                 workload=name,
                 setup=f"from {HELPERS}.{suite.kind} import host",
                 stmt="call(*args, **kwargs)",
-                host=f"lambda serve: host(*{_code(arguments)}, serve)",
+                host=f"lambda serve: host(*{as_code(arguments)}, serve)",
                 params=params,
                 device=device,
                 mutates=True,  # Whether they may is for their authors to say.
@@ -98,9 +99,3 @@ def foreign_cases(suite: ForeignSuite, sides: Sequence[Found], device: str) -> l
     if not cases:
         raise AbtestError(f"No benchmark was found in {suite.root / suite.only.rstrip('.')}.")
     return cases
-
-
-def _code(value: Any) -> str:
-    if isinstance(value, list):
-        return f"[{', '.join(map(_code, value))}]"
-    return f"float('{value}')" if isinstance(value, float) else repr(value)

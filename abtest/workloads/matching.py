@@ -1,5 +1,6 @@
 """`-k`: keep the cases whose name and parameters match an expression, as pytest does."""
 
+import functools
 import re
 from collections.abc import Callable
 
@@ -10,6 +11,7 @@ from abtest.workloads.expressions import Expression
 _SYNTAX = ("and", "or", "not", "(", ")")
 
 
+@functools.cache
 def matcher(source: str) -> Callable[[Case], bool]:
     tokens = re.findall(r"[()]|[^\s()]+", source)
     words = {f"word{n}": token.lower() for n, token in enumerate(tokens) if token not in _SYNTAX}

@@ -38,6 +38,7 @@ def in_mode(case: Case, mode: str) -> Case:
     check = case.check and Check("", case.check.rtol, case.check.atol, case.check.slack * _SLACK)
     return replace(
         case,
+        mode=mode,
         setup=setup,
         stmt="backward()" if mode == "bwd" else f"{before}backward({result})",
         restore="" if mode == "bwd" else case.restore,

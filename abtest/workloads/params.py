@@ -1,11 +1,10 @@
 """The kinds of parameter. Each turns a position in [0, 1) into a value."""
 
 import math
-import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any
+from typing import Any, Protocol
 
 from abtest.workloads.expressions import Expression
 
@@ -13,6 +12,10 @@ Variables = Mapping[str, Any]
 MOST_ITEMS = 64
 
 # Only `Random.random` is used: Python promises that its stream never changes, so neither do cases.
+
+
+class Dice(Protocol):
+    def random(self) -> float: ...
 
 
 class EmptyRange(Exception):
@@ -29,7 +32,7 @@ class Choice:
     def usual(self) -> list[Any]:
         return [value for value, weight in zip(self.values, self.weights, strict=True) if weight]
 
-    def draw(self, position: float, rng: random.Random, variables: Variables) -> Any:
+    def draw(self, position: float, rng: Dice, variables: Variables) -> Any:
         point = position * sum(self.weights)
         edges = zip(self.values, accumulate(self.weights), strict=True)
         return next((value for value, edge in edges if point < edge), self.usual[-1])
@@ -42,7 +45,7 @@ class Range:
     log: bool
     pow2_share: float
 
-    def draw(self, position: float, rng: random.Random, variables: Variables) -> Any:
+    def draw(self, position: float, rng: Dice, variables: Variables) -> Any:
         low, high = self.low(variables), self.high(variables)
         if not all(isinstance(end, int | float) and math.isfinite(end) for end in (low, high)):
             raise ValueError(f"min and max must be numbers, not {low!r} and {high!r}")
@@ -66,7 +69,7 @@ class Range:
 class Derived:
     expression: Expression
 
-    def draw(self, position: float, rng: random.Random, variables: Variables) -> Any:
+    def draw(self, position: float, rng: Dice, variables: Variables) -> Any:
         return self.expression(variables)
 
 
@@ -78,7 +81,7 @@ class Split:
     parts: Expression
     pow2_share: float
 
-    def draw(self, position: float, rng: random.Random, variables: Variables) -> Any:
+    def draw(self, position: float, rng: Dice, variables: Variables) -> Any:
         left, parts = self.total(variables), _length(self.parts, variables)
         if not isinstance(left, int | float) or not 1 <= left < math.inf:
             raise ValueError(f"cannot split {left!r}")
@@ -97,7 +100,7 @@ class Permutation:
     length: Expression
     identity_share: float
 
-    def draw(self, position: float, rng: random.Random, variables: Variables) -> Any:
+    def draw(self, position: float, rng: Dice, variables: Variables) -> Any:
         order = list(range(_length(self.length, variables)))
         return (
             order if position < self.identity_share else sorted(order, key=lambda _: rng.random())
@@ -109,7 +112,7 @@ class Repeat:
     item: "Param"
     times: Expression
 
-    def draw(self, position: float, rng: random.Random, variables: Variables) -> Any:
+    def draw(self, position: float, rng: Dice, variables: Variables) -> Any:
         times = _length(self.times, variables)
         return [self.item.draw(rng.random(), rng, variables) for _ in range(times)]
 
@@ -121,7 +124,7 @@ class Fixed:
     value: Any
     instead_of: "Param"
 
-    def draw(self, position: float, rng: random.Random, variables: Variables) -> Any:
+    def draw(self, position: float, rng: Dice, variables: Variables) -> Any:
         param, value = self.instead_of, self.value
         if isinstance(param, Range):
             if not isinstance(value, int | float):

@@ -12,7 +12,16 @@ from abtest import values
 from abtest.case import ITEM_BYTES, Case, Check, TensorSpec
 from abtest.errors import suggestion
 from abtest.workloads.expressions import Expression
-from abtest.workloads.params import Choice, Derived, EmptyRange, Fixed, Range
+from abtest.workloads.params import (
+    Choice,
+    Derived,
+    EmptyRange,
+    Fixed,
+    Permutation,
+    Range,
+    Repeat,
+    Split,
+)
 from abtest.workloads.suite import PATTERNS, located
 from abtest.workloads.workload import Workload
 
@@ -20,6 +29,10 @@ DEFAULT_CASES = 24
 DEFAULT_MAX_NUMEL = 32 * 2**20
 LARGEST_FULL_SPACE = 256
 _MISSES_IN_A_ROW = 5000
+_GENE_LENGTHS = {Range: 2, Split: 9, Permutation: 5, Repeat: 9}
+
+Genome = tuple[tuple[float, ...], ...]
+"""For each parameter, the numbers in [0, 1) that drew it. Searches vary these."""
 
 
 @dataclass(frozen=True)
@@ -35,31 +48,60 @@ def with_own_limits(draw: Draw, workload: Workload) -> Draw:
 
 def draw_cases(workload: Workload, draw: Draw, device: str) -> list[Case]:
     """A small all-choice space in full, or else a sample. Asking for more only adds cases."""
+    return [case for case, _ in draw_with_genomes(workload, draw, device)]
+
+
+def draw_with_genomes(workload: Workload, draw: Draw, device: str) -> list[tuple[Case, Genome]]:
     draw = with_own_limits(draw, workload)
-    space = _full_space(workload, draw.cases or LARGEST_FULL_SPACE)
+    space = full_space(workload, draw)
     wanted = len(space) if space else draw.cases or DEFAULT_CASES
-    cases: dict[str, Case] = {}
+    cases: dict[str, tuple[Case, Genome]] = {}
     misses = 0
     rng = random.Random(f"{draw.seed} {workload.name}")
     with located(f"Workload {workload.name!r}"):
         for positions in space or _points(len(workload.params), rng):
-            case = case_at(workload, positions, rng, draw, device)
+            genes = [_Gene([position], rng) for position in positions]
+            case = _case_at(workload, genes, draw, device)
             misses = misses + 1 if case is None or case.id in cases else 0
             if case:
-                cases[case.id] = case
+                cases[case.id] = (case, tuple(tuple(gene.numbers) for gene in genes))
             if len(cases) == wanted or (misses > _MISSES_IN_A_ROW and not space):
                 break
         if not cases:
-            raise ValueError(
-                "no case meets its ranges, its constraints"
-                + (", --param" if workload.fixed else "")
-                + " and --max-numel"
-            )
+            fixed = ", --param" * bool(workload.fixed)
+            raise ValueError(f"no case meets its ranges, its constraints{fixed} and --max-numel")
     return list(cases.values())
 
 
-def _full_space(workload: Workload, limit: int) -> list[tuple[float, ...]]:
-    """The position of every combination, if there are only choices and at most `limit`."""
+def case_of(workload: Workload, genome: Genome, draw: Draw, device: str) -> Case | None:
+    """None if the workload's ranges or constraints rule it out."""
+    spare = random.Random(0)
+    genes = [_Gene(list(numbers), spare) for numbers in genome]
+    with located(f"Workload {workload.name!r}"):
+        return _case_at(workload, genes, with_own_limits(draw, workload), device)
+
+
+def random_genome(workload: Workload, rng: random.Random) -> Genome:
+    lengths = (_GENE_LENGTHS.get(type(param), 1) for param in workload.params.values())
+    return tuple(tuple(rng.random() for _ in range(length)) for length in lengths)
+
+
+class _Gene:
+    """One parameter's dice: the numbers that it has, and then fresh ones, which it keeps."""
+
+    def __init__(self, numbers: list[float], more: random.Random) -> None:
+        self.numbers, self._more, self._used = numbers, more, 0
+
+    def random(self) -> float:
+        if self._used == len(self.numbers):
+            self.numbers.append(self._more.random())
+        self._used += 1
+        return self.numbers[self._used - 1]
+
+
+def full_space(workload: Workload, draw: Draw) -> list[tuple[float, ...]]:
+    """The position of every combination, if there are only choices and few enough."""
+    limit = draw.cases or workload.cases or LARGEST_FULL_SPACE
     axes = []
     for param in workload.params.values():
         if isinstance(param, Derived) or (
@@ -83,15 +125,12 @@ def _points(dimensions: int, rng: random.Random) -> Iterator[tuple[float, ...]]:
         yield tuple((shift + index * step) % 1 for shift, step in axes)
 
 
-def case_at(
-    workload: Workload, positions: Sequence[float], rng: random.Random, draw: Draw, device: str
-) -> Case | None:
-    """The case with each parameter at its position in [0, 1), unless that is ruled out."""
+def _case_at(workload: Workload, genes: Sequence[_Gene], draw: Draw, device: str) -> Case | None:
     max_numel = draw.max_numel or DEFAULT_MAX_NUMEL
     variables = {"max_numel": max_numel, "device": device, "fixed": workload.fixed}
-    for (name, param), position in zip(workload.params.items(), positions, strict=True):
+    for (name, param), gene in zip(workload.params.items(), genes, strict=True):
         try:
-            variables[name] = param.draw(position, rng, variables)
+            variables[name] = param.draw(gene.random(), gene, variables)
         except EmptyRange:
             return None
         except ValueError as error:

@@ -27,6 +27,10 @@ from abtest.workloads.workload import Workload
 
 MOST_CASES = 200_000
 WORKLOAD_OPTIONS = ("op", "op_collection", "suite", "shapes", "model", "stmt")
+SELECTION_OPTIONS = (
+    *WORKLOAD_OPTIONS,
+    *("setup", "restore", "keyword", "param", "mode", "cases", "dtype", "max_numel"),
+)
 _PLANTED_CASES = 6
 
 

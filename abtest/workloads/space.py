@@ -1,11 +1,14 @@
 """All the cases that one workload can give in one run, on one kind of lane."""
 
+import random
 from dataclasses import dataclass, replace
 
 from abtest.case import Case
 from abtest.options import Options
+from abtest.workloads import sampling
+from abtest.workloads.matching import matcher
 from abtest.workloads.modes import in_mode
-from abtest.workloads.sampling import Draw, draw_cases
+from abtest.workloads.sampling import Draw, Genome
 from abtest.workloads.workload import Workload
 
 
@@ -18,8 +21,29 @@ class Space:
     draw: Draw
     options: Options
 
+    @property
+    def runs_in_full(self) -> bool:
+        return bool(sampling.full_space(self.workload, self.draw))
+
     def cases(self) -> list[Case]:
-        return [self._finished(case) for case in draw_cases(self.workload, self.draw, self.device)]
+        drawn = sampling.draw_cases(self.workload, self.draw, self.device)
+        return [self._finished(case) for case in drawn]
+
+    def drawn(self, count: int) -> list[tuple[Case, Genome]]:
+        """The run's own cases come first. Those that `-k` leaves out count, but are not given."""
+        draw = replace(self.draw, cases=count)
+        pairs = sampling.draw_with_genomes(self.workload, draw, self.device)
+        return [(own, g) for case, g in pairs if self._matches(own := self._finished(case))]
+
+    def case_of(self, genome: Genome) -> Case | None:
+        case = sampling.case_of(self.workload, genome, self.draw, self.device)
+        return own if case and self._matches(own := self._finished(case)) else None
+
+    def random_genome(self, rng: random.Random) -> Genome:
+        return sampling.random_genome(self.workload, rng)
+
+    def _matches(self, case: Case) -> bool:
+        return not self.options.keyword or matcher(self.options.keyword)(case)
 
     def _finished(self, case: Case) -> Case:
         return finished(in_mode(case, self.mode), self.threads, self.options)

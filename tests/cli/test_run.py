@@ -178,7 +178,7 @@ def test_a_run_resumes_after_any_death(sides, number):
     assert "Incomplete: This run did not finish" in abtest("report", "run").out
     resumed = abtest("--resume", "run", "--json", "-")
     assert (resumed.code, resumed.json["summary"]["regressed"]) == (1, 12)
-    lines = samples.read_text().splitlines()
+    lines = [line for line in samples.read_text().splitlines() if '"replicate"' in line]
     assert samples.read_text().startswith(kept)
     assert (
         len(set(lines)) == len(lines) == sum(case["replicates"] for case in resumed.json["cases"])

@@ -1,6 +1,5 @@
 """From recordings to cases."""
 
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,6 +8,7 @@ from typing import Any
 
 from abtest.case import HELPERS, Case, Check, TensorSpec
 from abtest.errors import AbtestError, suggestion
+from abtest.values import as_code
 from abtest.workloads.recorded.call import Call, Constant, Device, mapped
 from abtest.workloads.recorded.contents import flops_of, with_contents
 from abtest.workloads.recorded.logs import read_log
@@ -125,9 +125,7 @@ def _code(value: Any, tensors: dict[str, TensorSpec]) -> str:
             return f"torch.{name}"
         case Device():
             return "torch.device(device)"
-        case float() if not math.isfinite(value):
-            return f"float('{value}')"
-    return repr(value)
+    return as_code(value)
 
 
 def _shown(value: Any) -> str:

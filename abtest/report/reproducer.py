@@ -1,0 +1,145 @@
+"""A script that shows one case's time with no abtest, for a bug report."""
+
+import ast
+import re
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from abtest.case import HELPERS, Case, TensorSpec
+from abtest.findings import Finding
+from abtest.report import formats
+from abtest.report.findings import sentence
+from abtest.values import as_code
+from abtest.workloads.workload import top_level_imports
+
+_HELPER_FOLDER = Path(__file__).parent.parent / "worker" / "helpers"
+_HELPER_IMPORT = re.compile(rf"^from (?:{re.escape(HELPERS)})?\.(\w+) import .*\n?", re.MULTILINE)
+_FUTURE = "from __future__ import annotations\n"
+
+
+def reproducer(
+    finding: Finding, environments: Mapping[str, Mapping[str, Any]], paths: Sequence[Path] = ()
+) -> str:
+    case = finding.example
+    helpers, setup = _with_helpers(case.setup, set())
+    code = "\n".join([case.setup, case.stmt, case.restore])
+    own = [p for p in paths if any(_holds(p, name) for name in top_level_imports(code))]
+    named = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
+    variables = {"device": case.device, **case.params}
+    variables = {k: v for k, v in variables.items() if k in named and not case.host}
+    parts = [
+        "\n".join(f"# {formats.printable(line)}" for line in _header(finding, environments)),
+        _FUTURE * (_FUTURE in helpers + setup),
+        "import os\nimport time",
+        f'os.environ.setdefault("OMP_NUM_THREADS", "{case.threads}")',
+        f"import sys\nsys.path += {[str(path) for path in own]}" * bool(own),
+        "import torch" * (bool(case.tensors) or case.device == "cuda"),
+        helpers.replace(_FUTURE, ""),
+        "\n".join(f"{name} = {as_code(value)}" for name, value in variables.items()),
+        "\n".join(_tensor(name, spec, case.device) for name, spec in case.tensors.items()),
+        _without_repeated_import(setup.replace(_FUTURE, ""), case),
+        _timing(case),
+    ]
+    return "\n\n".join(part.strip("\n") for part in parts if part.strip()) + "\n"
+
+
+def _holds(folder: Path, module: str) -> bool:
+    return (folder / module).is_dir() or any(folder.glob(f"{module}.*"))
+
+
+def _header(finding: Finding, environments: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
+    yield from textwrap.wrap(sentence(finding, True), 96)
+    yield "Run this in each environment. For this case, abtest measured:"
+    for about, seconds in zip(environments.values(), finding.example_s, strict=True):
+        facts = [f"{k} {v['version']}" for k, v in about["imports"].items() if v["version"]]
+        facts += [f"{name}={value}" for name, value in about.get("variables", {}).items()]
+        yield f"  {formats.seconds(seconds):>8} with {', '.join(facts) or about['name']}"
+    for gain in finding.profile:
+        times = " -> ".join(map(formats.seconds, (gain.ref_s, gain.new_s)))
+        yield f"{gain.kind} {gain.name}: {times}"
+
+
+def _with_helpers(code: str, copied: set[str]) -> tuple[str, str]:
+    """The source of the helpers that `code` imports, and `code` without those imports."""
+    sources: list[str] = []
+    for name in _HELPER_IMPORT.findall(code):
+        if name not in copied and (file := _HELPER_FOLDER / f"{name}.py").is_file():
+            copied.add(name)
+            sources += _with_helpers(file.read_text("utf-8").partition('"""\n')[2], copied)
+    return "\n".join(sources), _HELPER_IMPORT.sub("", code)
+
+
+def _without_repeated_import(setup: str, case: Case) -> str:
+    return re.sub(r"\Aimport torch(\n|\Z)", "", setup) if case.tensors else setup
+
+
+def _tensor(name: str, spec: TensorSpec, device: str) -> str:
+    """The same layout and kind of values, though not the same bits."""
+    dims = list(range(len(spec.shape)))
+    stored = [spec.shape[dim] * spec.steps[dim] for dim in spec.layout]
+    stored = [spec.storage_items] if spec.strides else stored
+    code = _values(spec, stored) + f".to({device!r})" * (device != "cpu")
+    if spec.strides:
+        code += f".as_strided({list(spec.shape)}, {list(spec.strides)})"
+    if list(spec.layout) != dims:
+        code += f".permute({[spec.layout.index(dim) for dim in dims]})"
+    if any(step > 1 for step in spec.steps):
+        code += f"[{', '.join(f'::{step}' if step > 1 else ':' for step in spec.steps)}]"
+    if spec.values in ("sorted", "reversed"):
+        order = ", descending=True" * (spec.values == "reversed")
+        code += f"\n{name}.copy_({name}.flatten().sort(0{order}).values.view({name}.shape))"
+    return f"{name} = {code}"
+
+
+def _values(spec: TensorSpec, shape: Sequence[int]) -> str:
+    dtype = f"torch.{spec.dtype}"
+    if spec.dtype == "bool":
+        return f"torch.rand({shape}).lt(0.5)"
+    if "int" not in spec.dtype:
+        low, high = spec.range or (-1, 1)
+        unit = (
+            f"torch.randint(8, {shape}).div(8)" if spec.values == "few" else f"torch.rand({shape})"
+        )
+        return f"({unit} * {high - low} + {low}).to({dtype})".replace("+ -", "- ")
+    most = {"uint8": 255, "int8": 127, "int16": 2**15 - 1}.get(spec.dtype, 2**31 - 1)
+    low, high = map(int, spec.range or (0 if spec.dtype == "uint8" else -most, most))
+    if spec.values == "few":
+        return f"(torch.randint(8, {shape}) * {high - low + 1} // 8 + {low}).to({dtype})"
+    return f"torch.randint({low}, {high + 1}, {shape}).to({dtype})"
+
+
+def _function(name: str, body: str) -> str:
+    tree = ast.parse(body)
+    stored = (n for n in ast.walk(tree) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
+    names = ", ".join(sorted({node.id for node in stored}))
+    # Indenting the text itself would change a string of several lines.
+    function: Any = ast.parse(f"def {name}(): {f'global {names}' if names else 'pass'}").body[0]
+    function.body = function.body * bool(names) + tree.body
+    return ast.unparse(function)
+
+
+def _timing(case: Case) -> str:
+    wait = "\n            torch.cuda.synchronize()" * (case.device == "cuda")
+    restores = bool(case.restore or case.host)
+    before = "\n            restore()" * restores
+    measure = f"""
+def _measure({"restore" * restores}):
+    times = []
+    for _ in range(6):
+        calls, spent = 0, 0.0
+        while spent < 0.2:{before}
+            start = time.perf_counter()
+            _timed(){wait}
+            calls, spent = calls + 1, spent + time.perf_counter() - start
+        times.append(spent / calls)
+    print(f"{{min(times[1:]) * 1e6:.2f}} us a call")
+"""
+    start = "_measure(_restore)" if case.restore else "_measure()"
+    if case.host:
+        serve = "def _serve(variables, restore):\n    globals().update(variables)\n"
+        start = f"{serve}    _measure(restore or (lambda: None))\n\n({case.host})(_serve)"
+    restore = _function("_restore", case.restore) if case.restore else ""
+    parts = [_function("_timed", case.stmt), restore, measure.strip(), start]
+    return "\n\n".join(filter(None, parts))

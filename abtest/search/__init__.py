@@ -1,0 +1,1 @@
+"""Searches that call a measuring function: findings, shrinking, hunting and bisecting."""

@@ -1,0 +1,74 @@
+"""Find every step in a line of versions at which something got slower."""
+
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+from abtest.culprits import Culprit
+from abtest.results import CaseResult
+
+
+class Unusable(Exception):
+    """The newer version cannot be built, or cannot run the cases."""
+
+
+class Comparer(Protocol):
+    def __call__(
+        self, old: str, new: str, case_ids: Sequence[str], confirming: bool = False
+    ) -> Sequence[CaseResult]:
+        """One paired comparison, with as many samples as it is worth. May raise Unusable."""
+
+
+class Bisection:
+    def __init__(self, compare: Comparer, skipped: dict[str, str]) -> None:
+        """Adds each version that it passes over to `skipped`, with the reason."""
+        self._compare, self.skipped = compare, skipped
+
+    def search(self, line: Sequence[str], ends: Sequence[CaseResult]) -> Iterator[Culprit]:
+        """`ends` compares the first version with the last. Both halves are always measured."""
+        if not (open_cases := suspects(ends)):
+            return
+        ids = [result.case.id for result in open_cases]
+        # From the middle outwards, in growing steps, since broken commits come in runs.
+        middle = (len(line) - 1) // 2
+        inner = sorted(range(1, len(line) - 1), key=lambda n: _detour(n - middle))
+        for place in (n for n in inner if line[n] not in self.skipped):
+            try:
+                before = self._compare(line[0], line[place], ids)
+                after = self._compare(line[place], line[-1], ids)
+            except Unusable as why:
+                self.skipped[line[place]] = str(why)
+                continue
+            steps = [*self.search(line[: place + 1], before), *self.search(line[place:], after)]
+            yield from steps
+            explained = {result.case.id for step in steps for result in step.cases}
+            if left := [r for r in _regressed(open_cases) if r.case.id not in explained]:
+                yield Culprit("gradual", line[0], line[1:], left)
+            return
+        # Afresh, since the comparison that led here was picked for looking slow.
+        confirmed = self._compare(line[0], line[-1], ids, confirming=True)
+        if regressed := _regressed(confirmed):
+            yield Culprit("culprit", line[0], line[1:], regressed)
+        elif unclear := suspects(confirmed):
+            yield Culprit("unclear", line[0], line[1:], unclear)
+
+
+def _detour(offset: int) -> tuple[bool, int]:
+    return bool(abs(offset) & abs(offset) - 1), abs(offset)
+
+
+def suspects(results: Sequence[CaseResult]) -> list[CaseResult]:
+    """An open case stays a suspect unless it cannot be a slowdown, so nothing is guessed."""
+    found = [
+        result
+        for result in results
+        if result.verdict == "regressed"
+        or (
+            result.verdict == "inconclusive"
+            and (not result.reading or result.reading.change.ci[1] > 0)
+        )
+    ]
+    return sorted(found, key=lambda r: -r.reading.change.delta if r.reading else 0)
+
+
+def _regressed(results: Sequence[CaseResult]) -> list[CaseResult]:
+    return [result for result in suspects(results) if result.verdict == "regressed"]

@@ -1,0 +1,114 @@
+"""A genetic search for the genome with the highest score."""
+
+import random
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
+
+from deap import tools
+
+from abtest.workloads.sampling import Genome
+
+T = TypeVar("T")
+
+_TOURNAMENT = 3
+_NEWCOMERS = 0.15
+_STANDS_OUT = 2.5  # Standard errors.
+_CROWDING = 4.0  # Of DEAP's polynomial mutation: the lower, the longer its steps.
+_TRIES = 60
+
+
+@dataclass(frozen=True)
+class Evolution:
+    pop_size: int = 20
+    generations: int = 10
+    crossover_rate: float = 0.8
+    mutation_rate: float = 0.07
+    elites: int = 1
+
+
+class Score(NamedTuple):
+    value: float
+    error: float
+
+
+@dataclass
+class Individual(Generic[T]):
+    genome: Genome
+    candidate: T
+    score: Score | None = None
+
+    @property
+    def fitness(self) -> float:
+        """Less its error, so that a noisy candidate does not win by luck."""
+        return self.score.value - self.score.error if self.score else float("-inf")
+
+
+@dataclass(frozen=True)
+class Habitat(Generic[T]):
+    draw: Callable[[random.Random], Genome]
+    build: Callable[[Genome], T | None]
+    """None for a genome that stands for nothing valid."""
+    key: Callable[[T], Hashable]
+    score: Callable[[Sequence[T]], Sequence[Score | None]]
+
+
+def evolve(
+    habitat: Habitat[T], settings: Evolution, seed: int, first: Sequence[Genome] = ()
+) -> Iterator[list[Individual[T]]]:
+    """After each generation, all who were ever scored, the best first. None is scored twice."""
+    rng, population = random.Random(seed), list[Individual[T]]()
+    known: dict[Hashable, Individual[T]] = {}
+
+    def born(genome: Genome) -> Individual[T] | None:
+        if (candidate := habitat.build(genome)) is None or habitat.key(candidate) in known:
+            return None
+        known[habitat.key(candidate)] = individual = Individual(genome, candidate)
+        return individual
+
+    for _ in range(settings.generations):
+        elites = _best(population)[: settings.elites]
+        children = [child for genome in first[: settings.pop_size] if (child := born(genome))]
+        # Breeding from noise would only narrow the search.
+        signal = any(i.score and i.score.value > _STANDS_OUT * i.score.error for i in population)
+        with _seeded(rng):
+            for _ in range(settings.pop_size - len(elites) - len(children)):
+                bred = signal and rng.random() > _NEWCOMERS
+                genomes = _offspring(population, settings) if bred else iter(())
+                drawn = (habitat.draw(rng) for _ in range(20 * _TRIES))
+                child = next(filter(None, map(born, genomes)), None)
+                children += filter(None, [child or next(filter(None, map(born, drawn)), None)])
+        if not children:
+            return
+        scores = habitat.score([child.candidate for child in children])
+        for child, score in zip(children, scores, strict=True):
+            child.score = score
+        population, first = [*elites, *children], ()
+        yield _best([individual for individual in known.values() if individual.score])
+
+
+def _best(individuals: Sequence[Individual[T]]) -> list[Individual[T]]:
+    return sorted(individuals, key=lambda individual: -individual.fitness)
+
+
+def _offspring(population: Sequence[Individual[T]], settings: Evolution) -> Iterator[Genome]:
+    """One child, mutated further for as long as it is a copy of someone, or invalid."""
+    mother, father = (list(i.genome) for i in tools.selTournament(population, 2, _TOURNAMENT))
+    if random.random() < settings.crossover_rate:
+        tools.cxUniform(mother, father, 0.5)
+    for attempt in range(_TRIES if settings.mutation_rate else 1):
+        rate = min(0.5, settings.mutation_rate * (1 + attempt))
+        mutated = (tools.mutPolynomialBounded(list(g), _CROWDING, 0, 1, rate)[0] for g in mother)
+        yield tuple(tuple(min(number, 1 - 1e-9) for number in gene) for gene in mutated)
+
+
+@contextmanager
+def _seeded(rng: random.Random) -> Iterator[None]:
+    """DEAP draws from the global generator, which belongs to the caller."""
+    state = random.getstate()
+    random.seed(rng.random())
+    try:
+        yield
+    finally:
+        random.setstate(state)
