@@ -23,7 +23,7 @@ def _contiguous(p: Mapping[str, Any]) -> bool:
 
 PLANTED: dict[str, tuple[str, Planted]] = {
     "dtype = float64": ("sort", lambda p: p["dtype"] == "float64"),
-    "numel > 300,000": ("std", lambda p: p["numel"] > 300_000),
+    "numel > 237,000": ("std", lambda p: p["numel"] > 237_000),
     "dtype = float64 and dim is not the last": (
         "sort",
         lambda p: p["dtype"] == "float64" and p["dim"] != len(p["shape"]) - 1,
@@ -32,12 +32,12 @@ PLANTED: dict[str, tuple[str, Planted]] = {
         "sort",
         lambda p: p["dtype"] == "float32" and p["numel"] > 65536,
     ),
-    "not contiguous and reduced length > 200": (
+    "not contiguous and reduced length > 170": (
         "std",
-        lambda p: not _contiguous(p) and p["shape"][p["dim"]] > 200,
+        lambda p: not _contiguous(p) and p["shape"][p["dim"]] > 170,
     ),
     "k is not a power of two": ("topk", lambda p: p["k"].bit_count() > 1),
-    "20,000 < numel <= 1,000,000": ("matmul", lambda p: 20_000 < p["numel"] <= 1_000_000),
+    "23,000 < numel <= 1,300,000": ("matmul", lambda p: 23_000 < p["numel"] <= 1_300_000),
     "dtype = int8, or values = sorted": (
         "topk",
         lambda p: p["dtype"] == "int8" or p["values"] == "sorted",
