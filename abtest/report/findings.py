@@ -29,7 +29,7 @@ def sentence(finding: Finding, name_device: bool = False) -> str:
     if finding.kind == "shift":
         return f"{start} across {finding.where}: {finding.changed} of {inside} lean that way."
     if finding.inside == 1 and not finding.outside:
-        return f"{start}."
+        return f"{start}{' in the one case that was measured' * bool(finding.example.params)}."
     if finding.kind == "cases":
         return f"{start} in {finding.where}; no rule for which ones was confirmed."
     if finding.where == "all cases":

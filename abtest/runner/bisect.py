@@ -25,7 +25,7 @@ from abtest.runner.run import run
 from abtest.search.bisect import Bisection, Unusable, suspects
 from abtest.store import run_folder
 from abtest.store.bisection_folder import JSON, STATE, BisectionFolder
-from abtest.workloads.selection import SELECTION_OPTIONS
+from abtest.workloads.selection import DRAWING_OPTIONS
 
 _EXTRA_SITTINGS = 2
 _FOLLOWED_A_WORKLOAD, _FOLLOWED = 3, 16
@@ -144,7 +144,7 @@ class _Steps:
             {**options.ref_var, **options.new_var},
             options.new_index or options.ref_index,
         )
-        self._options = replace(
+        self._options = _with(
             _without(options, _NOT_FOR_STEPS),
             ref_var=variables,
             new_var=variables,
@@ -163,7 +163,7 @@ class _Steps:
                 raise AbtestError(
                     f"Nothing regressed in {options.from_}, so there is nothing to follow."
                 )
-            options = replace(_without(options, SELECTION_OPTIONS), case=ids)
+            options = _with(_without(options, DRAWING_OPTIONS), case=ids)
         try:
             ends = self._measure(versions[0], versions[-1], options, "ends")
         except EnvironmentNotMade as error:
@@ -176,7 +176,7 @@ class _Steps:
         self.ends_complete = all(c.reading or c.verdict == "skipped" for c in ends.cases)
         counted = [case for case in ends.cases if not case.allowed]
         ids = _followed([r for r in counted if r.verdict == "regressed"] or suspects(counted))
-        self._options = replace(_without(self._options, SELECTION_OPTIONS), from_=ends.folder)
+        self._options = _with(_without(self._options, DRAWING_OPTIONS), from_=ends.folder)
         yield from self._within(versions, [case for case in ends.cases if case.case.id in ids])
 
     def _within(self, line: Sequence[str], ends: Sequence[CaseResult]) -> Iterator[Culprit]:
@@ -200,7 +200,7 @@ class _Steps:
     def _compare(
         self, old: str, new: str, case_ids: Sequence[str], confirming: bool = False
     ) -> Sequence[CaseResult]:
-        options = replace(self._options, case=tuple(case_ids))
+        options = _with(self._options, case=tuple(case_ids))
         try:
             cases = self._measure(old, new, options, sorted(case_ids), confirming).cases
         except EnvironmentNotMade as error:
@@ -251,7 +251,7 @@ def _finished(options: Options, listener: Listener) -> Result:
 
 
 def _with(options: Options, **own: Any) -> Options:
-    return replace(options, **own, given=options.given | {k for k, value in own.items() if value})
+    return replace(options, **own, given=options.given | own.keys())
 
 
 def _without(options: Options, names: Collection[str]) -> Options:

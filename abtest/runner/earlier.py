@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from abtest.case import Case
+from abtest.environments.find import look_for
 from abtest.errors import AbtestError
 from abtest.home import home
 from abtest.options import Options, flag_of
@@ -23,6 +24,14 @@ _SHORTEST_ID = 4
 def place_of(about: Mapping[str, Any]) -> str:
     """Where a stored run's environment is."""
     return str(about["executable" if about["kind"] == "interpreter" else "prefix"])
+
+
+def _spec_of(about: Mapping[str, Any]) -> str:
+    """Its name, if that still means the same environment."""
+    with contextlib.suppress(AbtestError):
+        if (found := look_for(about["name"])) and str(found.prefix) == about["prefix"]:
+            return str(about["name"])
+    return place_of(about)
 
 
 def with_secrets(name: str, stored: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
@@ -51,7 +60,7 @@ def with_run_defaults(options: Options) -> Options:
         stored.pop("test_variance")
     for side in SIDES if not options.pr else ():
         if not (side == "new" and (options.test_variance or stored.get("test_variance"))):
-            stored[side] = place_of(manifest.environments[side])
+            stored[side] = _spec_of(manifest.environments[side])
     if options.test_variance:
         stored.pop("new_var")
     given = {name: getattr(options, name) for name in options.given}

@@ -20,6 +20,7 @@ from abtest.store.run_folder import RunFolder
 
 _SHARE_FOR_RULES, _SHARE_FOR_SHRINKING = 0.75, 0.9
 _SHARE_FOR_ONE_PROBE = 0.34
+_ALWAYS_PROFILED, _FURTHER_PROFILES_S = 5, 2.0
 
 
 class Prober:
@@ -59,10 +60,12 @@ def explain(
     leads = find_leads(grouped(results, bench.job.spaces), rules, probe)
     probe.deadline = began + _SHARE_FOR_SHRINKING * seconds
     findings = [shrunk(lead, rules, probe) for lead in leads]
+    soon = time.monotonic() + _FURTHER_PROFILES_S
     with Profiler(bench) as profiler:
         for number, finding in enumerate(findings):
             listener.status("Profiling an example of each finding")
-            if time.monotonic() + 8 * max(finding.example_s) < began + seconds:
+            deadline = began + seconds if number < _ALWAYS_PROFILED else min(soon, began + seconds)
+            if time.monotonic() + 8 * max(finding.example_s) < deadline:
                 gains = profiler.gains(finding.example, finding.example_s)
                 findings[number] = replace(finding, profile=gains)
     environments = {side: each.description for side, each in bench.fingerprints.items()}

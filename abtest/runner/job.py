@@ -32,6 +32,7 @@ from abtest.workloads.catalog import catalog
 from abtest.workloads.foreign import ForeignSuite, Found
 from abtest.workloads.pick import pick_workloads
 from abtest.workloads.selection import (
+    DRAWING_OPTIONS,
     SELECTION_OPTIONS,
     WORKLOAD_OPTIONS,
     Selection,
@@ -86,7 +87,7 @@ def new_job(options: Options, listener: Listener, draws: bool = False) -> Job | 
     With `draws`, the run that `--from` names gives its workloads instead of its very cases.
     """
     check_usable(options.out)
-    reuses = options.from_ and not draws and not options.given & {*SELECTION_OPTIONS, "seed"}
+    reuses = options.from_ and not draws and not options.given & set(DRAWING_OPTIONS)
     options = with_run_defaults(options)
     for path in options.path:
         if not path.is_dir():

@@ -1,7 +1,8 @@
 """Profile both sides of a case, and name what gained or lost the time."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+import statistics
+from collections.abc import Iterator, Sequence
 
 from abtest.case import Case
 from abtest.engine.blocks import loops_for
@@ -11,7 +12,7 @@ from abtest.lanes.worker_process import WorkerProcess
 from abtest.records import NEW, REF, SIDES
 from abtest.runner.bench import Bench
 
-_ROUNDS, _ROUND_S, _MOST_LOOPS = 3, 0.005, 50
+_ROUNDS, _ROUND_S, _MOST_LOOPS = 5, 0.003, 15
 _LEAST_SHARE, _SHOWN_A_KIND = 0.15, 3
 _LONGEST_NAME = 90
 
@@ -49,29 +50,24 @@ class Profiler(contextlib.ExitStack):
         except WorkerFault:
             self._kind = None
             return []
-        quickest = {side: _quickest(own) for side, own in rounds.items()}
-        return list(largest_gains(quickest[REF], quickest[NEW], times_s[1] - times_s[0]))
-
-
-def _quickest(rounds: Sequence[Profile]) -> Profile:
-    return {key: min(each.get(key, 0.0) for each in rounds) for key in rounds[0]}
+        return list(largest_gains(rounds[REF], rounds[NEW], times_s[1] - times_s[0]))
 
 
 def largest_gains(
-    ref: Mapping[tuple[str, str], float], new: Mapping[tuple[str, str], float], change_s: float
+    ref: Sequence[Profile], new: Sequence[Profile], change_s: float
 ) -> Iterator[Gain]:
-    """Python functions come in only where torch's own entries leave most of it unexplained."""
-    gains = [
-        Gain(key[0], key[1][:_LONGEST_NAME], ref.get(key, 0), new.get(key, 0))
-        for key in {*ref, *new}
-    ]
-
-    def share(gain: Gain) -> float:
-        return (gain.new_s - gain.ref_s) / (change_s or 1e-12)
-
-    explained = 0.0
+    """Those that moved with the change in every round. Python's come in if torch's fall short."""
+    gains = []
+    for key in {*ref[0], *new[0]}:
+        before, after = ([each.get(key, 0.0) for each in rounds] for rounds in (ref, new))
+        moves = [b - a for a, b in zip(before, after, strict=True)]
+        ref_s, move_s = statistics.median(before), statistics.median(moves)
+        if all(move * change_s > 0 for move in moves) and move_s / change_s >= _LEAST_SHARE:
+            gains.append(Gain(key[0], key[1][:_LONGEST_NAME], ref_s, max(0.0, ref_s + move_s)))
+    gains.sort(key=lambda gain: -abs(gain.new_s - gain.ref_s))
+    explained_s = 0.0
     for kind in ("kernel", "ATen op", "Python function"):
-        own = sorted((gain for gain in gains if gain.kind == kind), key=share, reverse=True)
-        if explained < 0.5:
-            yield from (gain for gain in own[:_SHOWN_A_KIND] if share(gain) >= _LEAST_SHARE)
-            explained += sum(map(share, own))
+        if explained_s < abs(change_s) / 2:
+            own = [gain for gain in gains if gain.kind == kind][:_SHOWN_A_KIND]
+            explained_s += sum(abs(gain.new_s - gain.ref_s) for gain in own)
+            yield from own

@@ -70,7 +70,8 @@ class Rule:
 
     def __str__(self) -> str:
         ordered = (
-            sorted(clause, key=lambda c: (c.relation in (">", "<="), c.feature.oddness)) for clause in self.clauses
+            sorted(clause, key=lambda c: (c.relation in (">", "<="), c.feature.oddness))
+            for clause in self.clauses
         )
         return ", or ".join(" and ".join(map(str, clause)) for clause in ordered)
 

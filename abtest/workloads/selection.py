@@ -31,6 +31,7 @@ SELECTION_OPTIONS = (
     *WORKLOAD_OPTIONS,
     *("setup", "restore", "keyword", "param", "mode", "cases", "dtype", "max_numel"),
 )
+DRAWING_OPTIONS = (*SELECTION_OPTIONS, "seed", "threads")
 _PLANTED_CASES = 6
 
 
