@@ -1,0 +1,66 @@
+"""The search itself, on simulated measurements."""
+
+import math
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from abtest.case import Case
+from abtest.results import Rules
+from abtest.search.bisect import Bisection, Unusable
+from benchmarks.simulated import SimulatedProbe
+
+CASES = [Case(name, "", "", {"numel": 10**6}) for name in ("a", "b")]
+
+
+def bisect(steps, broken=(), length=32, replicates=64, seed=0):
+    """`steps` has, for each case's name, the factor at each version that changes it."""
+    line, asked = [str(number) for number in range(length)], []
+
+    def compare(old, new, case_ids, confirming=False):
+        if int(new) in broken:
+            raise Unusable("it does not build")
+        asked.append((old, new, confirming))
+
+        def ratio(case):
+            own = steps.get(case.workload, {})
+            return math.prod(factor for at, factor in own.items() if int(old) < at <= int(new))
+
+        cases = [case for case in CASES if case.id in case_ids]
+        return SimulatedProbe(ratio, seed + len(asked), Rules())(cases, replicates)
+
+    ends = compare(line[0], line[-1], [case.id for case in CASES])
+    found = Bisection(compare, {}).search(line, ends)
+    return [(step.kind, [int(version) for version in step.candidates]) for step in found], asked
+
+
+@settings(max_examples=30)
+@given(st.lists(st.integers(1, 31), min_size=3, max_size=3, unique=True), st.integers(0, 10**6))
+def test_every_culprit_is_found_and_confirmed_against_its_parent(places, seed):
+    small, large, other = places
+    found, asked = bisect({"a": {small: 1.1, large: 1.2}, "b": {other: 1.5}}, seed=seed)
+    assert found == [("culprit", [place]) for place in sorted(places)]
+    assert {(str(place - 1), str(place), True) for place in places} <= set(asked)
+
+
+@pytest.mark.parametrize(
+    ("broken", "expected"),
+    [({15}, [9]), ({9}, [9, 10]), ({8}, [8, 9]), ({7, 8, 9, 10}, [7, 8, 9, 10, 11])],
+)
+def test_commits_that_do_not_build_widen_the_answer_only_where_they_must(broken, expected):
+    assert bisect({"a": {9: 1.3}}, broken)[0] == [("culprit", expected)]
+
+
+def test_a_creep_is_named_as_a_range_and_no_commit_is_blamed():
+    found, _ = bisect({"a": dict.fromkeys(range(1, 9), 1.01)}, length=9)
+    assert found == [("gradual", list(range(1, 9)))]
+
+
+def test_a_step_that_stays_unclear_is_not_guessed():
+    assert bisect({"a": {9: 1.3}}, replicates=3)[0][0][0] == "unclear"
+    assert ("unclear", [9]) in bisect({"a": {9: 1.3}}, replicates=3)[0]
+
+
+def test_nothing_is_searched_where_nothing_got_slower():
+    assert bisect({"a": {9: 0.5}}) == ([], [("0", "31", False)])
