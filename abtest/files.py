@@ -32,7 +32,7 @@ def read_text(path: Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _toml_number(literal: str) -> float:
+def read_number(literal: str) -> float:
     """People write 1e6 for a size, and 1.0 when they mean a float."""
     number = float(literal)
     is_size = "e" in literal.lower() and number.is_integer() and abs(number) < 2**63
@@ -49,7 +49,7 @@ def _check_nesting(value: Any, levels_left: int) -> None:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        document = tomllib.loads(read_text(path), parse_float=_toml_number)
+        document = tomllib.loads(read_text(path), parse_float=read_number)
         _check_nesting(document, MAX_NESTING)
         return document
     except tomllib.TOMLDecodeError as error:

@@ -93,7 +93,9 @@ def _checked(table: Any, config: Path) -> dict[str, Any]:
         key = key.lstrip("-")
         if key.lower().startswith(("no-", "no_")) and isinstance(value, bool):
             key, value = key[3:], not value
-        read_value(name := field_name(key), value)
+        read = read_value(name := field_name(key), value)
+        if name in ("op", "op_collection"):
+            _check_built_in(name, read)
         relative = name in _PATHS + _PATHS_OR_NAMES and not isinstance(value, dict)
         if relative and isinstance(value, list):
             value = [_beside(config, name, item) for item in value]
@@ -101,6 +103,15 @@ def _checked(table: Any, config: Path) -> dict[str, Any]:
             value = _beside(config, name, value)
         checked[name] = value
     return checked
+
+
+def _check_built_in(name: str, chosen: Collection[str]) -> None:
+    from abtest.workloads.catalog import built_in, collection
+    from abtest.workloads.recorded.replay import is_aten
+
+    for each in chosen:
+        if not is_aten(each):
+            (built_in if name == "op" else collection)(each)
 
 
 def _beside(config: Path, name: str, value: Any) -> str:

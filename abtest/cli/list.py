@@ -12,7 +12,7 @@ from rich.text import Text
 from abtest.cli.display import console_for, print_lines
 from abtest.report.formats import printable
 from abtest.workloads.catalog import built_in, catalog, collection, collections
-from abtest.workloads.params import Choice, Derived, Param, Range
+from abtest.workloads.params import Choice, Derived, Fixed, Param, Range
 from abtest.workloads.suite import read_suite
 from abtest.workloads.workload import Workload
 
@@ -72,6 +72,7 @@ def _about(workload: Workload) -> dict[str, Any]:
 
 
 def _values(param: Param) -> str:
+    param = param.own if isinstance(param, Fixed) else param
     if isinstance(param, Choice):
         rare = [str(value) for value in param.values if value not in param.usual]
         return ", ".join(map(str, param.usual)) + (f"; if asked, {', '.join(rare)}" if rare else "")

@@ -244,7 +244,7 @@ class Schedule:
         evidence, rotation = entry.evidence, self._devices[entry.evidence.case.device].rotation
         return bool(self._method.replicates) or (
             not rotation.next_is_started
-            and rotation.start_s > _DEAR_START * entry.cost_s
+            and rotation.start_s > _DEAR_START * (entry.cost_s + rotation.fork_s)
             and len(evidence.replicates) < _FORKS_BEFORE_DEAR_START * len(evidence.parent_uses)
         )
 

@@ -36,12 +36,10 @@ def hunt(options: Options, listener: Listener) -> Result | None:
     settings = evolution_of(options)
     if (job := new_job(options, listener, draws=True)) is None:
         return None
-    if not job.spaces:
-        raise AbtestError(
-            "There is no space to hunt in: that takes --op, --op-collection or a suite file."
-        )
+    if not any(space.workload.params for space in job.spaces or ()):
+        raise AbtestError("There is no space to hunt in: that takes a workload with parameters.")
     began, options = time.monotonic(), job.options
-    trials = len(job.spaces) * settings.pop_size * settings.generations
+    trials = len(job.spaces or ()) * settings.pop_size * settings.generations
     budget = Budget.of(options.budget, trials)
     with Bench(job, listener) as bench:
         job = started(bench)

@@ -1,6 +1,5 @@
-"""Everything that a run needs before its first process starts: from options, or from its folder."""
+"""Everything that a run needs before its first process starts."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,21 +7,17 @@ from typing import Any
 
 from abtest.case import Case
 from abtest.environments.create import create_environments, describe_plan
-from abtest.environments.find import at_path
 from abtest.environments.plan import Plan, plan_environments
 from abtest.errors import AbtestError
 from abtest.listener import Listener
-from abtest.options import Options, as_stored, flag_of
-from abtest.privacy import HIDDEN
-from abtest.records import NEW, REF, SIDES
+from abtest.options import Options, as_stored
+from abtest.records import NEW, REF
 from abtest.results import RULE_OPTIONS
 from abtest.runner.earlier import (
     names_workloads,
     pick_cases,
-    place_of,
     stored_cases,
     with_run_defaults,
-    with_secrets,
 )
 from abtest.runner.hardware import Hardware, asks_for_gpus, find_hardware
 from abtest.runner.preview import describe_cases, list_cases
@@ -51,14 +46,6 @@ _REMEMBERED = (
     *("isolate", "warmup", "iter", "columns", "findings", "check", "rtol", "atol"),
     *("ref_var", "new_var", *SELECTION_OPTIONS),
 )
-MAY_CHANGE_ON_RESUME = {
-    *("resume", "budget", "timeout", "cpus", "gpus", "num_gpus", "max_memory", "gpu_lockdown"),
-    *RULE_OPTIONS,
-    *("json", "csv", "quiet"),
-    *("ref_var", "new_var", "columns", "findings"),
-}
-
-
 _CI_BUDGET_S = 45.0
 _MODEL_TIMEOUT_S = 600.0  # Building or compiling one takes minutes.
 
@@ -131,10 +118,13 @@ def new_job(options: Options, listener: Listener, draws: bool = False) -> Job | 
         _dry_run(cases, replace(selection, foreign=()), options, hardware, plan, listener)
         return None
     hardware = _noting_idle_devices(hardware, options, cases, selection)
+    if not (options.device or options.case) and len(cases) < len(stored):
+        lost = "The run's GPU cases are left out: no GPU is used."
+        hardware = replace(hardware, shortfalls=[*hardware.shortfalls, lost])
     cases += planted_cases(cases, options) if options.test_variance else []
     spaces: list[Space] | None = spaces_of(selection, options, hardware.devices)
     if reuses or options.case:
-        spaces = None if options.case else _spaces_again(options, hardware, cases)
+        spaces = None if options.case else spaces_again(options, hardware, cases)
     return Job(sides, hardware, cases, spaces, [*plan.warnings, *selection.notes], plan.commits)
 
 
@@ -222,42 +212,7 @@ def _noting_idle_devices(
     return replace(hardware, shortfalls=shortfalls)
 
 
-def resumed_job(given: Options, folder: RunFolder) -> Job:
-    manifest = folder.manifest()
-    if fixed := sorted(given.given - MAY_CHANGE_ON_RESUME):
-        flags = ", ".join(map(flag_of, fixed))
-        raise AbtestError(f"A run keeps its environments and cases, so --resume takes no {flags}.")
-    stored = dict(manifest.options)
-    for name in ("ref_var", "new_var"):
-        stored[name] = _with_secrets(name, stored[name], getattr(given, name))
-    changed = {name: getattr(given, name) for name in given.given - {"ref_var", "new_var"}}
-    options = replace(Options.read(stored), **changed)
-    cases = folder.cases()
-    devices = tuple(dict.fromkeys(case.device for case in cases))
-    hardware = find_hardware(
-        replace(options, device=devices, num_gpus=options.num_gpus if "cuda" in devices else None)
-    )
-    here, there = hardware.describe(), manifest.machine
-    if here["cpu"] != there["cpu"] or (
-        "cuda" in devices and set(here["gpus"]) != set(there["gpus"])
-    ):
-        began = " with ".join([there["cpu"], *dict.fromkeys(there["gpus"])])
-        raise AbtestError(f"The run began on other hardware ({began}), so it cannot continue here.")
-    environments = {}
-    for side in SIDES:
-        about = manifest.environments[side]
-        if not os.path.exists(about["executable"]):
-            raise AbtestError(f"The run's {side} environment is gone: {about['executable']}.")
-        environments[side] = at_path(Path(place_of(about)), about["name"])
-    began_in = Path(manifest.working_folder)
-    working_folder = began_in if began_in.is_dir() else Path.cwd()
-    sides = Sides(environments, options, options.path, working_folder)
-    return Job(sides, hardware, cases, _spaces_again(options, hardware, cases))
-
-
-def _spaces_again(
-    options: Options, hardware: Hardware, cases: Sequence[Case]
-) -> list[Space] | None:
+def spaces_again(options: Options, hardware: Hardware, cases: Sequence[Case]) -> list[Space] | None:
     """Those of a stored run, unless its suite files have changed since."""
     try:
         spaces = spaces_of(select(options), options, hardware.devices)
@@ -266,11 +221,3 @@ def _spaces_again(
         return None
     own = (case.id for case in cases if not (case.planted or case.model or case.host or case.skip))
     return spaces if drawn.issuperset(own) else None
-
-
-def _with_secrets(name: str, stored: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
-    """Secrets are not stored, so they must be given again. Nothing else may change."""
-    for variable, value in given.items():
-        if stored.get(variable) not in (value, HIDDEN):
-            raise AbtestError(f"{flag_of(name)} {variable} cannot change when a run is resumed.")
-    return with_secrets(name, stored, given)

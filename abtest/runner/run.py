@@ -21,7 +21,8 @@ from abtest.runner.bench import Bench, SideChanged
 from abtest.runner.conclude import conclude, rules_of, save_results
 from abtest.runner.explain import explain
 from abtest.runner.hardware import asks_for_gpus
-from abtest.runner.job import Job, new_job, resumed_job
+from abtest.runner.job import Job, new_job
+from abtest.runner.resume import resumed_job
 from abtest.store.run_folder import Ending, Manifest, RunFolder, held
 from abtest.version import __version__
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 from abtest.culprits import Culprit
-from abtest.results import CaseResult
+from abtest.results import CaseResult, Rules
 
 
 class Unusable(Exception):
@@ -19,13 +19,13 @@ class Comparer(Protocol):
 
 
 class Bisection:
-    def __init__(self, compare: Comparer, skipped: dict[str, str]) -> None:
+    def __init__(self, compare: Comparer, rules: Rules, skipped: dict[str, str]) -> None:
         """Adds each version that it passes over to `skipped`, with the reason."""
-        self._compare, self.skipped = compare, skipped
+        self._compare, self._rules, self.skipped = compare, rules, skipped
 
     def search(self, line: Sequence[str], ends: Sequence[CaseResult]) -> Iterator[Culprit]:
         """`ends` compares the first version with the last. Both halves are always measured."""
-        if not (open_cases := suspects(ends)):
+        if not (open_cases := suspects(ends, self._rules)):
             return
         ids = [result.case.id for result in open_cases]
         # From the middle outwards, in growing steps, since broken commits come in runs.
@@ -41,14 +41,14 @@ class Bisection:
             steps = [*self.search(line[: place + 1], before), *self.search(line[place:], after)]
             yield from steps
             explained = {result.case.id for step in steps for result in step.cases}
-            if left := [r for r in _regressed(open_cases) if r.case.id not in explained]:
+            if left := [r for r in regressed(open_cases) if r.case.id not in explained]:
                 yield Culprit("gradual", line[0], line[1:], left)
             return
         # Afresh, since the comparison that led here was picked for looking slow.
         confirmed = self._compare(line[0], line[-1], ids, confirming=True)
-        if regressed := _regressed(confirmed):
-            yield Culprit("culprit", line[0], line[1:], regressed)
-        elif unclear := suspects(confirmed):
+        if slower := regressed(confirmed):
+            yield Culprit("culprit", line[0], line[1:], slower)
+        elif unclear := suspects(confirmed, self._rules):
             yield Culprit("unclear", line[0], line[1:], unclear)
 
 
@@ -56,19 +56,20 @@ def _detour(offset: int) -> tuple[bool, int]:
     return bool(abs(offset) & abs(offset) - 1), abs(offset)
 
 
-def suspects(results: Sequence[CaseResult]) -> list[CaseResult]:
+def suspects(results: Sequence[CaseResult], rules: Rules) -> list[CaseResult]:
     """An open case stays a suspect unless it cannot be a slowdown, so nothing is guessed."""
     found = [
         result
         for result in results
-        if result.verdict == "regressed"
-        or (
-            result.verdict == "inconclusive"
-            and (not result.reading or result.reading.change.ci[1] > 0)
-        )
+        if result.verdict in ("regressed", "inconclusive")
+        and (not result.reading or result.reading.change.ci[1] > rules.threshold_of(result.case))
     ]
-    return sorted(found, key=lambda r: -r.reading.change.delta if r.reading else 0)
+    return slowest_first(found)
 
 
-def _regressed(results: Sequence[CaseResult]) -> list[CaseResult]:
-    return [result for result in suspects(results) if result.verdict == "regressed"]
+def slowest_first(results: Sequence[CaseResult]) -> list[CaseResult]:
+    return sorted(results, key=lambda r: -r.reading.change.delta if r.reading else 0)
+
+
+def regressed(results: Sequence[CaseResult]) -> list[CaseResult]:
+    return slowest_first([result for result in results if result.verdict == "regressed"])

@@ -7,6 +7,7 @@ from typing import Any
 
 from abtest.case import ITEM_BYTES
 from abtest.errors import suggestion
+from abtest.files import read_number
 
 
 def _power(base: float, exponent: float) -> Any:
@@ -27,7 +28,17 @@ _SYNTAX = (
 )
 
 
-class _BoundPowers(ast.NodeTransformer):
+class _AsMeant(ast.NodeTransformer):
+    """Bounds powers, and reads 1e6 as a whole number."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+
+    def visit_Constant(self, node: ast.Constant) -> ast.AST:
+        if not isinstance(node.value, float):
+            return node
+        return ast.Constant(read_number(ast.get_source_segment(self._source, node) or "0"))
+
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         self.generic_visit(node)
         if not isinstance(node.op, ast.Pow):
@@ -53,7 +64,7 @@ class Expression:
                     + suggestion(node.id, variables)
                 )
         self.depends = any(isinstance(n, ast.Name) and n.id in variables for n in ast.walk(tree))
-        tree = ast.fix_missing_locations(_BoundPowers().visit(tree))
+        tree = ast.fix_missing_locations(_AsMeant(self.source).visit(tree))
         self._code = compile(tree, "<expression>", "eval")
         self._globals = {"__builtins__": _FUNCTIONS, "__power": _power}
 

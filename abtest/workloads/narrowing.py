@@ -7,7 +7,7 @@ from typing import Any
 from abtest.errors import AbtestError, suggestion
 from abtest.options import Options
 from abtest.workloads.modes import with_gradients
-from abtest.workloads.params import Choice, Derived, Fixed
+from abtest.workloads.params import Choice, Derived, Fixed, in_place_of
 from abtest.workloads.suite import as_meant
 from abtest.workloads.workload import Workload
 
@@ -58,6 +58,7 @@ def _with_params(workload: Workload, given: Mapping[str, Any]) -> Workload:
     params, fixed = dict(workload.params), tuple(name for name in given if name in workload.params)
     for name in fixed:
         param, value = params[name], as_meant(name, given[name])
+        param = param.instead_of if isinstance(param, Fixed) else param
         if isinstance(param, Derived):
             raise AbtestError(
                 f"--param: {workload.name} computes {name} as {param.expression.source}, "
@@ -66,8 +67,8 @@ def _with_params(workload: Workload, given: Mapping[str, Any]) -> Workload:
         if isinstance(param, Choice):
             # `--param mode=1` means the choice "1" if that is how the suite has it.
             value = next((each for each in param.values if str(each) == str(value)), value)
-        params[name] = Choice([value], [1]) if isinstance(param, Choice) else Fixed(value, param)
-    return replace(workload, params=params, fixed=fixed)
+        params[name] = in_place_of(param, Choice([value], [1]))
+    return replace(workload, params=params, fixed=(*workload.fixed, *fixed))
 
 
 def _with_dtypes(workload: Workload, dtypes: tuple[str, ...]) -> Workload | None:

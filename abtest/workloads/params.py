@@ -119,13 +119,13 @@ class Repeat:
 
 @dataclass(frozen=True)
 class Fixed:
-    """A user's value in place of `instead_of`. It must still suit the other parameters."""
+    """A user's own parameter in place of `instead_of`. It must still suit the other parameters."""
 
-    value: Any
+    own: "Param"
     instead_of: "Param"
 
     def draw(self, position: float, rng: Dice, variables: Variables) -> Any:
-        param, value = self.instead_of, self.value
+        param, value = self.instead_of, self.own.draw(position, rng, variables)
         if isinstance(param, Range):
             if not isinstance(value, int | float):
                 raise ValueError(f"expected a number, got {value!r}")
@@ -141,6 +141,10 @@ class Fixed:
 
 
 Param = Choice | Range | Derived | Split | Permutation | Repeat | Fixed
+
+
+def in_place_of(usual: Param, own: Param) -> Param:
+    return own if isinstance(usual, Choice | Derived) else Fixed(own, usual)
 
 
 def _pow2(value: int) -> int:

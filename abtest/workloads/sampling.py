@@ -104,9 +104,9 @@ def full_space(workload: Workload, draw: Draw) -> list[tuple[float, ...]]:
     limit = draw.cases or workload.cases or LARGEST_FULL_SPACE
     axes = []
     for param in workload.params.values():
-        if isinstance(param, Derived) or (
-            isinstance(param, Fixed) and isinstance(param.instead_of, Choice | Range)
-        ):
+        if isinstance(param, Fixed) and isinstance(param.instead_of, Range):
+            param = param.own
+        if isinstance(param, Derived):
             axes.append([0.0])
         elif isinstance(param, Choice):
             edges = zip(itertools.accumulate(param.weights), param.weights, strict=True)

@@ -7,6 +7,7 @@ import textwrap
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +16,23 @@ from abtest.case import ITEM_BYTES
 from abtest.errors import AbtestError, suggestion
 from abtest.files import read_toml
 from abtest.workloads.expressions import Expression
-from abtest.workloads.params import Choice, Derived, Param, Permutation, Range, Repeat, Split
+from abtest.workloads.params import (
+    Choice,
+    Derived,
+    Param,
+    Permutation,
+    Range,
+    Repeat,
+    Split,
+    in_place_of,
+)
 from abtest.workloads.workload import Workload
 
 GIVEN_VARIABLES = ("max_numel", "device", "fixed")
 _WORKLOAD_KEYS = (
     *("name", "setup", "stmt", "restore", "mutates", "params", "tensors", "constraints"),
     *("flops", "threshold", "devices", "requires", "keywords", "bytes", "modes"),
-    *("check", "rtol", "atol", "slack", "cases", "max_numel"),
+    *("check", "rtol", "atol", "slack", "cases", "max_numel", "op"),
 )
 _FILE_KEYS = ("workload", "defaults", "extends")
 _TENSOR_KEYS = ("shape", "dtype", "steps", "layout", "values", "range")
@@ -61,19 +71,40 @@ def read_suite(path: Path) -> list[Workload]:
         if not (files := suite_files(path)):
             raise AbtestError(f"{path} holds no suite (.toml) file.")
         return [workload for file in files for workload in read_suite(file)]
+    workloads = []
+    for place, table in read_tables(path):
+        with located(place):
+            read = _from_op if "op" in table else read_workload
+            workloads.append(read(table, path.absolute().parent))
+    return workloads
+
+
+def read_tables(path: Path) -> list[tuple[str, dict[str, Any]]]:
+    """Each workload's place, for errors, and its keys over the file's defaults."""
     document = read_toml(path)
     with located(str(path)):
         document = _table(document, _FILE_KEYS)
         defaults = _defaults(document, [path])
-        tables = document.get("workload")
-        if not tables:
+        if not (tables := document.get("workload")):
             raise ValueError("there is no [[workload]] table")
-        workloads = []
-        for number, table in enumerate(tables if isinstance(tables, list) else [tables], 1):
-            name = table.get("name") if isinstance(table, dict) else None
-            with located(f"workload {name!r}" if name else f"workload {number}"):
-                workloads.append(read_workload(_merged(defaults, table), path.absolute().parent))
-        return workloads
+    found = []
+    for number, table in enumerate(tables if isinstance(tables, list) else [tables], 1):
+        name = table.get("name") if isinstance(table, dict) else None
+        with located(place := f"{path}, workload {repr(name) if name else number}"):
+            found.append((place, _merged(defaults, table)))
+    return found
+
+
+def _from_op(own: Mapping[str, Any], folder: Path) -> Workload:
+    """A built-in workload, with these keys over its own."""
+    from abtest.workloads import catalog  # Which is itself read by this module.
+
+    with located("op"):
+        base = catalog.built_in(values.name(own["op"]))
+    workload = read_workload(_merged(catalog.tables()[base.name], own), folder)
+    fixed = tuple(name for name in own.get("params", ()) if name in base.params)
+    params = {name: in_place_of(base.params[name], workload.params[name]) for name in fixed}
+    return replace(workload, params={**workload.params, **params}, fixed=fixed)
 
 
 def _defaults(document: Mapping[str, Any], chain: Sequence[Path]) -> dict[str, Any]:
@@ -122,8 +153,8 @@ def read_workload(raw: Any, folder: Path | None = None) -> Workload:
             spec = _table(spec, _TENSOR_KEYS, required=("shape",))
             if isinstance(spec.get("dtype"), str) and values.dtype(spec["dtype"]) in ITEM_BYTES:
                 spec["dtype"] = repr(values.dtype(spec["dtype"]))
-            if spec.get("values") in PATTERNS and spec["values"] not in params:
-                spec["values"] = repr(spec["values"])
+            if (pattern := str(spec.get("values"))).lower() in PATTERNS and pattern not in params:
+                spec["values"] = repr(pattern)
             tensors[name] = {key: expression(source) for key, source in spec.items()}
     requires = read("requires", values.listed(values.name), ())
     check = read("check", _check, True)

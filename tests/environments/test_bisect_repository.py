@@ -30,7 +30,9 @@ def test_two_culprits_a_broken_commit_and_a_merge_across_an_interruption(builds)
     wait_until(lambda: len(list(Path("b").glob("steps/*/results.json"))) >= 2)
     running.send_signal(signal.SIGINT)
     assert "abtest bisect --resume" in finish(running).err
-    finished = {path: path.read_bytes() for path in sorted(Path("b").glob("steps/*/samples.jsonl"))[:1]}
+    finished = {
+        path: path.read_bytes() for path in sorted(Path("b").glob("steps/*/samples.jsonl"))[:1]
+    }
     outcome = abtest("bisect", "--resume", "b", "--json", "-")
     culprits = outcome.json["culprits"]
     assert (outcome.code, [c["commit"] for c in culprits]) == (1, [first, second])

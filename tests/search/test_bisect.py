@@ -31,7 +31,7 @@ def bisect(steps, broken=(), length=32, replicates=64, seed=0):
         return SimulatedProbe(ratio, seed + len(asked), Rules())(cases, replicates)
 
     ends = compare(line[0], line[-1], [case.id for case in CASES])
-    found = Bisection(compare, {}).search(line, ends)
+    found = Bisection(compare, Rules(), {}).search(line, ends)
     return [(step.kind, [int(version) for version in step.candidates]) for step in found], asked
 
 

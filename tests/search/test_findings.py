@@ -54,7 +54,9 @@ def test_a_change_with_no_pattern_gets_no_rule():
 
 def test_a_rule_is_not_stated_without_time_to_confirm_it():
     space = space_of("sort", 0)
-    results = SimulatedProbe(lambda c: 1 + (c.params["dtype"] == "int8"), 0, Rules())(space.cases(), 32)
+    results = SimulatedProbe(lambda c: 1 + (c.params["dtype"] == "int8"), 0, Rules())(
+        space.cases(), 32
+    )
     (lead,) = find_leads(grouped(results, [space]), Rules(), lambda cases, replicates: [])
     assert lead.finding.kind == "cases"
     assert completed([], results, Rules()) == [lead.finding]
@@ -78,7 +80,9 @@ def test_a_workload_that_ran_in_full_is_described_exactly():
     def ratio(case):
         return 1.5 if case.params["dtype"] == "int64" else 1
 
-    cases = [Case("w", "", "", {"dtype": d, "numel": n}) for d in ("int64", "bool") for n in (9, 99, 999)]
+    cases = [
+        Case("w", "", "", {"dtype": d, "numel": n}) for d in ("int64", "bool") for n in (9, 99, 999)
+    ]
     probe = SimulatedProbe(ratio, 0, Rules())
     (lead,) = find_leads(grouped(probe(cases, 32), []), Rules(), probe)
     assert (lead.finding.where, lead.finding.confirmed_on, probe.cases) == ("dtype = int64", 0, 6)
@@ -90,7 +94,11 @@ def test_an_example_is_shrunk_to_what_matters():
 
     (lead,), probe = leads_for("sort", ratio, 0, cases=48)
     params = shrunk(lead, Rules(), probe).example.params
-    assert (params["dtype"], params["values"], max(params["steps"]) > 1) == ("float64", "random", True)
+    assert (params["dtype"], params["values"], max(params["steps"]) > 1) == (
+        "float64",
+        "random",
+        True,
+    )
     assert params["numel"] <= 8192
     assert params["layout"] == sorted(params["layout"])
 
@@ -102,10 +110,14 @@ def test_a_genome_gives_its_case_back(seed):
     assert all(space.case_of(genome) == case for case, genome in space.drawn(3))
 
 
-values = st.none() | st.booleans() | st.integers(-5, 70) | st.floats() | st.sampled_from(["a", "{x}"])
+values = (
+    st.none() | st.booleans() | st.integers(-5, 70) | st.floats() | st.sampled_from(["a", "{x}"])
+)
 
 
-@given(st.lists(st.tuples(values, values | st.lists(values, max_size=2), st.booleans()), max_size=8))
+@given(
+    st.lists(st.tuples(values, values | st.lists(values, max_size=2), st.booleans()), max_size=8)
+)
 def test_any_parameters_give_a_rule_that_can_be_said(rows):
     rows = [*rows, (1, 1, True)]
     cases = [features_of(Case("w", "", "", {"a{0}": a, "shape": b})) for a, b, _ in rows]
@@ -115,7 +127,9 @@ def test_any_parameters_give_a_rule_that_can_be_said(rows):
 
 
 def test_features_know_the_layout():
-    (case,) = space_of("std", 0, cases=1, param=["shape=8x1x30", "dim=0", "layout=[1,2,0]", "steps=[1,1,1]"]).cases()
+    (case,) = space_of(
+        "std", 0, cases=1, param=["shape=8x1x30", "dim=0", "layout=[1,2,0]", "steps=[1,1,1]"]
+    ).cases()
     found = {feature.name.format(""): value for feature, value in features_of(case).items()}
     assert found["the reduced length"] == 8
     assert found["dim is the innermost in memory"] and not found["dim is the last"]
@@ -126,7 +140,11 @@ def test_features_know_the_layout():
 def test_a_profile_names_what_gained_in_every_round():
     def rounds(sort, noisy):
         return [
-            {("ATen op", "aten::sort"): sort, ("ATen op", "aten::copy_"): n, ("Python function", "f"): sort}
+            {
+                ("ATen op", "aten::sort"): sort,
+                ("ATen op", "aten::copy_"): n,
+                ("Python function", "f"): sort,
+            }
             for n in noisy
         ]
 

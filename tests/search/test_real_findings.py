@@ -28,7 +28,9 @@ def work(slow):
 
 
 def microseconds(prefix, script):
-    done = subprocess.run([prefix / "bin" / "python", script], capture_output=True, text=True, cwd="/")
+    done = subprocess.run(
+        [prefix / "bin" / "python", script], capture_output=True, text=True, cwd="/"
+    )
     assert done.returncode == 0, done.stderr
     return float(done.stdout.split()[0])
 
@@ -61,10 +63,17 @@ def test_a_case_is_found_among_recent_runs(sides):
 
 
 def test_reproducers_of_every_kind_of_case_run_without_abtest(demo):
-    Path("log.txt").write_text("Operator: aten.mul_.Tensor\ncnt: 1, ((T([4, 2], f32, stride=(1, 4)), 2), {})")
+    Path("log.txt").write_text(
+        "Operator: aten.mul_.Tensor\ncnt: 1, ((T([4, 2], f32, stride=(1, 4)), 2), {})"
+    )
     Path("bench.py").write_text("class A:\n    params = [1]\n    def time_it(self, n): n + 1")
     options = Options.read(
-        {"op": "topk", "mode": "bwd", "cases": 1, "param": ["shape=8x9", "steps=[2,1]", "layout=[1,0]", "values=sorted"]}
+        {
+            "op": "topk",
+            "mode": "bwd",
+            "cases": 1,
+            "param": ["shape=8x9", "steps=[2,1]", "layout=[1,0]", "values=sorted"],
+        }
     )
     cases = select_cases(select(options), options, ["cpu"], {})
     options = Options.read({"shapes": "log.txt", "suite": "bench.py"})

@@ -100,3 +100,23 @@ def test_list_shows_every_op_and_a_dry_run_every_case(sides):
     plan = abtest(*sides, "--op-collection", "ci", "--dry-run").out
     assert all(case.id in plan for case in chosen(op_collection="ci"))
     assert "at most the budget of 45 s" in plan
+
+
+def test_a_suite_can_start_from_a_built_in_op_as_people_type_it():
+    suite = '[[workload]]\r\nOp = "TopK"\r\nparams = { k = [1, 64], dtype = ["torch.FLOAT32"] }'
+    Path("a.toml").write_text(suite, "utf-8-sig")
+    params = [case.params for case in chosen(suite="a.toml")]
+    assert {(p["k"], p["dtype"]) for p in params} == {(1, "float32"), (64, "float32")}
+    assert all(p["k"] <= p["shape"][p["dim"]] for p in params)
+    Path("a.toml").write_text(suite.replace("TopK", "tpok"))
+    with pytest.raises(AbtestError, match=r"a\.toml, workload 1, op, .* Did you mean 'topk'"):
+        chosen(suite="a.toml")
+    Path("abtest.toml").write_text('op = "tpok"')
+    assert "abtest.toml: Unknown op 'tpok'" in abtest().err
+
+
+def test_1e6_is_a_size_inside_an_expression_too():
+    table = 'params.n = { min = "1e3", max = "1e3" }\ntensors.x = { shape = "[n, 1e2]", values = "Few" }'
+    Path("a.toml").write_text(f'[[workload]]\nname = "a"\nstmt = "x"\n{table}')
+    (case,) = chosen(suite="a.toml")
+    assert (case.tensors["x"].shape, case.tensors["x"].values) == ((1000, 100), "few")

@@ -3,10 +3,11 @@
 import functools
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from abtest.errors import AbtestError, suggestion
 from abtest.options import DEFAULT_OPS
-from abtest.workloads.suite import read_suite, suite_files
+from abtest.workloads.suite import read_tables, read_workload, suite_files
 from abtest.workloads.workload import Workload
 
 _CI_OPS = (
@@ -17,12 +18,18 @@ _CI_CASES, _CI_MAX_NUMEL = 3, 2**16
 
 
 @functools.cache
+def _entries() -> list[tuple[str, dict[str, Any]]]:
+    files = suite_files(Path(__file__).parent)
+    return [(f.name.partition(".")[0], table) for f in files for _, table in read_tables(f)]
+
+
+def tables() -> dict[str, dict[str, Any]]:
+    return {table["name"]: table for _, table in _entries()}
+
+
+@functools.cache
 def catalog() -> dict[str, Workload]:
-    return {
-        workload.name: replace(workload, folder=None, collection=file.name.partition(".")[0])
-        for file in suite_files(Path(__file__).parent)
-        for workload in read_suite(file)
-    }
+    return {t["name"]: replace(read_workload(t), collection=group) for group, t in _entries()}
 
 
 @functools.cache

@@ -1,0 +1,69 @@
+"""The job of a run that is to be continued, from its folder."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from abtest.environments.find import at_path
+from abtest.errors import AbtestError
+from abtest.options import Options, flag_of
+from abtest.privacy import HIDDEN
+from abtest.records import SIDES
+from abtest.results import RULE_OPTIONS
+from abtest.runner.earlier import (
+    place_of,
+    with_secrets,
+)
+from abtest.runner.hardware import find_hardware
+from abtest.runner.job import Job, spaces_again
+from abtest.runner.sides import Sides
+from abtest.store.run_folder import RunFolder
+
+MAY_CHANGE_ON_RESUME = {
+    *("resume", "budget", "timeout", "cpus", "gpus", "num_gpus", "max_memory", "gpu_lockdown"),
+    *RULE_OPTIONS,
+    *("json", "csv", "quiet"),
+    *("ref_var", "new_var", "columns", "findings"),
+}
+
+
+def resumed_job(given: Options, folder: RunFolder) -> Job:
+    manifest = folder.manifest()
+    if fixed := sorted(given.given - MAY_CHANGE_ON_RESUME):
+        flags = ", ".join(map(flag_of, fixed))
+        raise AbtestError(f"A run keeps its environments and cases, so --resume takes no {flags}.")
+    stored = dict(manifest.options)
+    for name in ("ref_var", "new_var"):
+        stored[name] = _with_secrets(name, stored[name], getattr(given, name))
+    changed = {name: getattr(given, name) for name in given.given - {"ref_var", "new_var"}}
+    options = replace(Options.read(stored), **changed)
+    cases = folder.cases()
+    devices = tuple(dict.fromkeys(case.device for case in cases))
+    hardware = find_hardware(
+        replace(options, device=devices, num_gpus=options.num_gpus if "cuda" in devices else None)
+    )
+    here, there = hardware.describe(), manifest.machine
+    if here["cpu"] != there["cpu"] or (
+        "cuda" in devices and set(here["gpus"]) != set(there["gpus"])
+    ):
+        began = " with ".join([there["cpu"], *dict.fromkeys(there["gpus"])])
+        raise AbtestError(f"The run began on other hardware ({began}), so it cannot continue here.")
+    environments = {}
+    for side in SIDES:
+        about = manifest.environments[side]
+        if not os.path.exists(about["executable"]):
+            raise AbtestError(f"The run's {side} environment is gone: {about['executable']}.")
+        environments[side] = at_path(Path(place_of(about)), about["name"])
+    began_in = Path(manifest.working_folder)
+    working_folder = began_in if began_in.is_dir() else Path.cwd()
+    sides = Sides(environments, options, options.path, working_folder)
+    return Job(sides, hardware, cases, spaces_again(options, hardware, cases))
+
+
+def _with_secrets(name: str, stored: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
+    """Secrets are not stored, so they must be given again. Nothing else may change."""
+    for variable, value in given.items():
+        if stored.get(variable) not in (value, HIDDEN):
+            raise AbtestError(f"{flag_of(name)} {variable} cannot change when a run is resumed.")
+    return with_secrets(name, stored, given)
