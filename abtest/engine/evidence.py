@@ -101,6 +101,12 @@ class Evidence:
         """Whether its blocks have scattered so much that more of them are worth their time."""
         return any(sample.ratio.variance > _NOISY**2 for sample in self._trimmed.get("wall", ()))
 
+    @property
+    def always_noisy(self) -> bool:
+        """Whether its blocks scatter by more than its processes do, most of the time."""
+        variances = [sample.ratio.variance for sample in self._trimmed.get("wall", ())]
+        return statistics.median(variances or [0]) > _NOISY**2
+
     def samples(self) -> dict[str, list[Sample]]:
         """For each clock. After stalls show, only replicates taken since then count."""
         if not self.stalls:

@@ -29,6 +29,7 @@ _HEAD_START = 4
 _STUBBORN_FROM_REPLICATES = 12
 _PATIENCE_FOR_SLOWDOWNS = 3
 _WEIGHED_REPLICATES = 2
+_FEW_OPEN = 8
 _DEAR_START = 20  # In replicates.
 _FORKS_BEFORE_DEAR_START = 5
 _WORKING_COPIES = 4  # An operator's outputs and scratch space, in units of its inputs.
@@ -240,10 +241,11 @@ class Schedule:
         return judgement.decision == "inconclusive" and len(evidence.replicates) < limit
 
     def _cheaper_to_fork(self, entry: _Entry) -> bool:
-        """Forks that may settle a case beat an interpreter that would."""
+        """For a few stragglers, forks that may settle them beat an interpreter that would."""
         evidence, rotation = entry.evidence, self._devices[entry.evidence.case.device].rotation
         return bool(self._method.replicates) or (
-            not rotation.next_is_started
+            len(self._open) <= _FEW_OPEN
+            and not rotation.next_is_started
             and rotation.start_s > _DEAR_START * (entry.cost_s + rotation.fork_s)
             and len(evidence.replicates) < _FORKS_BEFORE_DEAR_START * len(evidence.parent_uses)
         )
@@ -310,7 +312,7 @@ class Schedule:
             min_calls=self._rules.min_calls,
             totals=evidence.stalls,
             noisy=evidence.noisy,
-            stubborn=visits >= _STUBBORN_FROM_REPLICATES and evidence.noisy,
+            stubborn=visits >= _STUBBORN_FROM_REPLICATES and evidence.always_noisy,
             skip_warm_up=method.warmup is None and _first_call_is_typical(evidence),
             device_clock=not entry.device_settled,
             check_outputs=bool(evidence.case.check) and is_unsettled(evidence.outputs),

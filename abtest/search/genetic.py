@@ -78,7 +78,9 @@ def evolve(
                 genomes = _offspring(population, settings) if bred else iter(())
                 drawn = (habitat.draw(rng) for _ in range(20 * _TRIES))
                 child = next(filter(None, map(born, genomes)), None)
-                children += filter(None, [child or next(filter(None, map(born, drawn)), None)])
+                if not (child := child or next(filter(None, map(born, drawn)), None)):
+                    break  # The space is used up.
+                children.append(child)
         if not children:
             return
         scores = habitat.score([child.candidate for child in children])

@@ -20,7 +20,7 @@ Probe = Callable[[Sequence[Case], int], list[CaseResult]]
 ROUGH, CAREFUL, UNTIL_DECIDED = 4, 8, 32
 SLOWER, FASTER = 1, -1
 VERDICT_OF = {SLOWER: "regressed", FASTER: "improved"}
-_POOL = 1200
+_POOL = 700
 _AFFORDABLE_CALL_S = 0.02
 
 

@@ -4,11 +4,12 @@ A few dozen cases are too few for a greedy tree to find a conjunction, and few e
 nearly all short ones. A set of cases is an integer, with a bit for each.
 """
 
+import heapq
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from abtest.search.features import Feature
 
@@ -102,29 +103,49 @@ def learn(cases: Sequence[Features], changed: Sequence[bool]) -> list[Rule]:
     return [Rule(tuple(best)), *rivals]
 
 
+class _Partial(NamedTuple):
+    promise: float
+    """The lower, the more it is worth adding to."""
+    cost: float
+    used: int
+    clause: Clause
+    cases: int
+
+
 def _ranked_clauses(
     masks: Mapping[Condition, int], wanted: int, among: int
 ) -> list[tuple[float, Clause, int]]:
     """Each clause with its cost and its cases, the cheapest first."""
-    options = [(c, c.cost, mask) for c, mask in masks.items() if mask & wanted]
-    beam: list[tuple[float, Clause, int]] = [(0.0, (), among)]
-    found = list(beam)
+    options = [
+        (c, c.cost, mask, 1 << n) for n, (c, mask) in enumerate(masks.items()) if mask & wanted
+    ]
+    others, count = among & ~wanted, wanted.bit_count()
+    found: list[tuple[float, Clause, int]] = [(others.bit_count(), (), among)]
+    bound, beam = found[0][0] + _RIVALS_WITHIN, [_Partial(0.0, 0.0, 0, (), among)]
     for _ in range(_MOST_CONDITIONS):
-        longer = {}
-        for cost, clause, mask in beam:
-            for condition, own_cost, own in options if mask & ~wanted else ():
-                narrowed = mask & own
-                if narrowed & wanted and narrowed & ~wanted != mask & ~wanted:
-                    key = frozenset(map(id, (*clause, condition)))
-                    longer[key] = (cost + own_cost, (*clause, condition), narrowed)
-        found += longer.values()
-        # A further condition can shut more cases out, but never bring a changed one back.
-        beam = sorted(
-            longer.values(),
-            key=lambda e: e[0] + 4 * (wanted & ~e[2]).bit_count() + (e[2] & ~wanted).bit_count(),
-        )[:_BEAM]
-    costs = [(cost + (mask ^ wanted).bit_count(), clause, mask) for cost, clause, mask in found]
-    return sorted(costs, key=lambda entry: entry[0])
+        longer: dict[int, _Partial] = {}
+        for _, cost, used, clause, mask in beam:
+            wrongly_in = mask & others
+            for condition, own_cost, own, bit in options if wrongly_in else ():
+                missed = count - (mask & own & wanted).bit_count()
+                # A further condition can shut more cases out, but never bring a changed one back.
+                least, still_in = cost + own_cost + missed, wrongly_in & own
+                if (
+                    least > bound
+                    or missed == count
+                    or still_in == wrongly_in
+                    or used | bit in longer
+                ):
+                    continue
+                total, whole = least + still_in.bit_count(), (*clause, condition)
+                longer[used | bit] = _Partial(
+                    total + 3 * missed, cost + own_cost, used | bit, whole, mask & own
+                )
+                if total <= bound:
+                    found.append((total, whole, mask & own))
+                    bound = min(bound, total + _RIVALS_WITHIN)
+        beam = heapq.nsmallest(_BEAM, longer.values())
+    return sorted(found, key=lambda entry: entry[0])
 
 
 def _is_number(value: Any) -> bool:

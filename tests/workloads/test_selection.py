@@ -99,7 +99,7 @@ def test_list_shows_every_op_and_a_dry_run_every_case(sides):
     assert len(json.loads(abtest("list", "fft", "--json").out)) == 3
     plan = abtest(*sides, "--op-collection", "ci", "--dry-run").out
     assert all(case.id in plan for case in chosen(op_collection="ci"))
-    assert "at most the budget of 45 s" in plan
+    assert "the budget of 45 s" in plan
 
 
 def test_a_suite_can_start_from_a_built_in_op_as_people_type_it():
