@@ -102,6 +102,8 @@ class Case:
     model: str = ""
     """The recording that this call comes from, and below, how often it was made there."""
     weight: int = 0
+    model_calls: int = 0
+    """How many the whole recording has."""
     skip: str = ""
     """Why it cannot run, if that is known beforehand."""
 

@@ -89,7 +89,7 @@ class Outputs:
     digests: Sequence[str] = ()
     """Of ref's result and of new's."""
     worst: Sequence[Any] = ()
-    """The place of the worst element, ref's value there, and how far off new's is."""
+    """The place of the worst element, and ref's and new's value there."""
 
 
 Record = Replicate | Failure | Skip | Outputs

@@ -232,6 +232,8 @@ class Hunted:
     searched: int
     best_by_generation: Sequence[float]
     """Each is the largest of many noisy deltas, so it is too high."""
+    genome: Sequence[Sequence[float]] = ()
+    """From which a later hunt can go on."""
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ def call_seconds(case: Case) -> float:
     return 2e-6 + 2e-9 * case.params["numel"]
 
 
-def space_of(op: str, seed: int, **flags: object) -> Space:
+def space_of(op: str | Sequence[str], seed: int, **flags: object) -> Space:
     options = Options.read({"op": op, "seed": seed, **flags})
     return spaces_of(select(options), options, ["cpu"])[0]
 

@@ -1,14 +1,14 @@
 """Compare the two sides' results, element by element."""
 
 import math
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from abtest.case import Case
+from abtest.engine.operation import Operation
 from abtest.engine.tolerance import Tolerance, tolerance
 from abtest.lanes.interface import SavedArray, SavedResult, Summary
 from abtest.records import NEW, REF, SIDES, Outputs
@@ -18,9 +18,6 @@ _CHUNK = 2**20
 _MASKED = -1e4
 _SHARE_OF_LARGEST = 0.01
 _STORED_AS = {"bfloat16": "uint16", "complex32": "float16"}
-_UNINITIALISED = re.compile(r"\b(new_)?empty(_like|_strided|_permuted)?\b(?!\(.*\)\.\w)")
-_TIES = re.compile(r"\b(sort|topk|median|kthvalue|mode|max|min)\(")
-_MANY_ANSWERS = re.compile(r"\b((arg)?partition|svd|eigh?|qr)\b|sorted=False")
 
 
 def without_values(case: Case, calls: Mapping[str, Summary]) -> Outputs | None:
@@ -50,7 +47,7 @@ def compare(case: Case, calls: Mapping[str, Summary], saved: Mapping[str, SavedR
     pairs = list(zip(ref.arrays, new.arrays, strict=False))
     mismatch = next(filter(None, (_other_kind(*pair) for pair in pairs)), None)
     # A random result may even have a random shape.
-    random = calls[REF].random or calls[NEW].random
+    random = calls[REF].random or calls[NEW].random or Operation.of(case).is_unseeded
     if mismatch and not (random and "shape" in mismatch):
         return replace(differ, detail=mismatch)
     if mismatch or ref.text != new.text or len(ref.arrays) != len(new.arrays):
@@ -68,22 +65,32 @@ def compare(case: Case, calls: Mapping[str, Summary], saved: Mapping[str, SavedR
     error = worst.largest if math.isfinite(worst.largest) else None
     if not worst.wrong:
         return Outputs(case.id, "match", error=error)
-    if excuse := _RANDOM if random else _excuse(case):
+    wrong = [pair[0] for pair, own in zip(pairs, errors, strict=True) if own.wrong]
+    if excuse := _RANDOM if random else _excuse(case, ref, wrong):
         return Outputs(case.id, "unchecked", excuse)
     return replace(differ, detail=worst.describe(), error=error, worst=worst.evidence())
 
 
-def _excuse(case: Case) -> str | None:
-    last = f"{case.workload if case.model else ''} {case.stmt.splitlines()[-1]}"
+def _excuse(case: Case, ref: SavedResult, wrong: Sequence[SavedArray]) -> str | None:
     if case.check and case.check.code:
         return None
-    if _UNINITIALISED.search(last):
-        return "it returns uninitialised memory"
-    if "backward(" in last and _TIES.search(case.setup.rpartition("\n")[2]):
-        return "the sides differ, but among equal elements any may get the gradient"
-    if _MANY_ANSWERS.search(last):
-        return "the sides differ, but it has more than one right answer: give it a `check`"
-    return None
+    operation = Operation.of(case)
+    indices = all(
+        array.path == "result[1]" or (array.dtype == "int64" and array.path != "result[0]")
+        for array in wrong
+    )
+    gives_values = operation.code.endswith((".values", "[0]")) or (
+        operation.name in ("sort", "max", "min", "median")
+        and len(ref.arrays) == 1
+        and "indices" not in operation.code
+    )
+    if (
+        indices
+        and operation.may_tie
+        and not (ref.ties_resolved or gives_values or operation.backward)
+    ):
+        return "its indices differ, which among equal elements they may: give it a `check`"
+    return operation.excuse
 
 
 def _other_kind(ref: SavedArray, new: SavedArray) -> str | None:
@@ -147,7 +154,7 @@ class _Errors:
 
     def evidence(self) -> list[Any]:
         finite = math.isfinite(self.largest)
-        return [self.place, self.ref, self.largest] if finite else []
+        return [self.place, self.ref, self.new] if finite else []
 
 
 @np.errstate(all="ignore")

@@ -11,7 +11,7 @@ from abtest.records import Outputs
 
 UNCONFIRMED = "the outputs differed once, and the run ended before that was confirmed"
 VARIES = "its result varies from process to process, even on one side"
-_STEADY_WITHIN = 0.1
+_STEADY_WITHIN = 0.003
 
 
 class OutputCheck(contextlib.ExitStack):
@@ -71,5 +71,6 @@ def _alike(first: Outputs, again: Outputs) -> bool:
     if first.digests[0] == again.digests[0]:
         return True
     # Atomic additions change the last bits, but by far less than a real error.
-    (place, value, gap), (other_place, other_value, _) = first.worst, again.worst
-    return bool(place == other_place and abs(value - other_value) < _STEADY_WITHIN * gap)
+    (place, ref, new), (same_place, ref_again, new_again) = first.worst, again.worst
+    moved = max(abs(ref - ref_again), abs(new - new_again))
+    return bool(place == same_place and moved < _STEADY_WITHIN * abs(ref - new))

@@ -95,6 +95,10 @@ class Session:
                 case.id, batch.parent, self._lane.name, timings, cost, job.totals, caveats
             )
         faults = {side: visit.faults[side] for side in SIDES if side in visit.faults}
+        # A recorded call that is too slow here would only take as long again.
+        certain |= (
+            bool(case.model) and len(faults) == 2 and all(f.kind == "hung" for f in faults.values())
+        )
         if certain and len(faults) == 2 and all(_cannot_run(job, f) for f in faults.values()):
             return Skip(case.id, " / ".join(dict.fromkeys(f.reason for f in faults.values())))
         return Failure(case.id, faults, certain)

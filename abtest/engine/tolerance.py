@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from abtest.case import Case, Check
+from abtest.engine.operation import Operation
 from abtest.lanes.interface import Summary
 
 # Four steps of a half-precision number. The wider types leave room for approximate kernels.
 _USUAL = {"bfloat16": 3.2e-2, "float16": 4e-3, "float32": 2e-5, "float64": 1e-12}
 _PARTS = {"complex32": "float16", "complex64": "float32", "complex128": "float64"}
 _TERMS_WITHIN_USUAL = 1024
+_MOST_TERMS, _MOST_IN_A_MODEL = 2**22, 4096  # Longer sums are done in blocks.
 _SLACK_FOR_MODELS = 10
 _CONVOLUTION = re.compile(r"conv(\dd|_transpose|olution)")
 
@@ -27,16 +29,19 @@ def tolerance(case: Case, call: Summary, dtype: str, shape: Sequence[int]) -> To
     check = case.check or Check()
     kinds = {_PARTS.get(each, each) for each in (dtype, *call.input_dtypes)} & _USUAL.keys()
     if _PARTS.get(dtype, dtype) not in _USUAL:
-        return Tolerance(check.rtol or 0.0, check.atol or 0.0)
+        return Tolerance(0.0, 0.0)
     if check.rtol is not None:
         return Tolerance(check.rtol, check.atol)
+    if Operation.of(case).is_exact:
+        return Tolerance(0.0, check.atol)
     convolves = call.has_model or _CONVOLUTION.search(f"{case.workload} {case.stmt}")
     if case.device == "cuda" and "float32" in kinds and convolves:
         kinds.add("float16")  # cuDNN rounds to TF32 by default.
     coarsest = max(_USUAL[kind] for kind in kinds)
     # Reordering a sum of n terms moves it by about sqrt(n) steps. Halves are summed as float32.
     summed = min(coarsest, _USUAL["float32"]) * math.sqrt(
-        _terms(case, call, shape) / _TERMS_WITHIN_USUAL
+        min(_terms(case, call, shape), _MOST_IN_A_MODEL if call.has_model else _MOST_TERMS)
+        / _TERMS_WITHIN_USUAL
     )
     slack = check.slack * (_SLACK_FOR_MODELS if call.has_model else 1)
     # No slack may let a result through that is wrong in its first digit.

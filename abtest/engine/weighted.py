@@ -26,7 +26,7 @@ def model_totals(results: Sequence[CaseResult]) -> list[ModelTotal]:
         ]
         change = _change(timed) if timed else None
         ops.sort(key=lambda op: -op.share)
-        totals.append(ModelTotal(*key, _calls(own), _calls(timed), ref_s, change, ops))
+        totals.append(ModelTotal(*key, own[0].case.model_calls, _calls(timed), ref_s, change, ops))
     return totals
 
 

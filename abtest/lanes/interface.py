@@ -74,6 +74,8 @@ class SavedResult:
     text: str = ""
     """A digest of all that is not in the arrays."""
     shown: str = ""
+    ties_resolved: bool = False
+    """Its indices were found right, and stand replaced by what they point to."""
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ def sentence(finding: Finding, name_device: bool = False) -> str:
     if finding.kind == "cases":
         return f"{start} in {finding.where}; no rule for which ones was confirmed."
     if finding.where == "all cases":
-        return f"{start} throughout: {finding.changed} of {inside}."
+        return f"{start} throughout: {finding.changed} of {inside} measured."
     such = f"{finding.changed} of {formats.counted(finding.inside, 'such case')}"
     return f"{start} when {finding.where}: {such}{_the_rest(finding)}."
 

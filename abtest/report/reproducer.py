@@ -32,7 +32,7 @@ def reproducer(
     parts = [
         "\n".join(f"# {formats.printable(line)}" for line in _header(finding, environments)),
         _FUTURE * (_FUTURE in helpers + setup),
-        "import os\nimport time",
+        "import os",
         f'os.environ.setdefault("OMP_NUM_THREADS", "{case.threads}")',
         f"import sys\nsys.path += {[str(path) for path in own]}" * bool(own),
         "import torch" * (bool(case.tensors) or case.device == "cuda"),
@@ -55,7 +55,7 @@ def _header(finding: Finding, environments: Mapping[str, Mapping[str, Any]]) -> 
     for about, seconds in zip(environments.values(), finding.example_s, strict=True):
         facts = [f"{k} {v['version']}" for k, v in about["imports"].items() if v["version"]]
         facts += [f"{name}={value}" for name, value in about.get("variables", {}).items()]
-        yield f"  {formats.seconds(seconds):>8} with {', '.join(facts) or about['name']}"
+        yield f"  {formats.seconds(seconds):>8} in {about['name']}: {', '.join(facts)}".rstrip(": ")
     for gain in finding.profile:
         times = " -> ".join(map(formats.seconds, (gain.ref_s, gain.new_s)))
         yield f"{gain.kind} {gain.name}: {times}"
@@ -112,6 +112,9 @@ def _values(spec: TensorSpec, shape: Sequence[int]) -> str:
 
 def _function(name: str, body: str) -> str:
     tree = ast.parse(body)
+    for statement in tree.body:
+        if isinstance(statement, ast.AnnAssign):
+            statement.simple = 0  # Or Python refuses to make the name global.
     stored = (n for n in ast.walk(tree) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
     names = ", ".join(sorted({node.id for node in stored}))
     # Indenting the text itself would change a string of several lines.
@@ -124,15 +127,22 @@ def _timing(case: Case) -> str:
     wait = "\n            torch.cuda.synchronize()" * (case.device == "cuda")
     restores = bool(case.restore or case.host)
     before = "\n            restore()" * restores
+    # The case's own variables may hide them.
+    hidden = re.search(
+        r"\b(min|print|range)\b(?!\()", " ".join([*case.params, case.setup, case.stmt])
+    )
+    builtins = "    from builtins import min, print, range\n" * bool(hidden)
     measure = f"""
 def _measure({"restore" * restores}):
+    from time import perf_counter
+{builtins}
     times = []
     for _ in range(6):
-        calls, spent = 0, 0.0
-        while spent < 0.2:{before}
-            start = time.perf_counter()
+        calls, spent, end = 0, 0.0, perf_counter() + 0.2
+        while not calls or perf_counter() < end:{before}
+            start = perf_counter()
             _timed(){wait}
-            calls, spent = calls + 1, spent + time.perf_counter() - start
+            calls, spent = calls + 1, spent + perf_counter() - start
         times.append(spent / calls)
     print(f"{{min(times[1:]) * 1e6:.2f}} us a call")
 """

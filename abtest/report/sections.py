@@ -99,7 +99,7 @@ def model_total(model: ModelTotal, full: bool, ops: bool = True) -> Iterator[Lin
     times = (formats.seconds(model.ref_s * factor) for factor in (1, 1 + model.change.delta))
     change = f"{formats.percent(model.change.delta)} ({formats.interval(model.change)})"
     yield Line(f"{model.name} ({where}): total op time {change}, {' → '.join(times)}", "bold")
-    rest = " The others, listed below, may be among its largest." * (covered < 1 and ops)
+    rest = " The others may be among its largest." * (covered < 1 and ops)
     yield Line(f"That covers {calls}.{rest}", "", 2)
     if not ops:
         return

@@ -17,7 +17,7 @@ from abtest.runner.bisect_steps import Steps, short_name
 from abtest.runner.earlier import with_secrets
 from abtest.runner.resume import MAY_CHANGE_ON_RESUME
 from abtest.store import run_folder
-from abtest.store.bisection_folder import JSON, STATE, BisectionFolder
+from abtest.store.bisection_folder import JSON, BisectionFolder
 
 
 def bisect(given: Options, listener: Listener) -> Bisected | None:
@@ -67,7 +67,7 @@ def _begun(options: Options, listener: Listener) -> tuple[Options, BisectionFold
         raise AbtestError("Say what to bisect: --good REV --bad REV, or --envs A B C.")
     if len(versions) < 2:
         raise AbtestError("There must be at least two versions, the good one first.")
-    if options.out and (options.out / STATE).exists():
+    if options.out and any(options.out.glob(f"steps/*/{run_folder.MANIFEST}")):
         raise AbtestError(f"{options.out} holds a bisection: continue it with --resume.")
     run_folder.check_usable(options.out)
     stored = as_stored(options, options.given - {"out", "json", "csv", "quiet"})
@@ -95,4 +95,5 @@ def _resumed(given: Options) -> tuple[Options, BisectionFolder]:
     for name in {"ref_var", "new_var"} & stored.keys():
         changed[name] = with_secrets(name, stored[name], getattr(given, name))
     options = Options.read(stored)
+    folder.skipped.clear()  # The network or the disk may have been to blame.
     return replace(options, **changed, given=options.given | given.given), folder

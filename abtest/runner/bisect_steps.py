@@ -14,7 +14,7 @@ from abtest.listener import Listener
 from abtest.options import BISECT_GROUP, FLAGS, Options
 from abtest.results import CaseResult, Result
 from abtest.runner.conclude import rules_of, stored_result
-from abtest.runner.earlier import names_workloads, with_run_defaults
+from abtest.runner.earlier import with_run_defaults
 from abtest.runner.run import run
 from abtest.search.bisect import Bisection, Unusable, regressed, suspects
 from abtest.store import run_folder
@@ -53,7 +53,7 @@ class Steps:
     ) -> None:
         self._folder, self._repository, self._listener = folder, repository, listener
         self._specs = dict(zip(folder.versions, options.envs, strict=False))
-        self._own_cases = bool(options.from_) and not (names_workloads(options) or options.case)
+        self._own_cases = not options.given & {*DRAWING_OPTIONS, "case"}
         options = with_run_defaults(options)
         # Only the version may differ between the sides.
         variables, index = (
@@ -106,7 +106,7 @@ class Steps:
         repository = self._repository
         if not repository or step.kind != "culprit" or len(step.candidates) > 1:
             return
-        for tip in parents_of(repository, step.commit)[1:]:
+        for tip in (p for p in parents_of(repository, step.commit) if p != step.parent):
             if len(line := side_branch(repository, step.parent, tip)) > 1:
                 try:
                     ends = self._compare(line[0], line[-1], [r.case.id for r in step.cases])
@@ -131,7 +131,9 @@ class Steps:
         path = self._folder.step(old, new, *purpose)
         names = (short_name(version, self._repository) for version in (old, new))
         listener = _Quiet(self._listener, f"Comparing {' with '.join(names)}")
-        if (path / run_folder.MANIFEST).exists():
+        if (path / run_folder.MANIFEST).exists() and not run_folder.RunFolder(
+            path
+        ).ending().stopped:
             result = stored_result([path], Options())
             sittings = 1 + _EXTRA_SITTINGS if run_folder.RunFolder(path).ending().interrupted else 0
         else:

@@ -32,7 +32,7 @@ class Prober:
         """Cases that failed on the new side only."""
 
     def __call__(self, cases: Sequence[Case], replicates: int) -> list[CaseResult]:
-        if (left_s := self.deadline - time.monotonic()) <= 0:
+        if not cases or (left_s := self.deadline - time.monotonic()) <= 0:
             return []
         evidence = gather((replace(case, check=None) for case in cases), ())
         # One slow case must not use up the time of all that follow.

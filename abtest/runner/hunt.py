@@ -16,7 +16,9 @@ from abtest.runner.explain import Prober
 from abtest.runner.job import new_job
 from abtest.runner.run import run_started, started
 from abtest.search import hunt as search
+from abtest.search.bisect import slowest_first
 from abtest.search.genetic import Evolution
+from abtest.store.run_folder import RunFolder
 from abtest.workloads.sampling import Genome
 from abtest.workloads.space import Space
 
@@ -39,11 +41,14 @@ def hunt(options: Options, listener: Listener) -> Result | None:
     if not any(space.workload.params for space in job.spaces or ()):
         raise AbtestError("There is no space to hunt in: that takes a workload with parameters.")
     began, options = time.monotonic(), job.options
+    earlier = stored_result([options.from_], Options()) if options.from_ else None
     trials = len(job.spaces or ()) * settings.pop_size * settings.generations
     budget = Budget.of(options.budget, trials)
     with Bench(job, listener) as bench:
         job = started(bench)
-        spaces = [s for s in job.spaces or () if s.device == "cpu" or job.hardware.gpus]
+        # `-k`, or a side without CUDA, may have left a space with no cases.
+        usable = {case.id for case in job.cases}
+        spaces = [s for s in job.spaces or () if any(case.id in usable for case in s.cases())]
         probe, catches = Prober(bench, rules_of(options), 0), []
         end = time.monotonic() + _SHARE_FOR_SEARCH * budget.seconds
         for number, space in enumerate(spaces):
@@ -56,9 +61,14 @@ def hunt(options: Options, listener: Listener) -> Result | None:
                 listener.status(f"Hunting in {name}\n{generation}, worst so far about {worst}")
 
             listener.status(f"Hunting in {space.workload.name}")
-            catch = search.hunt(space, settings, probe, _earlier_best(space, options), tell)
+            first = _earlier_best(space, earlier, options) if earlier else []
+            if earlier and not first:
+                listener.say(f"{options.from_} has no slower {space.workload.name} to start from.")
+            catch = search.hunt(space, settings, probe, first, tell)
             # With no winner, the run below says why its cases cannot be measured.
-            catches.append((catch.winner or space.cases()[0], catch))
+            catches.append(
+                (catch.winner or next(c for c in space.cases() if c.id in usable), catch)
+            )
         # The search has picked for these interpreters' luck too.
         bench.change_parents()
         left_s = max(budget.seconds - (time.monotonic() - began), 0.1 * budget.seconds)
@@ -66,19 +76,24 @@ def hunt(options: Options, listener: Listener) -> Result | None:
         sides = replace(job.sides, options=replace(options, budget=options.budget and left_s))
         bench.job = replace(job, sides=sides, cases=cases, spaces=None)
         hunted = [
-            Hunted(case.id, catch.searched, [math.expm1(v) for v in catch.best_by_generation])
+            Hunted(
+                case.id,
+                catch.searched,
+                list(map(math.expm1, catch.best_by_generation)),
+                catch.genome,
+            )
             for case, catch in catches
         ]
         return run_started(bench, began, listener, hunted)
 
 
-def _earlier_best(space: Space, options: Options) -> list[Genome]:
-    """Up to half of the first generation: the slowest cases of the run that `--from` names."""
-    if not options.from_:
-        return []
-    results = stored_result([options.from_], Options()).cases
-    deltas = {result.case.id: result.reading.change.delta for result in results if result.reading}
-    drawn = [(deltas[c.id], genome) for c, genome in space.drawn(len(results)) if c.id in deltas]
-    return [genome for delta, genome in sorted(drawn, reverse=True) if delta > 0][
-        : max(1, options.pop_size // 2)
-    ]
+def _earlier_best(space: Space, earlier: Result, options: Options) -> list[Genome]:
+    """Up to half of the first generation: the slowest cases of an earlier run or hunt."""
+    assert options.from_
+    seed = RunFolder(options.from_).manifest().options["seed"]
+    drawn = replace(space, draw=replace(space.draw, seed=seed)).drawn(len(earlier.cases))
+    genomes = [*(g for _, g in drawn), *(tuple(map(tuple, each.genome)) for each in earlier.hunted)]
+    own = (genome for genome in genomes if len(genome) == len(space.workload.params))
+    by_id = {case.id: genome for genome in own if (case := space.case_of(genome))}
+    slower = (r for r in slowest_first(earlier.cases) if r.reading and r.reading.change.delta > 0)
+    return [by_id[r.case.id] for r in slower if r.case.id in by_id][: max(1, options.pop_size // 2)]

@@ -45,7 +45,11 @@ class Bisection:
                 yield Culprit("gradual", line[0], line[1:], left)
             return
         # Afresh, since the comparison that led here was picked for looking slow.
-        confirmed = self._compare(line[0], line[-1], ids, confirming=True)
+        try:
+            confirmed = self._compare(line[0], line[-1], ids, confirming=True)
+        except Unusable:
+            yield Culprit("unclear", line[0], line[1:], open_cases)
+            return
         if slower := regressed(confirmed):
             yield Culprit("culprit", line[0], line[1:], slower)
         elif unclear := suspects(confirmed, self._rules):

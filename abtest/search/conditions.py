@@ -32,6 +32,7 @@ def find_rule(group: Group, sign: int, rules: Rules, probe: Probe) -> Confirmed 
 class _Finder:
     def __init__(self, group: Group, sign: int, rules: Rules, probe: Probe) -> None:
         self._group, self._sign, self._rules, self._probe = group, sign, rules, probe
+        self._followed: set[str] = set()
 
     def describe(self) -> Confirmed | None:
         """With nothing left to try it on, only a rule that has no exception is worth stating."""
@@ -42,7 +43,7 @@ class _Finder:
 
     def search(self) -> Confirmed | None:
         rounds = _ROUNDS
-        for _ in range(_ATTEMPTS):
+        for attempts_left in reversed(range(_ATTEMPTS)):
             while rounds and self._sharpen():
                 rounds -= 1
             rule, unused = self._learn()[0], self._group.unused()
@@ -52,7 +53,14 @@ class _Finder:
             chosen = [case for side in sides for case in side[:_TRIALS_A_SIDE]]
             if not (trials := self._group.measure(chosen, CAREFUL, self._probe)):
                 return None
-            if self._passes(rule, trials, sides) and self._fits(rule):
+            new_stray = any(
+                label and not self._holds(rule, c) for c, label in self._labelled(trials)
+            )
+            if (
+                self._passes(rule, trials, sides)
+                and self._fits(rule)
+                and not (new_stray and attempts_left)
+            ):
                 return Confirmed(rule, len(trials))
             rounds = max(rounds, 1)
         return None
@@ -69,12 +77,37 @@ class _Finder:
             for verdict in [self._holds(best, case)]
         }
         edge = self._at_the_edge(best, candidates)
-        sure = sum(doubt.values()) < _SETTLED_BELOW * len(candidates)
+        alike = self._like_a_stray(best, candidates)
+        sure = not alike and sum(doubt.values()) < _SETTLED_BELOW * len(candidates)
         if not candidates or (sure and len(edge) < 2 * _SETTLED_BELOW * len(candidates)):
             return False
         disputed = sorted(candidates, key=lambda case: abs(doubt[case.id] - 0.5))[:_DISPUTED]
-        chosen = {case.id: case for case in (*disputed, *edge[:_AT_RANDOM], *unused[-_AT_RANDOM:])}
+        chosen = {
+            case.id: case
+            for case in (*(alike or disputed), *edge[:_AT_RANDOM], *unused[-_AT_RANDOM:])
+        }
         return bool(self._group.measure(list(chosen.values()), ROUGH, self._probe))
+
+    def _like_a_stray(self, rule: Rule, candidates: Sequence[Case]) -> list[Case]:
+        """One changed case outside the rule is too few for a clause. Its like may be more."""
+        examples = self._labelled(self._group.results)
+        strays = (case for case, label in examples if label and not self._holds(rule, case))
+        if not (stray := next((case for case in strays if case.id not in self._followed), None)):
+            return []
+        self._followed.add(stray.id)
+        own, quiet = self._group.features(stray), [c for c, label in examples if not label]
+        # What it shares with few unchanged cases is most likely what changed it.
+        rarity = {
+            feature: 1 / (1 + sum(self._group.features(c).get(feature) == value for c in quiet))
+            for feature, value in own.items()
+        }
+
+        def likeness(case: Case) -> float:
+            other = self._group.features(case)
+            return sum(rarity[f] ** 2 for f, value in own.items() if other.get(f) == value)
+
+        outside = (case for case in candidates if not self._holds(rule, case))
+        return sorted(outside, key=likeness, reverse=True)[:_DISPUTED]
 
     def _at_the_edge(self, rule: Rule, candidates: Sequence[Case]) -> list[Case]:
         """Cases in the gap between the examples on either side of one of its numbers."""

@@ -48,13 +48,16 @@ def completed(
     """With a plain count for each workload whose change no finding speaks of."""
     findings = [finding for finding in known if finding.kind != "cases"]
     plain = {_subject(finding): finding for finding in known if finding.kind == "cases"}
-    spoken_of = {_subject(finding) for finding in findings if finding.kind != "shift"}
+    spoken_of = {_subject(finding) for finding in findings if finding.kind == "rule"}
+    explained = {
+        id for finding in findings if finding.kind == "overhead" for id in finding.case_ids
+    }
     for group, sign in itertools.product(grouped(results, None), (SLOWER, FASTER)):
         if not _changed(group.own, sign):
             continue
         finding = _change(group, sign, rules, lambda cases, replicates: []).finding
         subject = _subject(finding)
-        if not {subject, ("*", "fwd", finding.device, 1, sign > 0)} & spoken_of:
+        if subject not in spoken_of and not explained.issuperset(finding.case_ids):
             # The counts may have grown since its example was shrunk and profiled.
             earlier = vars(plain.get(subject, finding))
             kept = {key: earlier[key] for key in ("example", "example_s", "reproducer", "profile")}
@@ -73,15 +76,17 @@ def _worst_first(finding: Finding) -> tuple[bool, float]:
 def grouped(results: Iterable[CaseResult], spaces: Sequence[Space] | None) -> list[Group]:
     """Without `spaces`, nothing is known of the cases that were not run."""
     own: dict[tuple[str, str, str, int], list[CaseResult]] = {}
-    for result in (result for result in results if result.reading):
+    for result in results:
         case = result.case
         own.setdefault((case.workload, case.mode, case.device, case.threads), []).append(result)
     by_key = {(s.workload.name, s.mode, s.device, s.threads): s for s in spaces or ()}
     groups = []
     for key, members in own.items():
-        space = by_key.get(key)
-        listed = spaces is not None and (space.runs_in_full if space else True)
-        groups.append(Group(members, None if listed else space, listed))
+        if timed := [result for result in members if result.reading]:
+            space = by_key.get(key)
+            listed = spaces is not None and (not space or space.ends_within(len(members)))
+            reached = not any(result.unreached for result in members)
+            groups.append(Group(timed, None if listed else space, listed and reached))
     return groups
 
 
@@ -94,7 +99,10 @@ def find_leads(groups: Sequence[Group], rules: Rules, probe: Probe) -> list[Lead
             own = [group for group in groups if group.own[0].case.device == device]
             shared = len(own) > 1 and _overhead(own, sign, probe)
             leads += [shared] if shared else []
-            left += [] if shared else [group for group in own if _changed(group.own, sign)]
+            explained = set(shared.finding.case_ids if shared else ())
+            left += [
+                g for g in own if any(r.case.id not in explained for r in _changed(g.own, sign))
+            ]
         for group in sorted(left, key=lambda g: -abs(_pooled(_changed(g.own, sign)).value)):
             leads.append(_overhead([group], sign, probe) or _change(group, sign, rules, probe))
     for group in groups:
@@ -198,6 +206,8 @@ def _overhead(groups: Sequence[Group], sign: int, probe: Probe) -> Lead | None:
     if (fresh := _fresh(groups, probe)) is None or not trends.explains(cost.value, fresh):
         return None
     changed = _changed(own, sign)
+    if not groups[1:] and not all(trends.fits(cost.value, result) for result in changed):
+        return None  # Something else is going on too, and a rule may find it.
     group = min(affected, key=lambda group: min(map(ref_s, _changed(group.own, sign))))
     return _lead(
         "overhead",
@@ -205,7 +215,7 @@ def _overhead(groups: Sequence[Group], sign: int, probe: Probe) -> Lead | None:
         _changed(group.own, sign),
         _pooled(changed),
         **({"workload": "*", "mode": "fwd", "threads": 1} if groups[1:] else {}),
-        case_ids=[result.case.id for result in own],
+        case_ids=[result.case.id for result in own if trends.fits(cost.value, result)],
         inside=len(own),
         changed=len(changed),
         confirmed_on=len(fresh),

@@ -1,10 +1,10 @@
 """Search one workload's space for its worst slowdown."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from abtest.case import Case
-from abtest.search.genetic import Evolution, Habitat, Score, evolve
+from abtest.search.genetic import Evolution, Habitat, Individual, Score, evolve
 from abtest.search.groups import CAREFUL, Probe, estimate_of
 from abtest.workloads.sampling import Genome
 from abtest.workloads.space import Space
@@ -19,6 +19,7 @@ class Catch:
     searched: int
     best_by_generation: Sequence[float]
     """Log ratios. Each is the best of many noisy ones, so it is too high."""
+    genome: Genome = ()
 
 
 def hunt(
@@ -34,14 +35,19 @@ def hunt(
 
     habitat = Habitat(space.random_genome, space.case_of, lambda case: case.id, score)
     best: list[float] = []
-    finalists: list[Case] = []
+    finalists: list[Individual[Case]] = []
     searched = 0
     for ranked in evolve(habitat, settings, space.draw.seed, first):
         if len(ranked) == searched:
             break  # Out of time.
-        finalists, searched = [each.candidate for each in ranked[:_FINALISTS]], len(ranked)
+        finalists, searched = ranked[:_FINALISTS], len(ranked)
         best.append(ranked[0].score.value if ranked[0].score else 0.0)
-        on_generation(Catch(finalists[0], searched, best))
-    again = [own.value - own.error if own else float("-inf") for own in score(finalists, CAREFUL)]
-    winner = finalists[again.index(max(again))] if finalists else None
-    return Catch(winner, searched, best)
+        on_generation(Catch(finalists[0].candidate, searched, best))
+    if not finalists:
+        return Catch(None, searched, best)
+    again = score([each.candidate for each in finalists], CAREFUL)
+    winner = max(
+        (replace(each, score=own) for each, own in zip(finalists, again, strict=True)),
+        key=lambda each: each.fitness,
+    )
+    return Catch(winner.candidate, searched, best, winner.genome)

@@ -40,7 +40,7 @@ def fixed_cost(results: Sequence[CaseResult], sign: int) -> Estimate | None:
     if not (explains(cost_s, telling) and explains(cost_s, results)):
         return None
     if not all(
-        _fits(cost_s, result) for result in (min(telling, key=ref_s), max(changed, key=ref_s))
+        fits(cost_s, result) for result in (min(telling, key=ref_s), max(changed, key=ref_s))
     ):
         return None
     costs = [_in_seconds(result) for result in telling]
@@ -48,10 +48,10 @@ def fixed_cost(results: Sequence[CaseResult], sign: int) -> Estimate | None:
 
 
 def explains(cost_s: float, results: Sequence[CaseResult]) -> bool:
-    return sum(_fits(cost_s, result) for result in results) >= _MOST * len(results)
+    return sum(fits(cost_s, result) for result in results) >= _MOST * len(results)
 
 
-def _fits(cost_s: float, result: CaseResult) -> bool:
+def fits(cost_s: float, result: CaseResult) -> bool:
     seen = _in_seconds(result)
     return abs(seen.value - cost_s) <= 3 * seen.error + _FITS_WITHIN * abs(cost_s)
 

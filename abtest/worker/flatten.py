@@ -16,6 +16,7 @@ from collections.abc import Mapping
 from typing import Any
 
 _DEEPEST = 32
+_MOST_REPEATS = 20_000  # A graph has too many paths to walk them all.
 _MOST_HELD = 1000
 _WORDS_AT_ONCE = 2**24
 _EXACT = (int, str, bytes, bytearray, range, decimal.Decimal, fractions.Fraction)
@@ -30,6 +31,8 @@ class Flat:
         self.values = 0
         self._floats = array.array("d")
         self._open: set[int] = set()
+        self._seen: dict[int, Any] = {}
+        self._repeats = 0
 
     def add(self, value: Any, path: str) -> None:
         if isinstance(value, float):
@@ -43,6 +46,11 @@ class Flat:
         elif value is None:
             self.text.append("None")
         elif id(value) not in self._open and len(self._open) < _DEEPEST:
+            self._repeats += id(value) in self._seen
+            if self._repeats > _MOST_REPEATS:
+                raise ValueError("it refers to its own parts too often")
+            if isinstance(value, (dict, list)) or hasattr(value, "__dict__"):
+                self._seen[id(value)] = value
             self._open.add(id(value))
             self._add_compound(value, path)
             self._open.remove(id(value))
@@ -152,6 +160,8 @@ def _contents(cell: Any) -> Any:
 def _exact_text(value: Any) -> str:
     if isinstance(value, int):
         return hex(value) if abs(value) > 2**64 else str(int(value))
+    if isinstance(value, (bytes, bytearray)):
+        return ascii(bytes(value))
     return ascii(str(value) if isinstance(value, str) else value)
 
 

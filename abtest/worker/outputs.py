@@ -69,7 +69,8 @@ class FirstCall:
         try:
             with os.fdopen(fd, "wb") as file:
                 inputs = [v for v in self._program.inputs().values() if hasattr(v, "ndim")]
-                flat = _flat(without_ties(self._result, self._program.stmt, inputs))
+                result, resolved = without_ties(self._result, self._program.stmt, inputs)
+                flat = _flat(result)
                 arrays = []
                 for path, array in flat.arrays:
                     dtype, shape = describe_array(array)
@@ -78,7 +79,8 @@ class FirstCall:
                     arrays.append({"path": path, "dtype": dtype, "shape": shape, "start": start})
         except Exception as error:
             return {"problem": f"its result cannot be saved: {error!r:.200}"}
-        return {"arrays": arrays, "text": _hash(flat.text), "shown": _shown(self._result)}
+        about = {"text": _hash(flat.text), "shown": _shown(self._result), "ties_resolved": resolved}
+        return {"arrays": arrays, **about}
 
 
 def _flat(result: Any) -> Flat:

@@ -66,6 +66,8 @@ class Program:
         return bool(made and made() is value and getattr(value, "_version", None) == version)
 
     def keep_next_result(self) -> None:
+        """Also puts the inputs in place for that call, so that they can be looked at."""
+        self.restore()
         self._keeping = self._compile(self.stmt, "<stmt>", 1, keep=True)
 
     def take_result(self) -> Any:
@@ -76,7 +78,7 @@ class Program:
         return self._restore is not None
 
     def restore(self) -> None:
-        if self._restore:
+        if self._restore and not self._keeping:
             self._restore()
 
     def run(self, loops: int) -> float:
@@ -145,8 +147,13 @@ def _keep_last_value(body: list[ast.stmt]) -> None:
         _keep_last_value(last.body)
     elif isinstance(last, ast.Expr):
         body[-1] = ast.copy_location(ast.Assign([kept], last.value), last)
-    elif isinstance(last, ast.Assign):
-        last.targets.append(kept)
+    elif isinstance(last, (ast.Assign, ast.AugAssign, ast.AnnAssign)):
+        target = last.targets[0] if isinstance(last, ast.Assign) else last.target
+        # After `x[i] = v`, what counts is x.
+        while isinstance(target, ast.Subscript):
+            target = target.value
+        value = ast.parse(ast.unparse(target), mode="eval").body
+        body.append(ast.copy_location(ast.Assign([kept], value), last))
     ast.fix_missing_locations(body[-1])
 
 

@@ -7,19 +7,20 @@ import sys
 from typing import Any
 
 
-def without_ties(result: Any, stmt: str, inputs: list[Any]) -> Any:
-    """`result`, with indices into one of `inputs` replaced by the elements that they pick."""
+def without_ties(result: Any, stmt: str, inputs: list[Any]) -> tuple[Any, bool]:
+    """`result` with its indices replaced by the elements that they pick; and if those are right."""
     if "stable" in stmt.replace("stable=False", ""):
-        return result
-    fields = type(result).__module__ == "torch.return_types" and hasattr(result, "indices")
-    if fields:
-        valid = any(_same(picked, result.values) for picked in _picks(inputs, result.indices))
-        return result.values, result.values if valid else result.indices
+        return result, False
+    if type(result).__module__ == "torch.return_types" and hasattr(result, "indices"):
+        picks = list(_picks(inputs, result.indices))
+        if any(_same(picked, result.values) for picked in picks):
+            return (result.values, result.values), True
+        return (result.values, picks[0] if picks else result.indices), False
     if re.search(r"\bargsort\b", stmt) and "int" in str(getattr(result, "dtype", "")):
-        for picked, (_, dim) in zip(_picks(inputs, result), _axes(inputs, result)):
-            if _ordered(picked, dim):
-                return picked, result.sum(dim)  # The sum shows an index that is used twice.
-    return result
+        for picked, (source, dim) in zip(_picks(inputs, result), _axes(inputs, result)):
+            if picked.shape == source.shape and _ordered(picked, dim):
+                return (picked, result.sum(dim)), True  # The sum shows an index used twice.
+    return result, False
 
 
 def _axes(inputs: list[Any], indices: Any) -> list[tuple[Any, int]]:

@@ -49,7 +49,8 @@ def foreign_suite(path: Path) -> ForeignSuite | None:
     if not ((path.is_file() and path.suffix == ".py") or (path.is_dir() and not suite_files(path))):
         return None
     sources = list(_sources(path))
-    if any(_PYTEST.search(source) for source in sources) and not any(map(_ASV.search, sources)):
+    has_tests = any(b"def test" in source and _PYTEST.search(source) for source in sources)
+    if has_tests or (any(map(_PYTEST.search, sources)) and not any(map(_ASV.search, sources))):
         root = path if path.is_dir() else path.parent
         return ForeignSuite("pytest_benchmark", root, "" if path.is_dir() else path.name)
     if not any(map(_ASV.search, sources)):

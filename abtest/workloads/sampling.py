@@ -51,7 +51,10 @@ def draw_cases(workload: Workload, draw: Draw, device: str) -> list[Case]:
     return [case for case, _ in draw_with_genomes(workload, draw, device)]
 
 
-def draw_with_genomes(workload: Workload, draw: Draw, device: str) -> list[tuple[Case, Genome]]:
+def draw_with_genomes(
+    workload: Workload, draw: Draw, device: str, lenient: bool = False
+) -> list[tuple[Case, Genome]]:
+    """If `lenient`, a draw on which one of the suite's expressions fails is passed over."""
     draw = with_own_limits(draw, workload)
     space = full_space(workload, draw)
     wanted = len(space) if space else draw.cases or DEFAULT_CASES
@@ -61,7 +64,7 @@ def draw_with_genomes(workload: Workload, draw: Draw, device: str) -> list[tuple
     with located(f"Workload {workload.name!r}"):
         for positions in space or _points(len(workload.params), rng):
             genes = [_Gene([position], rng) for position in positions]
-            case = _case_at(workload, genes, draw, device)
+            case = (_case_if_valid if lenient else _case_at)(workload, genes, draw, device)
             misses = misses + 1 if case is None or case.id in cases else 0
             if case:
                 cases[case.id] = (case, tuple(tuple(gene.numbers) for gene in genes))
@@ -77,8 +80,7 @@ def case_of(workload: Workload, genome: Genome, draw: Draw, device: str) -> Case
     """None if the workload's ranges or constraints rule it out."""
     spare = random.Random(0)
     genes = [_Gene(list(numbers), spare) for numbers in genome]
-    with located(f"Workload {workload.name!r}"):
-        return _case_at(workload, genes, with_own_limits(draw, workload), device)
+    return _case_if_valid(workload, genes, with_own_limits(draw, workload), device)
 
 
 def random_genome(workload: Workload, rng: random.Random) -> Genome:
@@ -123,6 +125,15 @@ def _points(dimensions: int, rng: random.Random) -> Iterator[tuple[float, ...]]:
     axes = [(rng.random(), math.sqrt(next(primes))) for _ in range(dimensions)]
     for index in itertools.count():
         yield tuple((shift + index * step) % 1 for shift, step in axes)
+
+
+def _case_if_valid(
+    workload: Workload, genes: Sequence[_Gene], draw: Draw, device: str
+) -> Case | None:
+    try:
+        return _case_at(workload, genes, draw, device)
+    except ValueError:
+        return None
 
 
 def _case_at(workload: Workload, genes: Sequence[_Gene], draw: Draw, device: str) -> Case | None:

@@ -60,7 +60,7 @@ def select(options: Options) -> Selection:
         raise AbtestError(f"--op {aten[0]} picks recorded calls, so it needs --shapes.")
     foreign = {path: suite for path in options.suite if (suite := foreign_suite(path))}
     workloads = _workloads(options, [path for path in options.suite if path not in foreign])
-    recordings = read_recordings(options.shapes, aten)
+    recordings, unread = read_recordings(options.shapes, aten)
     if (recordings or foreign) and set(options.mode) - {"fwd"}:
         raise AbtestError("--mode does not apply to recorded calls, asv suites or pytest tests.")
     if recordings and not workloads and (odd := set(options.dtype) - set(FLOATS)):
@@ -73,7 +73,7 @@ def select(options: Options) -> Selection:
     planned = sum(options.cases or w.cases or DEFAULT_CASES for w in workloads) * len(modes)
     _check_count(planned * max(1, len(options.threads)))
     by_mode, notes = narrowed(by_mode, options, alone=not (recordings or foreign))
-    return Selection(by_mode, recordings, list(dict.fromkeys(foreign.values())), notes)
+    return Selection(by_mode, recordings, list(dict.fromkeys(foreign.values())), [*unread, *notes])
 
 
 def _workloads(options: Options, suites: Sequence[Path]) -> list[Workload]:
@@ -134,11 +134,13 @@ def select_cases(
 
 def _recorded(selection: Selection, options: Options, device: str) -> Iterator[Case]:
     dtypes = [dtype for dtype in options.dtype if dtype in FLOATS]
-    for model, calls in selection.recordings.items():
+    for model, recording in selection.recordings.items():
         for dtype in dtypes or [""]:
             name = f"{model} as {dtype}" if dtype else model
             seen: Counter[str] = Counter()
-            for case in sorted(recorded_cases(name, calls, dtype, device), key=lambda c: -c.weight):
+            for case in sorted(
+                recorded_cases(name, recording, dtype, device), key=lambda c: -c.weight
+            ):
                 seen[case.workload] += 1
                 largest = max((tensor.numel for tensor in case.tensors.values()), default=0)
                 if options.max_numel and largest > options.max_numel:

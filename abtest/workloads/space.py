@@ -25,6 +25,14 @@ class Space:
     def runs_in_full(self) -> bool:
         return bool(sampling.full_space(self.workload, self.draw))
 
+    def ends_within(self, count: int) -> bool:
+        """Whether it has no more than `count` cases."""
+        if self.runs_in_full or not self.workload.params:
+            return True
+        return not self.options.keyword and count < (
+            self.draw.cases or self.workload.cases or sampling.DEFAULT_CASES
+        )
+
     def cases(self) -> list[Case]:
         drawn = sampling.draw_cases(self.workload, self.draw, self.device)
         return [self._finished(case) for case in drawn]
@@ -32,7 +40,7 @@ class Space:
     def drawn(self, count: int) -> list[tuple[Case, Genome]]:
         """The run's own cases come first. Those that `-k` leaves out count, but are not given."""
         draw = replace(self.draw, cases=count)
-        pairs = sampling.draw_with_genomes(self.workload, draw, self.device)
+        pairs = sampling.draw_with_genomes(self.workload, draw, self.device, lenient=True)
         return [(own, g) for case, g in pairs if self._matches(own := self._finished(case))]
 
     def case_of(self, genome: Genome) -> Case | None:

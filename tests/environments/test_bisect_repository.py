@@ -22,6 +22,10 @@ def test_two_culprits_a_broken_commit_and_a_merge_across_an_interruption(builds)
     repo.git("checkout", "-b", "side")
     second = repo.commit("Slower on a branch", sleeps(18))
     repo.git("checkout", "main")
+    repo.commit("Meanwhile")
+    repo.git("checkout", "side")
+    repo.git("merge", "--no-ff", "main", "-m", "Update the branch")
+    repo.git("checkout", "main")
     repo.git("merge", "--no-ff", "side", "-m", "Merge")
     Path(repo.path, "demo/__init__.py").write_text("uncommitted")
     before = repo.every_file()
@@ -40,7 +44,7 @@ def test_two_culprits_a_broken_commit_and_a_merge_across_an_interruption(builds)
     assert "Slower [red]" in outcome.text
     assert {each["commit"] for each in outcome.json["skipped"]} <= {broken}
     assert all(path.read_bytes().startswith(data) for path, data in finished.items())
-    assert builds() <= 7
+    assert builds() <= 9
     assert repo.every_file() == before
 
 

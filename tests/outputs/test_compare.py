@@ -21,8 +21,9 @@ BIG = np.random.default_rng(0).standard_normal(3_000_000).astype("float32")
 class Side:
     def __init__(self, case, variables):
         program = Program(case.to_json(), 0)
-        program.adopt({"np": np, **variables}, None)
+        program.names.update(np=np, **variables)
         self.call = FirstCall(program, case.check.code)
+        program.restore()
         program.run(1)
         self.summary = Summary(**self.call.summary())
 
@@ -40,6 +41,8 @@ class Returns:
 
     def __call__(self, *args, **kwargs):
         return self._value
+
+    empty = partition = amax = argsort = __call__
 
 
 def outcome(ref, new, stmt="f()", inputs=({}, {}), **check):
@@ -113,6 +116,7 @@ def test_what_differs_is_said(ref, new, words):
         (np.arange(6.0).reshape(2, 3), np.asfortranarray(np.arange(6.0).reshape(2, 3))),
         (np.arange(3), np.arange(3).astype(">i8")),
         ((1, 2), [np.int64(1), 2]),
+        (np.bytes_(b"a"), b"a"),
         ({"a": 1, "b": {2, 3}}, {"b": {3, 2}, "a": 1}),
         (0.1 + 0.2, 0.3),
         (np.zeros((0, 3)), np.zeros((0, 3))),
@@ -142,17 +146,17 @@ def test_tolerances_follow_the_dtype_and_the_user():
     assert (status("float16"), status("float32")) == ("match", "differ")
     assert status("float32", rtol=0.01) == status("float32", atol=0.01) == "match"
     assert status("float16", rtol=0) == "differ"
-    assert outcome(np.array([5]), np.array([6]), atol=1).status == "match"
+    assert outcome(np.array([5]), np.array([6]), atol=1).status == "differ"
 
 
 def test_ties_may_go_either_way_but_an_unsorted_order_may_not():
-    def status(order, stmt="f(a) # argsort"):
+    def status(order, stmt="f.argsort(a)"):
         return outcome(np.array([1, 2, 0]), np.array(order), stmt, [{"a": np.array([2, 1, 1])}] * 2)
 
     assert status([2, 1, 0]).status == "match"
     assert status([0, 1, 2]).status == status([2, 0, 1]).status == "differ"
     assert status([1, 1, 0]).status == "differ"
-    assert status([2, 1, 0], "f(a, kind='stable') # argsort").status == "differ"
+    assert status([2, 1, 0], "f.argsort(a, kind='stable')").status == "differ"
 
 
 @pytest.mark.parametrize(
@@ -161,8 +165,9 @@ def test_ties_may_go_either_way_but_an_unsorted_order_may_not():
         ("f(a)", ({"a": np.ones(2)}, {"a": np.zeros(2)}), "the inputs already differ: a"),
         ("f(np.random.rand())", ({}, {}), "it is random"),
         ("f(g.random())", [{"g": np.random.default_rng(0)} for _ in "ab"], "it is random"),
-        ("f(np.empty(2))", ({}, {}), "uninitialised"),
-        ("f(np.partition)", ({}, {}), "give it a `check`"),
+        ("f.empty(2)", ({}, {}), "uninitialised"),
+        ("f.partition(\n  2,\n)[:1]", ({}, {}), "give it a `check`"),
+        ("f(np.random.default_rng().random())", ({}, {}), "it is random"),
         ("for _ in [0]: f()", ({}, {}), "no result"),
         ("object()", ({}, {}), "holds nothing that can be compared"),
     ],
@@ -184,9 +189,53 @@ def test_a_difference_counts_only_when_it_repeats():
         return settled(Case("w", "", "f()", check=Check()), seen).status
 
     def differ(ref_digest, ref_value):
-        return Outputs("", "differ", "", 1.0, [ref_digest, "new"], ["result[3]", ref_value, 1.0])
+        return Outputs("", "differ", "", 1.0, [ref_digest, "new"], ["result[3]", ref_value, 6.0])
 
     assert status(differ("a", 5.0), differ("a", 5.0)) == "differ"
     assert status(differ("a", 5.0), differ("b", 5.0001)) == "differ"
     assert status(differ("a", 5.0), differ("b", 25.0)) == "unchecked"
     assert status(differ("a", 5.0), Outputs("", "match")) == status(differ("a", 5.0)) == "unchecked"
+
+
+def test_an_op_that_only_selects_has_no_tolerance():
+    def status(stmt):
+        return outcome(np.float32(0.999999), np.float32(0.99999), stmt, [{"x": BIG}] * 2).status
+
+    assert (status("f.amax(x)"), status("f.amax(x * 2)"), status("f(x)")) == (
+        "differ",
+        "match",
+        "match",
+    )
+
+
+def test_only_the_outermost_call_can_excuse_a_difference():
+    assert outcome(np.ones(2), np.zeros(2), "f(out=np.empty(2))").status == "differ"
+
+
+def test_indices_that_cannot_be_traced_to_an_input_are_unchecked():
+    inputs = [{"a": np.array([2, 1, 1])}] * 2
+    assert (
+        outcome(np.array([1, 2]), np.array([2, 1]), "f.argsort(a)[:1]", inputs).status
+        == "unchecked"
+    )
+
+
+def test_after_an_item_is_assigned_the_whole_array_counts():
+    class Forgets(np.ndarray):
+        def __setitem__(self, index, value): ...
+
+    inputs = {"x": np.zeros(3)}, {"x": np.zeros(3).view(Forgets)}
+    assert outcome(None, None, "x[1] = 5", inputs).status == "differ"
+
+
+def test_a_graph_is_unchecked_rather_than_walked_for_ever():
+    nodes = [{} for _ in range(20)]
+    for node in nodes:
+        node["links"] = list(nodes)
+    assert "refers to its own parts" in outcome(1, 1, "f(nodes)", [{"nodes": nodes}] * 2).detail
+
+
+def test_a_restore_that_draws_numbers_does_not_make_the_statement_random():
+    case = Case("w", "import random", "1", restore="random.random()", check=Check())
+    side = Side(case, {})
+    assert (side.summary.random, side.summary.problem) == (False, "")

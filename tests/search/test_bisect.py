@@ -62,5 +62,15 @@ def test_a_step_that_stays_unclear_is_not_guessed():
     assert ("unclear", [9]) in bisect({"a": {9: 1.3}}, replicates=3)[0]
 
 
+def test_a_confirmation_that_fails_leaves_the_step_unclear():
+    def compare(old, new, case_ids, confirming=False):
+        raise Unusable("it hung")
+
+    ends = SimulatedProbe(lambda case: 2, 0, Rules())(CASES, 32)
+    assert [step.kind for step in Bisection(compare, Rules(), {}).search(["a", "b"], ends)] == [
+        "unclear"
+    ]
+
+
 def test_nothing_is_searched_where_nothing_got_slower():
     assert bisect({"a": {9: 0.5}}) == ([], [("0", "31", False)])

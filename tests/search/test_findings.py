@@ -1,6 +1,7 @@
 """Findings, on simulated measurements."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 
 from abtest.case import Case
 from abtest.report.findings import sentence
-from abtest.results import Rules
+from abtest.results import CaseResult, Rules
 from abtest.runner.profiles import largest_gains
 from abtest.search.features import Feature, features_of
 from abtest.search.findings import completed, find_leads, grouped, shrunk
@@ -150,3 +151,47 @@ def test_a_profile_names_what_gained_in_every_round():
 
     gains = largest_gains(rounds(10, [5, 5, 9]), rounds(14, [9, 9, 5]), 4)
     assert [(gain.name, gain.ref_s, gain.new_s) for gain in gains] == [("aten::sort", 10, 14)]
+
+
+def measured(space, ratio):
+    probe = SimulatedProbe(ratio, 0, Rules())
+    return probe(space.cases(), 32), probe
+
+
+def own_space(params, **flags):
+    Path("s.toml").write_text(
+        f'[[workload]]\nname = "w"\nstmt = "k"\n[workload.params]\nnumel = 99\n{params}'
+    )
+    return space_of([], 0, suite="s.toml", **flags)
+
+
+def test_a_mistake_in_a_far_corner_of_a_suite_does_not_end_the_run():
+    space = own_space('k = { min = 0, max = 300 }\nper = { expr = "1 // k" }', cases=6)
+    results, probe = measured(space, lambda case: 2)
+    (lead,) = find_leads(grouped(results, [space]), Rules(), probe)
+    assert shrunk(lead, Rules(), probe).where == "all cases"
+
+
+def test_a_small_range_is_described_only_if_all_of_it_was_reached():
+    space = own_space("k = { min = 1, max = 8 }")
+    results, probe = measured(space, lambda case: 1 + (case.params["k"] > 4))
+    assert find_leads(grouped(results, [space]), Rules(), probe)[0].finding.where == "k > 4"
+    cut_short = [
+        r if r.verdict == "regressed" else CaseResult(r.case, "inconclusive") for r in results
+    ]
+    assert find_leads(grouped(cut_short, [space]), Rules(), probe)[0].finding.kind == "cases"
+
+
+def test_a_cost_on_every_call_does_not_hide_one_workloads_own_slowdown():
+    cases = [Case(f"op{op}", "", "", {"numel": 500 * 4**n}) for op in range(7) for n in range(6)]
+
+    def ratio(case):
+        return (1 + 4e-6 / call_seconds(case)) * (10 if case.workload == "op0" else 1)
+
+    probe = SimulatedProbe(ratio, 0, Rules())
+    results = probe(cases, 32)
+    found = [lead.finding for lead in find_leads(grouped(results, []), Rules(), probe)]
+    assert [(f.workload, f.kind) for f in completed(found, results, Rules())] == [
+        ("op0", "rule"),
+        ("*", "overhead"),
+    ]

@@ -62,8 +62,19 @@ def test_a_space_smaller_than_the_search_ends_early():
 
 
 def test_a_real_hunt_starts_from_a_run_and_measures_its_winner_afresh(sides):
-    Path("suite.toml").write_text(SUITE)
-    abtest(*sides, "--suite", "suite.toml", "--cases", "4", "--no-findings", "--out", "first")
+    Path("suite.toml").write_text(SUITE + SUITE.replace('"spin"', '"left out"'))
+    abtest(
+        *sides,
+        "--suite",
+        "suite.toml",
+        "--cases",
+        "4",
+        "-k",
+        "spin",
+        "--no-findings",
+        "--out",
+        "first",
+    )
     search = ["--pop-size", "6", "--generations", "3", "--mutation-rate", "30%"]
     outcome = abtest("hunt", "--from", "first", *search, "--out", "hunt", "--json", "-")
     (winner,), (hunted,) = outcome.json["cases"], outcome.json["hunt"]
@@ -79,3 +90,9 @@ def test_bad_settings_are_refused(sides):
     assert "--elites must be below" in abtest("hunt", *sides, "--elites", "20").err
     assert "from 0 to 1" in abtest("hunt", *sides, "--crossover-rate", "300").err
     assert "no space to hunt in" in abtest("hunt", *sides, "--stmt", "1").err
+
+
+def test_a_space_in_which_nothing_runs_is_reported_as_failed(sides):
+    Path("suite.toml").write_text(SUITE.replace("import lib", "import absent"))
+    outcome = abtest("hunt", *sides, "--suite", "suite.toml", "--pop-size", "2")
+    assert (outcome.code, "No module named 'absent'" in outcome.text) == (2, True)

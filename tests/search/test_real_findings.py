@@ -3,6 +3,7 @@
 import subprocess
 from pathlib import Path
 
+from abtest.case import Case
 from abtest.findings import Finding
 from abtest.options import Options
 from abtest.report.reproducer import reproducer
@@ -80,6 +81,10 @@ def test_reproducers_of_every_kind_of_case_run_without_abtest(demo):
     selection = select(options)
     found = [{"name": "A", "cases": [({}, [str(Path.cwd()), "bench", "A.time_it", [[0, 1, 1]]])]}]
     cases += select_cases(selection, options, ["cpu"], {selection.foreign[0]: [found]})
+    setup = "from time import time\nitems = []\nfull = [0] * 50_000"
+    cases.append(
+        Case("w", setup, "y: int = items.pop() + min", {"min": 1}, restore="items[:] = full")
+    )
     about = dict.fromkeys(("ref", "new"), {"name": "x", "imports": {}})  # noqa: RUF024
     for case in cases:
         finding = Finding("cases", "w", "cpu", "fwd", 1, "", 0.1, (0, 0.2), [], 1, 1, case, (1, 2))
@@ -87,4 +92,4 @@ def test_reproducers_of_every_kind_of_case_run_without_abtest(demo):
         script.write_text(reproducer(finding, about))
         assert microseconds(demo[1], script) > 0
         assert "_abtest_worker" not in script.read_text()
-    assert len(cases) == 3
+    assert len(cases) == 4

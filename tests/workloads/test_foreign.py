@@ -9,11 +9,13 @@ import pytest
 from tests.conftest import abtest
 
 ASV = """
-import os, lib
+import os, random, lib
 from .common import Base, note
+DATA = random.random()
 
 def time_plain():
     lib.slower()
+    return DATA + (lib.SIDE == "new")
 
 class Sizes(Base):
     params = [[1, 2], ["a", int]]
@@ -56,6 +58,7 @@ def resource():
     state = {"open": True}
     yield state
     state["open"] = False
+def time_series(): ...
 def pytest_benchmark_update_json(config, benchmarks, output_json): ...
 """
 TESTS = """
@@ -125,6 +128,7 @@ def test_an_asv_suite_runs_unchanged(sides, asv):
         ("bench.Cached.time_consumes",): "unchanged",
         ("broken",): "failed",
     }
+    assert outcome.cases["bench.time_plain"]["outputs"] == "differ"
     assert "peakmem benchmarks are not timed calls" in outcome.text
     assert "No module named 'not_there'" in outcome.cases["broken"]["reason"]
     notes = Path("log").read_text().splitlines()

@@ -188,3 +188,11 @@ def test_every_call_in_the_real_logs_is_rebuilt():
     options = Options.read({"shapes": REAL_LOGS})
     cases = select_cases(select(options), options, ["cpu"], {})
     assert sum(case.weight for case in cases if not case.skip) == 1630 + 985
+
+
+def test_one_op_is_a_share_of_its_model_and_a_folders_other_files_are_named():
+    assert {case.model_calls for case in cases_of(op="aten.mm")} == {17}
+    Path("other.json").write_text("[]")
+    selection = select(Options.read({"shapes": "."}))
+    assert list(selection.recordings) == ["net"]
+    assert selection.notes == ["A file is left out: other.json records no ATen call."]

@@ -19,6 +19,7 @@ from typing import Any, Callable
 
 from .found import label, libraries
 from .once import made_once, scratch_folder
+from .seeds import reseed
 
 _KIND = re.compile(
     r"(time|timeraw|mem|peakmem|track)_.|(Time|Timeraw|Mem|PeakMem|Track)[A-Z_].", re.ASCII
@@ -138,7 +139,10 @@ def _value(axis: list[Any], index: int, length: int, shown: Any) -> Any:
 
 
 def host(root: str, module: str, path: str, chosen: list[Any], serve: Callable[..., None]) -> None:
-    benchmark = _Benchmark(_import(root, module), path)
+    reseed()
+    imported = _import(root, module)
+    reseed()
+    benchmark = _Benchmark(imported, path)
     args = tuple(_value(axis, *own) for axis, own in zip(benchmark.axes, chosen))
     skipped = benchmark.first("skip_params", ())
     if benchmark.first("skip_benchmark") or args in skipped:
@@ -166,6 +170,7 @@ def host(root: str, module: str, path: str, chosen: list[Any], serve: Callable[.
         tear_down()
         set_up()
 
+    reseed()  # This worker may or may not have filled the cache.
     set_up()
     # With `number = 1` a benchmark says that it cannot run twice on one setup.
     restore = start_afresh if benchmark.first("number") == 1 else None

@@ -46,7 +46,8 @@ class Backward:
         if not self._outputs:
             raise NotImplementedError("its result has no gradient")
         self._seeds = [_seed_for(output) for output in self._outputs]
-        self._leaves, seen = [], set()
+        self._leaves: list[Any] = []
+        seen = set()
         nodes = [out.grad_fn for out in self._outputs]
         while nodes:
             node = nodes.pop()
@@ -54,6 +55,11 @@ class Backward:
                 seen.add(node)
                 self._leaves += [node.variable] if hasattr(node, "variable") else []
                 nodes += [following for following, _ in node.next_functions]
+        # In the inputs' order: that of the graph may differ between builds.
+        modules = [each for each in self.inputs if isinstance(each, torch.nn.Module)]
+        known = [*_floats(self.inputs), *(p for module in modules for p in module.parameters())]
+        places = {id(tensor): place for place, tensor in enumerate(known)}
+        self._leaves.sort(key=lambda leaf: places.get(id(leaf), len(places)))
         if not self._leaves:
             raise NotImplementedError("its result is one of its inputs")
 

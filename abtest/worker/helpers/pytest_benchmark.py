@@ -9,6 +9,7 @@ from typing import Any, Callable
 import pytest
 
 from .found import label, libraries
+from .seeds import reseed
 
 _FLAGS = [
     *("-q", "--capture=no", "--assert=plain", "--continue-on-collection-errors"),
@@ -113,6 +114,9 @@ class _Plugin:
         self.items = [item for item in items if timed & set(getattr(item, "fixturenames", ()))]
         items[:] = [item for item in self.items if _name(item) == self._test][:1]
 
+    def pytest_collection_finish(self) -> None:
+        reseed()
+
     def pytest_exception_interact(self, node: Any, call: Any) -> None:
         if isinstance(node, pytest.Collector):
             error = call.excinfo.value
@@ -141,6 +145,7 @@ def _name(item: Any) -> str:
 
 def _run(path: str, mode: str, test: str | None, serve: Callable[..., None]) -> _Plugin:
     plugin = _Plugin(test, serve)
+    reseed()
     code = pytest.main([path, f"--import-mode={mode}", *_FLAGS], plugins=[plugin])
     if code in (pytest.ExitCode.USAGE_ERROR, pytest.ExitCode.INTERNAL_ERROR) and not plugin.errors:
         problem = f"pytest cannot start: `pytest {path}` in that environment will say why"

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,30 +21,52 @@ _DRIFTS = re.compile(r"(mul|div|pow|exp|log|r?sqrt|lerp|dropout|square|leaky_rel
 _TIES = re.compile(r"sort|topk|max|min|median|mode|kthvalue")
 _TIES_CHECK = "result[0] if isinstance(result, tuple) else result"
 
-Recordings = dict[str, list[Call]]
+
+@dataclass(frozen=True)
+class Recording:
+    calls: Sequence[Call]
+    """Those that were asked for."""
+    total: int
+
+
+Recordings = dict[str, Recording]
 
 
 def is_aten(op: str) -> bool:
     return bool(re.match(r"(torch\.ops\.)?aten(\.|::)", op, re.IGNORECASE))
 
 
-def read_recordings(paths: Sequence[Path], ops: Sequence[str]) -> Recordings:
-    """Each model's calls; only those of `ops`, if any are named."""
-    recordings: Recordings = {}
+def read_recordings(paths: Sequence[Path], ops: Sequence[str]) -> tuple[Recordings, list[str]]:
+    """Each model's calls, or only those of `ops`; and a note on each other file in a folder."""
+    models: dict[str, list[Call]] = {}
+    notes = []
     for file in dict.fromkeys(file for path in paths for file in _files(path)):
-        is_trace = ".json" in file.name.lower() or file.suffix.lower() == ".gz"
-        if not (calls := [c for c in (read_trace if is_trace else read_log)(file) if c.count]):
-            raise AbtestError(f"{file} records no ATen call.")
         name = _SUFFIXES.sub("", file.name)
-        recordings[str(file) if name in recordings else name] = calls
-    if not ops:
-        return recordings
-    known = {name for calls in recordings.values() for call in calls for name in _names(call)}
+        try:
+            models[str(file) if name in models else name] = _read(file)
+        except AbtestError as error:
+            if file in paths:
+                raise
+            notes.append(f"A file is left out: {error}")
+    if notes and not models:
+        raise AbtestError(" ".join(notes))
+    known = {name for calls in models.values() for call in calls for name in _names(call)}
     wanted = {op.lower().removeprefix("torch.ops.").replace("::", ".") for op in ops}
     for op in sorted(wanted - known):
         raise AbtestError(f"--op: the recordings have no {op}.{suggestion(op, known)}")
-    chosen = {m: [c for c in calls if wanted & _names(c)] for m, calls in recordings.items()}
-    return {model: calls for model, calls in chosen.items() if calls}
+    return {
+        name: Recording(
+            [c for c in calls if not ops or wanted & _names(c)], sum(c.count for c in calls)
+        )
+        for name, calls in models.items()
+    }, notes
+
+
+def _read(file: Path) -> list[Call]:
+    is_trace = ".json" in file.name.lower() or file.suffix.lower() == ".gz"
+    if not (calls := [call for call in (read_trace if is_trace else read_log)(file) if call.count]):
+        raise AbtestError(f"{file} records no ATen call.")
+    return calls
 
 
 def _files(path: Path) -> list[Path]:
@@ -61,13 +83,13 @@ def _names(call: Call) -> set[str]:
     return {call.op.lower(), *[f"{call.op}.{call.overload}".lower()] * bool(call.overload)}
 
 
-def recorded_cases(model: str, calls: Sequence[Call], dtype: str | None, device: str) -> list[Case]:
+def recorded_cases(model: str, recording: Recording, dtype: str | None, device: str) -> list[Case]:
     """Floats are recast to `dtype`. Calls that come out alike share a case."""
     cases: dict[str, Case] = {}
-    for call in calls:
+    for call in recording.calls:
         case = _case(model, call, dtype, device)
         earlier = cases[case.id].weight if case.id in cases else 0
-        cases[case.id] = replace(case, weight=earlier + call.count)
+        cases[case.id] = replace(case, weight=earlier + call.count, model_calls=recording.total)
     return list(cases.values())
 
 
