@@ -1,5 +1,6 @@
 """What a run observes. Records are appended as they arrive; every verdict is derived from them."""
 
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -38,7 +39,7 @@ class Timing:
         """Wall time, less the time that other programs took."""
         if not self.waited:
             return self.wall
-        return [wall - waited for wall, waited in zip(self.wall, self.waited, strict=True)]
+        return list(map(operator.sub, self.wall, self.waited))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,6 @@ from abtest.engine.evidence import (
     Judgement,
     alpha_per_case,
     assumed_parent_bias,
-    block_times,
     calls_needed,
     observed_biases,
 )
@@ -124,8 +123,7 @@ def _reading(evidence: Evidence, judgement: Judgement, clock: str) -> Reading:
     if clock == "wall" and evidence.stalls:
         ref_s = evidence.mean_call_s(REF)
     else:
-        blocks = (block_times(replicate.sides[REF], clock) for replicate in evidence.replicates)
-        ref_s = statistics.median(map(statistics.median, filter(None, blocks)))
+        ref_s = statistics.median(evidence.ref_call_s[clock])
     # From the paired ratio: the sides' own medians drift with the machine, and would contradict it.
     return Reading(judgement.decisions[clock], change, ref_s, ref_s * (1 + change.delta), estimate)
 

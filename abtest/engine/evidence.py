@@ -3,11 +3,11 @@
 import math
 import statistics
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from abtest.case import Case
-from abtest.records import NEW, REF, SIDES, Failure, Outputs, Record, Replicate, Skip, Timing
+from abtest.records import NEW, REF, SIDES, Failure, Outputs, Record, Replicate, Skip
 from abtest.results import Rules
 from abtest.stats.estimate import Estimate, Sample, estimate, observed_parent_bias, typical
 from abtest.stats.ratios import log_ratio, mean, total_ratio, trimmed_ratio
@@ -40,10 +40,6 @@ def assumed_parent_bias(call_s: float) -> float:
     return 0.007 + 0.013 * shortness / math.log(SHORT_CALL_S / _BRIEF_CALL_S)
 
 
-def block_times(timing: Timing, clock: str) -> Sequence[float]:
-    return timing.device if clock == "device" else timing.own_wall
-
-
 class Evidence:
     def __init__(self, case: Case) -> None:
         self.case = case
@@ -54,6 +50,8 @@ class Evidence:
         self.parent_uses: Counter[int] = Counter()
         self.call_s: dict[str, float] = {}
         """Each side's latest typical time for a call."""
+        self.ref_call_s: dict[str, list[float]] = {}
+        """For each clock, ref's typical time in each replicate."""
         self._trimmed: dict[str, list[Sample]] = {}
         self._seconds = dict.fromkeys(SIDES, 0.0)
         self.calls = 0
@@ -71,15 +69,21 @@ class Evidence:
     def _add_replicate(self, replicate: Replicate) -> None:
         self.replicates.append(replicate)
         self.parent_uses[replicate.parent] += 1
-        for clock in ("wall", "device") if replicate.sides[REF].device else ("wall",):
-            ratio = trimmed_ratio(*(block_times(replicate.sides[side], clock) for side in SIDES))
-            self._trimmed.setdefault(clock, []).append(Sample(ratio, replicate.parent))
+        ref, new = replicate.sides[REF], replicate.sides[NEW]
+        walls = ref.own_wall, new.own_wall
+        for clock, blocks in (("wall", walls), ("device", (ref.device, new.device))):
+            if blocks[0]:
+                sample = Sample(trimmed_ratio(*blocks), replicate.parent)
+                self._trimmed.setdefault(clock, []).append(sample)
         # One weight for both sides, or the machine's drift would pass for a gap between them.
-        calls = min(timing.calls for timing in replicate.sides.values())
+        calls = min(ref.calls, new.calls)
         self.calls += calls
-        for side, timing in replicate.sides.items():
-            self.call_s[side] = statistics.median(timing.own_wall)
-            self._seconds[side] += mean(timing.own_wall) * calls
+        for side, wall in zip(SIDES, walls, strict=True):
+            self.call_s[side] = statistics.median(wall)
+            self._seconds[side] += mean(wall) * calls
+        self.ref_call_s.setdefault("wall", []).append(self.call_s[REF])
+        if ref.device:
+            self.ref_call_s.setdefault("device", []).append(statistics.median(ref.device))
 
     @property
     def failure(self) -> Failure | None:

@@ -79,8 +79,10 @@ class Visitor:
             own = blocks[side]
             visit.timings[side] = Timing(
                 loops=self._plan.loops[side],
-                wall=[block.wall for block in own],
-                waited=[block.waited for block in own] if any(b.waited for b in own) else (),
+                wall=[_rounded(block.wall) for block in own],
+                waited=[_rounded(block.waited) for block in own]
+                if any(b.waited for b in own)
+                else (),
                 device=[block.seconds for block in self._on_device[side]],
                 first_call_s=self._first_call_s.get(side),
                 peak_bytes=usage[side].peak_bytes,
@@ -199,3 +201,8 @@ class Visitor:
                     with self._catching(side):
                         own.append(action(side))
         return taken
+
+
+def _rounded(seconds: float) -> float:
+    """Further digits are noise, and reading them back takes most of a large report's time."""
+    return float(f"{seconds:.6g}")

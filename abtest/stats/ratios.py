@@ -15,12 +15,14 @@ class Ratio(NamedTuple):
 
 
 def log_ratio(ref: float, new: float) -> float:
+    if ref > _SHORTEST_S < new:  # The usual case, and a large run has millions.
+        return math.log(new / ref)
     return math.log(max(new, _SHORTEST_S) / max(ref, _SHORTEST_S))
 
 
 def trimmed_ratio(ref: Sequence[float], new: Sequence[float]) -> Ratio:
     """The 25%-trimmed mean of the pairs' log ratios, with Tukey and McLaughlin's error."""
-    ratios = sorted(log_ratio(r, n) for r, n in zip(ref, new, strict=True))
+    ratios = sorted(map(log_ratio, ref, new))
     cut = len(ratios) // 4
     kept = ratios[cut : len(ratios) - cut]
     if len(kept) < 2:
@@ -43,4 +45,4 @@ def mean(values: Sequence[float]) -> float:
 
 def squared_deviations(values: Sequence[float]) -> float:
     centre = mean(values)
-    return sum((value - centre) ** 2 for value in values)
+    return math.dist(values, [centre] * len(values)) ** 2

@@ -48,7 +48,7 @@ def test_an_a_a_run_has_no_findings():
 
 
 def test_a_change_with_no_pattern_gets_no_rule():
-    (finding,) = findings(lambda case: 1.3 if int(case.id, 16) % 2 else 1)
+    (finding,) = findings(lambda case: 1.3 if int(case.id, 16) % 2 else 1, op="np.add")
     assert finding.kind == "cases"
     assert "no rule for which ones was confirmed" in sentence(finding)
 
@@ -186,7 +186,9 @@ def test_a_cost_on_every_call_does_not_hide_one_workloads_own_slowdown():
     cases = [Case(f"op{op}", "", "", {"numel": 500 * 4**n}) for op in range(7) for n in range(6)]
 
     def ratio(case):
-        return (1 + 4e-6 / call_seconds(case)) * (10 if case.workload == "op0" else 1)
+        return (1 + 4e-6 / call_seconds(case)) * (
+            10 if case.workload == "op0" and case.params["numel"] == 2000 else 1
+        )
 
     probe = SimulatedProbe(ratio, 0, Rules())
     results = probe(cases, 32)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from abtest import AbtestError, load
+from abtest import AbtestError, bisect, load
 from abtest.records import Skip
 from abtest.store.run_folder import RunFolder
 
@@ -46,3 +46,27 @@ def test_a_full_disk_says_how_to_go_on(run):
     (run / "samples.jsonl").symlink_to("/dev/full")
     with pytest.raises(AbtestError, match=r"No space left.*--resume"):
         RunFolder(run).append(Skip("id", "why"))
+
+
+def test_format_2_opens_whole():
+    result = load(Path(__file__).parent / "format-2")
+    outcomes = [(case.verdict, case.outputs, bool(case.peak_bytes)) for case in result.cases]
+    assert outcomes == [
+        ("unchanged", "unchecked", True),
+        ("regressed", "unchecked", True),
+        ("unchanged", "differ", True),
+    ]
+    (finding,) = result.findings
+    assert (finding.where, finding.example.params) == ("kind = b", {"kind": "b"})
+
+
+def test_a_bisection_in_format_1_opens_whole():
+    folder = Path(shutil.copytree(Path(__file__).parent / "bisection-format-1", "bisection"))
+    state = json.loads((folder / "bisect.json").read_text())
+    moved = {"working_folder": str(Path.cwd()), "from_": str(Path(__file__).parent / "format-2")}
+    (folder / "bisect.json").write_text(json.dumps(state | {"options": state["options"] | moved}))
+    result = bisect(resume=folder)
+    assert [(c.parent, c.commit, round(c.change.delta)) for c in result.culprits] == [
+        ("./mid", "./new", 2)
+    ]
+    assert result.comparisons == 4
