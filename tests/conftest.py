@@ -28,8 +28,8 @@ __version__ = "{version}"
 SIDE = "{side}"
 
 def spin(seconds):
-    end = time.perf_counter() + seconds
-    while time.perf_counter() < end:
+    end = time.thread_time() + seconds  # As real work does, it waits while others have the core.
+    while time.thread_time() < end:
         pass
 
 def steady():
@@ -52,6 +52,16 @@ def own_home(tmp_path, monkeypatch):
     (tmp_path / "cwd").mkdir()
     monkeypatch.chdir(tmp_path / "cwd")
     return tmp_path / "home é"
+
+
+@pytest.fixture(autouse=True)
+def own_core(request, worker_id):
+    """Tests that run side by side would otherwise time their cases on the same cores."""
+    cores = sorted(os.sched_getaffinity(0))
+    if worker_id != "master" and not request.node.get_closest_marker("all_cores"):
+        os.sched_setaffinity(0, [cores[int(worker_id.removeprefix("gw")) % len(cores)]])
+    yield
+    os.sched_setaffinity(0, cores)
 
 
 def site_of(prefix):

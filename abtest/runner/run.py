@@ -157,13 +157,13 @@ def _measure_and_explain(
     bench.measure(evidence, rules, replace(budget, seconds=budget.seconds - kept_s), folder.append)
     if not options.findings:
         return
-    cut_short = draws and time.monotonic() > end - kept_s - _LAST_VISIT_S
     seconds = end - time.monotonic()
     # Open cases can end a default budget, and the changed ones still deserve a profile.
     seconds = seconds if budget.chosen else max(seconds, _LEAST_FOR_FINDINGS_S)
     results = assess(evidence, rules).cases
     findings = explain(bench, results, rules, seconds, folder, listener)
-    if cut_short and (left_s := end - time.monotonic()) > _LAST_VISIT_S:
+    open_cases = any(result.verdict == "inconclusive" for result in results)
+    if draws and open_cases and (left_s := end - time.monotonic()) > _LAST_VISIT_S:
         bench.measure(evidence, rules, replace(budget, seconds=left_s), folder.append)
     folder.write_findings(findings)
 

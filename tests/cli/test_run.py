@@ -37,7 +37,8 @@ def test_a_run_from_start_to_report(sides):
     assert {"id", "params", "device", "p_value", "new_s", "replicates", "outputs", "caveats"} < {
         *slower
     }
-    assert (data["schema"], data["findings"], data["summary"]["regressed"]) == (1, [], 1)
+    assert (data["schema"], data["summary"]["regressed"]) == (1, 1)
+    assert [finding["workload"] for finding in data["findings"]] == ["slower", "faster"]
     assert data["environments"]["new"]["imports"]["lib"]["version"] == "2.0"
     with open("a.csv") as file:
         assert [row["id"] for row in csv.DictReader(file)] == [case["id"] for case in data["cases"]]
@@ -53,7 +54,7 @@ def test_a_run_from_start_to_report(sides):
     assert abtest("report", "moved", "--allow", "slow*").code == 0
     quiet = abtest("report", "moved", "--quiet").out
     assert "1 regressed" in quiet
-    assert "slower" not in quiet
+    assert "95% interval" not in quiet
 
 
 def test_code_behaves_as_in_a_script(sides):
@@ -141,7 +142,7 @@ def test_variables_are_inherited_or_set_for_one_side_and_secrets_are_not_stored(
     assert outcome.code == 1
     assert "$MS: 1 → 3" in outcome.out
     assert "same build" not in outcome.out
-    assert not any("hunter2" in file.read_text() for file in Path("run").iterdir())
+    assert not any("hunter2" in file.read_text() for file in Path("run").rglob("*.*"))
     assert "give --new-var again" in abtest("--resume", "run").err
     assert abtest("--resume", "run", "--new-var", "HF_TOKEN=hunter2").code == 1
 

@@ -22,7 +22,10 @@ def has_cuda():
     return bool(GPUS) and subprocess.run(check, capture_output=True).returncode == 0
 
 
-pytestmark = pytest.mark.skipif(not has_cuda(), reason="needs a GPU and a CUDA build of torch")
+pytestmark = [
+    pytest.mark.all_cores,
+    pytest.mark.skipif(not has_cuda(), reason="needs a GPU and a CUDA build of torch"),
+]
 
 
 def on_gpu(*flags, device="cuda", setup=SETUP, **statements):

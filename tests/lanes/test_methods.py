@@ -46,6 +46,7 @@ def test_isolate_gives_each_workload_its_own_processes(sides):
 
 
 @pytest.mark.skipif(len(physical_cores((), allowed_cpus())) < 2, reason="needs two cores")
+@pytest.mark.all_cores
 def test_each_thread_count_gets_its_own_cases_and_cores(sides):
     stmt = (
         "print(os.environ['OMP_NUM_THREADS'], len(os.sched_getaffinity(0)), file=log); lib.steady()"

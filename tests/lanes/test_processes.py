@@ -113,6 +113,7 @@ held.append(1)
 
 
 @pytest.mark.skipif(len(physical_cores((), allowed_cpus())) < 2, reason="needs two cores")
+@pytest.mark.all_cores
 def test_threads_get_as_many_cores(sides):
     setup = (
         SETUP + "\nassert len(os.sched_getaffinity(0)) == int(os.environ['OMP_NUM_THREADS']) == 2"
