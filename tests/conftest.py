@@ -28,8 +28,8 @@ __version__ = "{version}"
 SIDE = "{side}"
 
 def spin(seconds):
-    end = time.thread_time() + seconds  # As real work does, it waits while others have the core.
-    while time.thread_time() < end:
+    end = time.perf_counter() + seconds
+    while time.perf_counter() < end:
         pass
 
 def steady():
