@@ -83,7 +83,7 @@ def test_a_log_reads_alike_however_it_was_saved():
         ("", {}, "records no ATen call"),
         ("{", {"name": "t.json"}, "not valid JSON"),
         ("{}", {"name": "t.json"}, "no traceEvents"),
-        (gzip.compress(b"[]" * 99)[:-9], {"name": "t.json.gz"}, "Cannot read"),
+        (gzip.compress(b"[]" * 99, mtime=0)[:-9], {"name": "t.json.gz"}, "Cannot read"),
         (
             json.dumps([event("aten::mm", 0, 1) | {"args": {}}]),
             {"name": "t.json"},
