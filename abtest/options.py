@@ -41,7 +41,17 @@ VERDICT_GROUP = "verdicts"
 RUN_GROUP = "the run"
 HUNT_GROUP = "the search"
 BISECT_GROUP = "the versions"
+NIGHTLY_GROUP = "the nights"
+BACKEND_GROUP = "backends"
+TUNE_GROUP = "tuning"
+SELECT_GROUP = "templates"
 EXPORT_GROUP = "output"
+
+EXPORTS = (
+    *("json", "csv", "markdown", "junit", "html", "plot"),
+    *("pytorch_benchmark", "bencher", "github_benchmark"),
+)
+"""The options that name a file to write."""
 
 
 # fmt: off
@@ -179,7 +189,7 @@ class Options:
     resume: Path | None = _flag(RUN_GROUP, "DIR", values.path, "continue the run in this folder")
     dry_run: bool = _switch(RUN_GROUP, "print the plan and stop")
 
-    pop_size: int = _flag(HUNT_GROUP, "N", values.count, "cases in a generation", 20)
+    pop_size: int = _flag(HUNT_GROUP, "N", values.count, "candidates in a generation", 20)
     generations: int = _flag(HUNT_GROUP, "N", values.count, "how many are bred", 10)
     crossover_rate: float = _flag(
         HUNT_GROUP, "P", values.share, "the chance that a child has two parents", 0.8)
@@ -193,8 +203,66 @@ class Options:
         BISECT_GROUP, "ENV", values.many(values.name),
         "environments instead of revisions, the oldest first", ())
 
+    track: str | None = _flag(
+        NIGHTLY_GROUP, "ENV", values.name, "the moving side: git:BRANCH, pip:NAME or conda:NAME")
+    baseline: str | None = _flag(
+        NIGHTLY_GROUP, "ENV", values.name, "the pinned side (default: the first night's build)")
+    state: Path | None = _flag(
+        NIGHTLY_GROUP, "DIR", values.path,
+        "all that must last between nights (default: $ABTEST_HOME/nightly)")
+    explore: float = _flag(
+        NIGHTLY_GROUP, "SHARE", values.share, "the part of the cases that is new each night", 0.2)
+    stale_nights: int = _flag(
+        NIGHTLY_GROUP, "N", values.count, "nights with no new build that are an alert", 3)
+    keep_nights: int = _flag(
+        NIGHTLY_GROUP, "N", values.count, "nights whose run folders are kept", 14)
+    bisect: bool = _switch(NIGHTLY_GROUP, "look for each new regression's commit")
+    webhook: str | None = _flag(
+        NIGHTLY_GROUP, "URL", values.web_address, "post alerts there (default: $ABTEST_WEBHOOK)")
+
+    backend: tuple[str, ...] = _flag(
+        BACKEND_GROUP, "NAMES", values.listed(values.name),
+        "which to time (default: all built-in ones)", ())
+    register: Mapping[str, str] = _flag(
+        BACKEND_GROUP, "NAME=pkg:function", values.variables, "add a backend of your own", {})
+    name: tuple[str, ...] = _flag(
+        BACKEND_GROUP, "GLOB", values.listed(values.name), "only these models", ())
+    skip: tuple[str, ...] = _flag(
+        BACKEND_GROUP, "GLOB", values.listed(values.name), "leave out these models or backends", ())
+    limit: int | None = _flag(BACKEND_GROUP, "N", values.count, "measure at most this many models")
+    only_new: bool = _switch(BACKEND_GROUP, "measure only what is not cached")
+    max_age: float | None = _flag(
+        BACKEND_GROUP, "HOURS", values.not_negative, "reuse cached results up to this old")
+    stats: bool = _switch(BACKEND_GROUP, "sum up all that is cached, and measure nothing")
+
+    start: tuple[Mapping[str, Any], ...] = _flag(
+        TUNE_GROUP, "K=V,K=V", values.settings, "a candidate for the first generation", ())
+    restore_number: int = _flag(
+        TUNE_GROUP, "N", values.whole, "start from this many of the best cached candidates", 0)
+    log_generations: bool = _switch(TUNE_GROUP, "print each generation's candidates")
+    cache_file: Path | None = _flag(
+        TUNE_GROUP, "FILE", values.path, "where results are kept (default: under $ABTEST_HOME)")
+
+    min_templates: int = _flag(SELECT_GROUP, "N", values.whole, "the fewest to solve for", 0)
+    max_templates: int = _flag(SELECT_GROUP, "N", values.whole, "the most to solve for", 10)
+    time_limit: float = _flag(
+        SELECT_GROUP, "SECONDS", values.positive, "for all the solving together", 25.0)
+    verbose: bool = _switch(SELECT_GROUP, "show each shape's choice")
+
     json: Path | None = _flag(EXPORT_GROUP, "FILE", values.path, "write JSON; - is standard output")
     csv: Path | None = _flag(EXPORT_GROUP, "FILE", values.path, "write CSV; - is standard output")
+    markdown: Path | None = _flag(
+        EXPORT_GROUP, "FILE", values.path, "write Markdown that fits a PR comment")
+    junit: Path | None = _flag(EXPORT_GROUP, "FILE", values.path, "write JUnit XML")
+    html: Path | None = _flag(EXPORT_GROUP, "FILE", values.path, "write a page that works offline")
+    plot: Path | None = _flag(EXPORT_GROUP, "FILE", values.path, "draw a .png or .svg")
+    pytorch_benchmark: Path | None = _flag(
+        EXPORT_GROUP, "FILE", values.path, "write v3 records for PyTorch's benchmark database")
+    bencher: Path | None = _flag(EXPORT_GROUP, "FILE", values.path, "write Bencher Metric Format")
+    github_benchmark: Path | None = _flag(
+        EXPORT_GROUP, "FILE", values.path, "write JSON for github-action-benchmark")
+    label: Mapping[str, str] = _flag(
+        EXPORT_GROUP, "K=V", values.variables, "a fact to carry into the exports", {})
     columns: tuple[str, ...] = _flag(
         EXPORT_GROUP, "tflops,gbps,memory",
         values.listed(values.one_of("tflops", "gbps", "memory", flops="tflops", bandwidth="gbps")),
@@ -221,7 +289,7 @@ def as_stored(options: Options, names: Iterable[str]) -> dict[str, Any]:
     def plain(name: str, value: Any) -> Any:
         if isinstance(value, tuple):
             return [plain(name, item) for item in value]
-        if name in ("ref_var", "new_var"):
+        if name in ("ref_var", "new_var", "label"):
             return shown_variables(value)
         if isinstance(value, Path):
             return str(value.absolute())

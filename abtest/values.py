@@ -221,6 +221,21 @@ def parameters(value: Any) -> dict[str, Any]:
     return {key.strip(): literal(word) for key, word in variables(value).items()}
 
 
+def settings(value: Any) -> tuple[dict[str, Any], ...]:
+    """Several sets of parameters, each a table or `A=1,B=2`."""
+    return tuple(
+        parameters(item if isinstance(item, Mapping) else re.split(r",\s*(?=\w+\s*=)", text(item)))
+        for item in _items(value)
+    )
+
+
+def web_address(value: Any) -> str:
+    # The address is itself a secret, so the message does not repeat it.
+    if not isinstance(value, str) or not re.fullmatch(r"https?://[^\s/]+\S*", value.strip()):
+        raise ValueError("expected an address that starts with https:// or http://")
+    return value.strip()
+
+
 def variables(value: Any) -> dict[str, str]:
     """Environment variables, as a table or as `NAME=VALUE` items."""
     items = [f"{k}={text(v)}" for k, v in value.items()] if isinstance(value, Mapping) else value

@@ -8,9 +8,9 @@ from typing import Any
 
 from abtest.errors import AbtestError
 from abtest.files import read_text, read_toml
-from abtest.options import FLAGS, Options, field_name, read_value
+from abtest.options import EXPORTS, FLAGS, Options, field_name, read_value
 
-_PATHS = ("suite", "shapes", "path", "out", "resume", "from_", "json", "csv")
+_PATHS = ("suite", "shapes", "path", "out", "resume", "from_", "state", "cache_file", *EXPORTS)
 _PATHS_OR_NAMES = ("ref", "new", "repo", "recipe", "with_", "ref_index", "new_index")
 _SOURCES = ("op", "op_collection", "suite", "shapes", "model")
 _WORKLOADS = (*_SOURCES, "stmt", "setup", "restore")
@@ -29,7 +29,7 @@ _SETS_ASIDE = {
     "num_gpus": ("gpus",),
     "device": ("gpus", "num_gpus"),
 }
-_FOR_RESUMED_RUNS = ("budget", "cpus", "json", "csv", "quiet")
+_FOR_RESUMED_RUNS = ("budget", "cpus", *EXPORTS, "quiet")
 
 
 def read_options(parsed: argparse.Namespace, configurable: Collection[str] = FLAGS) -> Options:

@@ -6,7 +6,22 @@ from collections.abc import Collection, Sequence
 from typing import Any, NoReturn
 
 from abtest.errors import AbtestError, suggestion
-from abtest.options import BISECT_GROUP, BUILD_GROUP, FLAGS, HUNT_GROUP, Options, flag_of
+from abtest.options import (
+    BISECT_GROUP,
+    BUILD_GROUP,
+    EXPORT_GROUP,
+    EXPORTS,
+    FLAGS,
+    HUNT_GROUP,
+    PLACE_GROUP,
+    RUN_GROUP,
+    SELECT_GROUP,
+    SIDES_GROUP,
+    VERDICT_GROUP,
+    WORK_GROUP,
+    Options,
+    flag_of,
+)
 from abtest.version import __version__
 
 COMMANDS = {
@@ -15,30 +30,38 @@ COMMANDS = {
     "list": "show the built-in workloads and their collections",
     "hunt": "search workloads for their worst slowdown",
     "bisect": "find the commits, or the releases, that made something slower",
+    "select": "choose the few kernel templates that serve many shapes best",
     "env": "create, snapshot, list, compare and remove environments",
     "doctor": "check whether this machine is fit for measuring",
 }
-REPORT_FLAGS = ("threshold", "alpha", "allow", "strict", "json", "csv", "columns", "quiet")
+REPORT_FLAGS = ("threshold", "alpha", "allow", "strict", *EXPORTS, "label", "columns", "quiet")
 
 
-def _flags_in(group: str) -> tuple[str, ...]:
-    return tuple(name for name, spec in FLAGS.items() if spec.metadata["group"] == group)
+def _flags_in(*groups: str) -> tuple[str, ...]:
+    return tuple(name for name, spec in FLAGS.items() if spec.metadata["group"] in groups)
 
 
-def _all_but(*names: str) -> tuple[str, ...]:
-    return tuple(name for name in FLAGS if name not in names)
+def _but(flags: Sequence[str], *names: str) -> tuple[str, ...]:
+    return tuple(name for name in flags if name not in names)
 
 
 BUILD_FLAGS = _flags_in(BUILD_GROUP)
-RUN_FLAGS = _all_but(*_flags_in(HUNT_GROUP), *_flags_in(BISECT_GROUP))
-HUNT_FLAGS = _all_but(
-    *_flags_in(BISECT_GROUP), "resume", "case", "cases", "plant", "shapes", "model"
+RUN_FLAGS = _flags_in(
+    SIDES_GROUP, BUILD_GROUP, WORK_GROUP, PLACE_GROUP, VERDICT_GROUP, RUN_GROUP, EXPORT_GROUP
 )
-BISECT_FLAGS = _all_but(
+HUNT_FLAGS = (
+    *_but(RUN_FLAGS, "resume", "case", "cases", "plant", "shapes", "model"),
     *_flags_in(HUNT_GROUP),
-    *("ref", "new", "pr", "base", "test_variance", "plant", "strict", "csv", "columns"),
-    *("findings", "check", "rtol", "atol"),
 )
+BISECT_FLAGS = (
+    *_flags_in(BISECT_GROUP),
+    *_but(
+        RUN_FLAGS,
+        *("ref", "new", "pr", "base", "test_variance", "plant", "strict", "columns", "label"),
+        *("findings", "check", "rtol", "atol", *_but(EXPORTS, "json")),
+    ),
+)
+SELECT_FLAGS = (*_flags_in(SELECT_GROUP), "json")
 _EXIT_CODES = (
     "exit codes: 0 nothing regressed, 1 a regression, 2 bad input, 3 incomplete, 130 interrupted"
 )
@@ -66,6 +89,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         "list": _list,
         "hunt": _hunt,
         "bisect": _bisect,
+        "select": _select,
         "env": _env,
         "doctor": _doctor,
     }[command]()
@@ -91,6 +115,7 @@ def _add_flags(parser: argparse.ArgumentParser, names: Collection[str]) -> None:
         if about["metavar"]:
             how = {"action": "append" if about["repeats"] else "store", "metavar": about["metavar"]}
             how |= {"action": "extend", "nargs": "+"} if name == "envs" else {}
+            how |= {"nargs": "?", "const": "-"} if name == "json" else {}
             shown = f" (default: {default})" if default or default == 0 else ""
         text = (about["help"] + shown.replace(".0)", ")")).replace("%", "%%")
         flags = [*["-k"] * (name == "keyword"), flag_of(name)]
@@ -143,6 +168,13 @@ def _bisect() -> _Parser:
     parser = _Parser("abtest bisect", description=COMMANDS["bisect"], epilog=_EXIT_CODES)
     parser.usage = "abtest bisect (--good REV --bad REV | --envs ENV ENV ...) [flags]"
     _add_flags(parser, BISECT_FLAGS)
+    return parser
+
+
+def _select() -> _Parser:
+    parser = _Parser("abtest select", description=COMMANDS["select"])
+    parser.add_argument("file", metavar="FILE", help="Inductor's matmul log, or tune's results")
+    _add_flags(parser, SELECT_FLAGS)
     return parser
 
 

@@ -11,7 +11,7 @@ from abtest.environments.git import Repository
 from abtest.environments.lineage import parents_of, side_branch
 from abtest.errors import AbtestError, EnvironmentNotMade
 from abtest.listener import Listener
-from abtest.options import BISECT_GROUP, FLAGS, Options
+from abtest.options import BISECT_GROUP, EXPORTS, FLAGS, Options
 from abtest.results import CaseResult, Result
 from abtest.runner.conclude import rules_of, stored_result
 from abtest.runner.earlier import with_run_defaults
@@ -25,7 +25,7 @@ _EXTRA_SITTINGS = 2
 _FOLLOWED_A_WORKLOAD, _FOLLOWED = 3, 16
 _NOT_FOR_STEPS = {
     *(name for name, spec in FLAGS.items() if spec.metadata["group"] == BISECT_GROUP),
-    *("json", "csv", "out", "resume", "ref", "new", "pr", "test_variance"),
+    *(*EXPORTS, "out", "resume", "ref", "new", "pr", "test_variance"),
 }
 
 

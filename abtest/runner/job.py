@@ -44,7 +44,7 @@ _REMEMBERED = (
     *("test_variance", "seed", "threads"),
     *("timeout", "cache", "cudagraph", "num_gpus", "max_memory", "gpu_lockdown"),
     *("isolate", "warmup", "iter", "columns", "findings", "check", "rtol", "atol"),
-    *("ref_var", "new_var", *SELECTION_OPTIONS),
+    *("ref_var", "new_var", "label", *SELECTION_OPTIONS),
 )
 _CI_BUDGET_S = 45.0
 _MODEL_TIMEOUT_S = 600.0  # Building or compiling one takes minutes.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from abtest.environments.find import at_path
 from abtest.errors import AbtestError
-from abtest.options import Options, flag_of
+from abtest.options import EXPORTS, Options, flag_of
 from abtest.privacy import HIDDEN
 from abtest.records import SIDES
 from abtest.results import RULE_OPTIONS
@@ -23,7 +23,7 @@ from abtest.store.run_folder import RunFolder
 MAY_CHANGE_ON_RESUME = {
     *("resume", "budget", "timeout", "cpus", "gpus", "num_gpus", "max_memory", "gpu_lockdown"),
     *RULE_OPTIONS,
-    *("json", "csv", "quiet"),
+    *(*EXPORTS, "label", "quiet"),
     *("ref_var", "new_var", "columns", "findings"),
 }
 
