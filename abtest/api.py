@@ -8,11 +8,13 @@ from typing import Any
 from abtest.culprits import Bisected
 from abtest.errors import AbtestError
 from abtest.listener import Listener
+from abtest.nights import Night
 from abtest.options import Options
 from abtest.report import exports
 from abtest.results import Result
 from abtest.runner.conclude import stored_result
 from abtest.runner.run import run
+from abtest.trends import History
 
 
 def compare(
@@ -49,6 +51,28 @@ def bisect(**options: Any) -> Bisected:
     if read.json:
         exports.write_target("json", read.json, result.as_text())
     return result
+
+
+def nightly(**options: Any) -> Night:
+    """As `abtest nightly`: `track="git:main", state="state"`."""
+    from abtest.report.night_exports import write_night
+    from abtest.runner.nightly import nightly
+
+    night = nightly(read := _for_real(options), Listener())
+    write_night(night, read)
+    return night
+
+
+def history(
+    state: str | os.PathLike[str] | None = None, *workloads: str, **options: Any
+) -> History:
+    """As `abtest history`. Its `to_dataframe` gives the trends."""
+    from abtest.report.night_exports import write_history
+    from abtest.runner.history import history
+
+    read = Options.read({"state": state and os.fspath(state), **options})
+    write_history(found := history(read, workloads), read)
+    return found
 
 
 def _for_real(options: Mapping[str, Any]) -> Options:

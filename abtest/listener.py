@@ -26,3 +26,16 @@ class Listener:
 
     def progress(self, progress: Progress) -> None:
         """How far the measuring has come."""
+
+
+class Step(Listener):
+    """For one run among many, whose plan and warnings would bury the whole."""
+
+    def __init__(self, listener: Listener, step: str) -> None:
+        self._listener, self._step = listener, step
+
+    def status(self, text: str) -> None:
+        self._listener.status(f"{self._step}\n{' '.join(text.split())}")
+
+    def progress(self, progress: Progress) -> None:
+        self.status(f"{progress.settled}/{progress.cases} cases settled")

@@ -1,7 +1,7 @@
 """What a user asks of a run: one field for each flag, config key and `compare` argument."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -219,6 +219,8 @@ class Options:
     bisect: bool = _switch(NIGHTLY_GROUP, "look for each new regression's commit")
     webhook: str | None = _flag(
         NIGHTLY_GROUP, "URL", values.web_address, "post alerts there (default: $ABTEST_WEBHOOK)")
+    machine: str | None = _flag(
+        NIGHTLY_GROUP, "NAME|all", values.name, "whose nights to show (default: the latest's)")
 
     backend: tuple[str, ...] = _flag(
         BACKEND_GROUP, "NAMES", values.listed(values.name),
@@ -279,8 +281,21 @@ class Options:
         read = {field_name(key): value for key, value in given.items() if value is not None}
         return cls(given=frozenset(read), **{k: read_value(k, v) for k, v in read.items()})
 
+    def changed(self, **own: Any) -> Self:
+        """As if these had been given."""
+        return replace(self, **own, given=self.given | own.keys())
+
+    def without(self, names: Collection[str]) -> Self:
+        """As if these had not."""
+        defaults = {name: getattr(Options(), name) for name in names}
+        return replace(self, **defaults, given=self.given - set(names))
+
 
 FLAGS = {spec.name: spec for spec in fields(Options) if spec.metadata}
+
+
+def flags_in(*groups: str) -> tuple[str, ...]:
+    return tuple(name for name, spec in FLAGS.items() if spec.metadata["group"] in groups)
 
 
 def as_stored(options: Options, names: Iterable[str]) -> dict[str, Any]:

@@ -1,9 +1,10 @@
 """Keep secrets out of run folders, reports and messages."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 HIDDEN = "(hidden)"
+_SHORTEST_SECRET = 6
 _SECRET_NAME = re.compile(
     r"(^|_)(\w*TOKEN|\w*SECRET|PASS|\w*PASSW(OR)?D|CREDENTIALS?|(API)?KEY|AUTH|WEBHOOK)(_|$)", re.I
 )
@@ -20,3 +21,16 @@ def shown_variables(variables: Mapping[str, str]) -> dict[str, str]:
         name: HIDDEN if _SECRET_NAME.search(name) or without_credentials(value) != value else value
         for name, value in variables.items()
     }
+
+
+def secrets_in(*variables: Mapping[str, str]) -> list[str]:
+    """The longest first. Short ones, such as 1 or true, would blot out innocent text."""
+    found = {v for each in variables for name, v in each.items() if _SECRET_NAME.search(name)}
+    return sorted((v for v in found if len(v) >= _SHORTEST_SECRET), key=len, reverse=True)
+
+
+def scrubbed(text: str, secrets: Iterable[str]) -> str:
+    """For text that other programs wrote, such as an error that prints a variable."""
+    for secret in secrets:
+        text = text.replace(secret, HIDDEN)
+    return without_credentials(text)

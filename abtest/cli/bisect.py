@@ -4,14 +4,10 @@ import argparse
 import shlex
 import sys
 
-from rich.text import Text
-
 from abtest.cli.config import read_options
-from abtest.cli.display import Display, console_for, print_lines, report_stream
+from abtest.cli.display import Display, show_lines
 from abtest.report import exports
 from abtest.report.culprits import bisection_lines
-from abtest.report.formats import printable
-from abtest.report.terminal import wrapped
 from abtest.runner.bisect import bisect
 
 
@@ -21,11 +17,7 @@ def main(parsed: argparse.Namespace) -> int:
         result = bisect(options, display)
     if result is None:
         return 0
-    stream = report_stream(options)
-    lines = wrapped(bisection_lines(result), console_for(stream).width)
-    print_lines(
-        [Text(printable(f"Each step's run: {result.folder / 'steps'}"), "dim"), *lines], stream
-    )
+    show_lines(bisection_lines(result), options, f"Each step's run: {result.folder / 'steps'}")
     if options.json:
         exports.write_target("json", options.json, result.as_text())
     if result.interrupted:

@@ -11,7 +11,8 @@ from abtest.files import read_text, read_toml
 from abtest.options import EXPORTS, FLAGS, Options, field_name, read_value
 
 _PATHS = ("suite", "shapes", "path", "out", "resume", "from_", "state", "cache_file", *EXPORTS)
-_PATHS_OR_NAMES = ("ref", "new", "repo", "recipe", "with_", "ref_index", "new_index")
+_PATHS_OR_NAMES = ("ref", "new", "baseline", "repo", "recipe", "with_", "ref_index", "new_index")
+_COMMAND_TABLES = ("nightly", "backends", "tune", "select")
 _SOURCES = ("op", "op_collection", "suite", "shapes", "model")
 _WORKLOADS = (*_SOURCES, "stmt", "setup", "restore")
 # A flag on the command line sets aside the defaults that it would clash with.
@@ -33,13 +34,13 @@ _FOR_RESUMED_RUNS = ("budget", "cpus", *EXPORTS, "quiet")
 
 
 def read_options(parsed: argparse.Namespace, configurable: Collection[str] = FLAGS) -> Options:
-    """The command line, over the PR's own table, over the rest of the config."""
+    """The command line, over the PR's or the command's own table, over the rest of the config."""
     typed = {k: v for k, v in vars(parsed).items() if k in FLAGS and v is not None}
     path, table = _find_config(parsed.config)
     try:
         per_pr = table.pop("pr") if isinstance(table.get("pr"), dict) else {}
         layers = {number: _checked(own, path) for number, own in per_pr.items()}
-        merged = _checked(table, path)
+        merged = _with_command_table(table, path, parsed.command)
     except AbtestError as error:
         raise AbtestError(f"{path}: {error}") from error
     merged = _over(merged, layers.get(str(typed.get("pr")).removeprefix("#"), {}))
@@ -47,6 +48,14 @@ def read_options(parsed: argparse.Namespace, configurable: Collection[str] = FLA
     usable = _FOR_RESUMED_RUNS if "resume" in typed else configurable
     merged = {name: value for name, value in merged.items() if name in usable and name in parsed}
     return Options.read(_over(merged, typed))
+
+
+def _with_command_table(table: dict[str, Any], path: Path, command: str) -> dict[str, Any]:
+    own = {key.lower(): table.pop(key) for key in list(table) if key.lower() in _COMMAND_TABLES}
+    layers = {name: _checked(each, path) for name, each in own.items()}
+    return _over(
+        _checked(table, path), layers.get({"history": "nightly"}.get(command, command), {})
+    )
 
 
 def _over(defaults: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
@@ -87,7 +96,7 @@ def _table_in(path: Path) -> dict[str, Any]:
 
 def _checked(table: Any, config: Path) -> dict[str, Any]:
     if not isinstance(table, dict):
-        raise AbtestError(f"expected a table such as [pr.123], got {table!r}.")
+        raise AbtestError(f"expected a table such as [pr.123] or [nightly], got {table!r}.")
     checked = {}
     for key, value in table.items():
         key = key.lstrip("-")

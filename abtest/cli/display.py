@@ -16,7 +16,8 @@ from abtest.listener import Listener, Progress
 from abtest.options import Options
 from abtest.report import exports
 from abtest.report.formats import printable
-from abtest.report.terminal import TextReport
+from abtest.report.sections import Line
+from abtest.report.terminal import TextReport, wrapped
 from abtest.results import Result
 
 _LOG_EVERY_S = 20
@@ -54,6 +55,13 @@ def show_result(result: Result, options: Options, table_note: str = "", full: bo
     report = TextReport(result, console_for(stream).width, full, table_note)
     print_lines(report.summary() if options.quiet else report.whole(), stream)
     exports.write_targets(result, options)
+
+
+def show_lines(lines: Iterable[Line], options: Options, path_note: str = "") -> None:
+    """`path_note` is not wrapped, so that the path can be copied."""
+    stream = report_stream(options)
+    note = [Text(printable(path_note), "dim")] * bool(path_note)
+    print_lines([*note, *wrapped(lines, console_for(stream).width)], stream)
 
 
 def _clock(seconds: float) -> str:

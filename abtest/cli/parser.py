@@ -13,6 +13,7 @@ from abtest.options import (
     EXPORTS,
     FLAGS,
     HUNT_GROUP,
+    NIGHTLY_GROUP,
     PLACE_GROUP,
     RUN_GROUP,
     SELECT_GROUP,
@@ -21,6 +22,7 @@ from abtest.options import (
     WORK_GROUP,
     Options,
     flag_of,
+    flags_in,
 )
 from abtest.version import __version__
 
@@ -30,6 +32,8 @@ COMMANDS = {
     "list": "show the built-in workloads and their collections",
     "hunt": "search workloads for their worst slowdown",
     "bisect": "find the commits, or the releases, that made something slower",
+    "nightly": "compare the newest build with last night's and with a baseline",
+    "history": "show the nights' trends, and accept regressions",
     "select": "choose the few kernel templates that serve many shapes best",
     "env": "create, snapshot, list, compare and remove environments",
     "doctor": "check whether this machine is fit for measuring",
@@ -37,31 +41,35 @@ COMMANDS = {
 REPORT_FLAGS = ("threshold", "alpha", "allow", "strict", *EXPORTS, "label", "columns", "quiet")
 
 
-def _flags_in(*groups: str) -> tuple[str, ...]:
-    return tuple(name for name, spec in FLAGS.items() if spec.metadata["group"] in groups)
-
-
 def _but(flags: Sequence[str], *names: str) -> tuple[str, ...]:
     return tuple(name for name in flags if name not in names)
 
 
-BUILD_FLAGS = _flags_in(BUILD_GROUP)
-RUN_FLAGS = _flags_in(
+BUILD_FLAGS = flags_in(BUILD_GROUP)
+RUN_FLAGS = flags_in(
     SIDES_GROUP, BUILD_GROUP, WORK_GROUP, PLACE_GROUP, VERDICT_GROUP, RUN_GROUP, EXPORT_GROUP
 )
 HUNT_FLAGS = (
     *_but(RUN_FLAGS, "resume", "case", "cases", "plant", "shapes", "model"),
-    *_flags_in(HUNT_GROUP),
+    *flags_in(HUNT_GROUP),
 )
 BISECT_FLAGS = (
-    *_flags_in(BISECT_GROUP),
+    *flags_in(BISECT_GROUP),
     *_but(
         RUN_FLAGS,
         *("ref", "new", "pr", "base", "test_variance", "plant", "strict", "columns", "label"),
         *("findings", "check", "rtol", "atol", *_but(EXPORTS, "json")),
     ),
 )
-SELECT_FLAGS = (*_flags_in(SELECT_GROUP), "json")
+NIGHTLY_FLAGS = (
+    *_but(flags_in(NIGHTLY_GROUP), "machine"),
+    *_but(
+        RUN_FLAGS,
+        *("ref", "new", "pr", "base", "test_variance", "plant"),
+        *("from_", "case", "resume", "dry_run"),
+    ),
+)
+SELECT_FLAGS = (*flags_in(SELECT_GROUP), "json")
 _EXIT_CODES = (
     "exit codes: 0 nothing regressed, 1 a regression, 2 bad input, 3 incomplete, 130 interrupted"
 )
@@ -89,11 +97,14 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         "list": _list,
         "hunt": _hunt,
         "bisect": _bisect,
+        "nightly": _nightly,
+        "history": _history,
         "select": _select,
         "env": _env,
         "doctor": _doctor,
     }[command]()
-    parsed, unknown = parser.parse_known_args(words, argparse.Namespace(command=command))
+    read = parser.parse_known_intermixed_args if command == "history" else parser.parse_known_args
+    parsed, unknown = read(words, argparse.Namespace(command=command))
     if unknown and unknown[0].startswith("-"):
         flag = unknown[0].partition("=")[0]
         others = {flag_of(name) for name in FLAGS} - {flag}
@@ -128,7 +139,7 @@ def _add_flags(parser: argparse.ArgumentParser, names: Collection[str]) -> None:
 
 
 def _run() -> _Parser:
-    commands = "\n".join(f"  {name:8}{about}" for name, about in COMMANDS.items())
+    commands = "\n".join(f"  {name:10}{about}" for name, about in COMMANDS.items())
     parser = _Parser(
         "abtest",
         usage="abtest [run] (--ref ENV --new ENV | --pr N | --ref ENV --test-variance) [flags]",
@@ -168,6 +179,23 @@ def _bisect() -> _Parser:
     parser = _Parser("abtest bisect", description=COMMANDS["bisect"], epilog=_EXIT_CODES)
     parser.usage = "abtest bisect (--good REV --bad REV | --envs ENV ENV ...) [flags]"
     _add_flags(parser, BISECT_FLAGS)
+    return parser
+
+
+def _nightly() -> _Parser:
+    codes = "exit codes: 0 no alert, 1 a new regression or a broken build, 3 incomplete"
+    parser = _Parser("abtest nightly", description=COMMANDS["nightly"], epilog=codes)
+    parser.usage = "abtest nightly [--state DIR] [flags, or [nightly] in the config]"
+    _add_flags(parser, NIGHTLY_FLAGS)
+    return parser
+
+
+def _history() -> _Parser:
+    parser = _Parser("abtest history", description=COMMANDS["history"])
+    parser.usage = "abtest history [WORKLOAD ... | accept NUMBER|WORKLOAD|all | rebaseline] [flags]"
+    parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
+    parser.add_argument("--note", default="", metavar="TEXT", help="why it is accepted")
+    _add_flags(parser, ("state", "machine", "json", "csv", "html"))
     return parser
 
 

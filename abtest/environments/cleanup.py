@@ -3,7 +3,7 @@
 import contextlib
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import filelock
@@ -31,6 +31,21 @@ def remove(name: str, listener: Listener) -> None:
             managed.delete(prefix)
 
 
+def remove_with_build(name: str) -> None:
+    """And the wheel that it was installed from, unless another environment has that too."""
+    record = managed.whole_record(name)
+    own_locks = _locks_of([record] if record else [])
+    remove(name, Listener())
+    kept_locks = _locks_of(managed.all_records())
+    for build in (home() / "builds").glob("[!.]*"):
+        if build.name in own_locks and build.name not in kept_locks:
+            shutil.rmtree(build, ignore_errors=True)
+
+
+def _locks_of(records: Iterable[managed.Record]) -> str:
+    return "".join(f.read_text() for r in records for f in (r.prefix / managed.LOCKS).glob("*"))
+
+
 def prune(days: float, named_too: bool, dry_run: bool) -> Iterator[Path]:
     """Yield what is removed: half-built environments, and whatever has not been used for `days`."""
     before = time.time() - days * 86400
@@ -43,7 +58,7 @@ def prune(days: float, named_too: bool, dry_run: bool) -> Iterator[Path]:
         if record.last_used <= before and (named_too or not (names or record.frozen_from)):
             yield from _unless_busy(record.prefix, managed.delete, dry_run)
         else:
-            kept_locks += "".join(f.read_text() for f in (record.prefix / managed.LOCKS).glob("*"))
+            kept_locks += _locks_of([record])
     for cache in ("builds", "sources", "work"):
         for entry in sorted((home() / cache).glob("[!.]*")):
             if entry.stat().st_mtime <= before and entry.name not in kept_locks:

@@ -13,7 +13,7 @@ from abtest.errors import EnvironmentNotMade
 from abtest.home import home
 from abtest.lifeline import tie_group
 from abtest.listener import Listener
-from abtest.privacy import without_credentials
+from abtest.privacy import scrubbed, secrets_in
 
 _SHOWN_LINES = 25
 
@@ -39,13 +39,14 @@ class Log:
         self.listener.status(f"{self.job}: {step}")
         self.path.parent.mkdir(parents=True, exist_ok=True)
         last: deque[str] = deque(maxlen=_SHOWN_LINES)
+        secrets = secrets_in(os.environ, variables or {})
         lifeline, held = os.pipe()
         with (
             self.path.open("a", buffering=1, encoding="utf-8", errors="replace") as log,
             open(held, "wb"),
             open(lifeline, "rb"),
         ):
-            log.write(without_credentials(f"$ {shlex.join(map(str, command))}\n"))
+            log.write(scrubbed(f"$ {shlex.join(map(str, command))}\n", secrets))
             try:
                 process = subprocess.Popen(
                     command,
@@ -68,7 +69,7 @@ class Log:
                     # A compiler left behind would write into the next attempt's folders.
                     tie_group(lifeline, process.pid)
                     for raw in process.stdout or ():
-                        log.write(line := without_credentials(raw))
+                        log.write(line := scrubbed(raw, secrets))
                         if line.strip():
                             last.append(line.rstrip()[:400])
                             self.listener.status(f"{self.job}: {step}\n{line.strip()}")

@@ -14,6 +14,7 @@ import psutil
 
 from abtest.lanes.interface import Cancelled, WorkerFault
 from abtest.lifeline import tie_group
+from abtest.privacy import scrubbed
 
 _TICK_S = 0.1
 _KEPT_STDERR_BYTES = 8192
@@ -123,12 +124,13 @@ class Link:
         while not hang_up.poll(50) and not self._has_ended() and time.monotonic() < deadline:
             pass
 
-    def last_words(self) -> str:
+    def last_words(self, secrets: Sequence[str]) -> str:
         """The line of its standard error that most likely says why it ended."""
         for _ in range(32):
             if self._stderr in dict(self._poll.poll(0)):
                 self._hear()
-        said = self._said.decode(errors="replace").partition("Fatal Python error")[0]
+        said = scrubbed(self._said.decode(errors="replace"), secrets)
+        said = said.partition("Fatal Python error")[0]
         return next(
             (line.strip()[:300] for line in reversed(said.splitlines()) if line.strip()), ""
         )

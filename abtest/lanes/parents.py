@@ -13,6 +13,7 @@ from abtest.errors import AbtestError
 from abtest.lanes.cpus import pin
 from abtest.lanes.interface import WorkerFault
 from abtest.lanes.link import Cancellation, Died, Link
+from abtest.privacy import secrets_in
 
 PROTOCOL = 1
 START_TIMEOUT_S = 120.0
@@ -39,6 +40,7 @@ class Parent:
     def __init__(
         self, launch: Launch, hash_seed: int, unfit: set[str], cancellation: Cancellation
     ) -> None:
+        self.secrets = secrets_in(launch.variables)
         self._lock = threading.Lock()
         self._link = link = Link(cancellation)
         channel, stderr, lifeline = link.far_ends
@@ -73,7 +75,7 @@ class Parent:
         try:
             protocol = self._link.receive(START_TIMEOUT_S).get("protocol")
         except (Died, WorkerFault) as error:
-            said = self._link.last_words() or str(error) or "it ended at once"
+            said = self._link.last_words(self.secrets) or str(error) or "it ended at once"
             raise AbtestError(f"{launch.name} is not a working Python 3.9+: {said}") from error
         if protocol != PROTOCOL:
             raise AbtestError("abtest's own files changed during the run.")

@@ -4,6 +4,7 @@ import contextlib
 import signal
 import threading
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 import psutil
@@ -21,6 +22,7 @@ from abtest.lanes.interface import (
 )
 from abtest.lanes.link import Died, Link
 from abtest.lanes.parents import Parent
+from abtest.privacy import scrubbed
 
 
 class MemoryGuard:
@@ -101,11 +103,13 @@ class WorkerProcess:
 
     def first_call(self, check: str) -> tuple[Block, Summary]:
         answer = self._ask({"op": "first_call", "check": check})
-        return Block(**answer["block"]), Summary(**answer["summary"])
+        summary = Summary(**answer["summary"])
+        return Block(**answer["block"]), replace(summary, problem=self._plain(summary.problem))
 
     def save_result(self, file: BinaryIO) -> SavedResult:
         answer = self._ask({"op": "save_result"}, [file.fileno()])
         arrays = [SavedArray(**array) for array in answer.pop("arrays", ())]
+        answer |= {key: self._plain(answer[key]) for key in answer.keys() & {"problem", "shown"}}
         return SavedResult(file, arrays=arrays, **answer)
 
     def drop_result(self) -> None:
@@ -156,7 +160,7 @@ class WorkerProcess:
         try:
             answer = self._link.receive(timeout, lambda: self._guard.check(self._process))
             if "fault" in answer:
-                raise WorkerFault(**answer["fault"])
+                raise WorkerFault(answer["fault"]["kind"], self._plain(answer["fault"]["reason"]))
         except Died:
             self._end()
             raise self._death() from None
@@ -169,6 +173,9 @@ class WorkerProcess:
         if self._frozen:
             self._link.signal(signal.SIGSTOP)
         return answer
+
+    def _plain(self, text: str) -> str:
+        return scrubbed(text, self._parent.secrets)
 
     def _end(self) -> None:
         if not self._ended:
@@ -187,5 +194,5 @@ class WorkerProcess:
             known = {int(number): number.name for number in signal.Signals}
             how = f"crashed with {known.get(-self._status, 'a signal')}"
             how += f" ({signal.strsignal(-self._status)})"
-        said = self._link.last_words()
+        said = self._link.last_words(self._parent.secrets)
         return WorkerFault("crashed", f"{how}: {said}" if said else how)

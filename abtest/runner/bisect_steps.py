@@ -1,21 +1,19 @@
 """The comparisons of a bisection. Each is a run, so a finished one is read, not repeated."""
 
 import shutil
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from abtest.culprits import Culprit
 from abtest.environments.git import Repository
 from abtest.environments.lineage import parents_of, side_branch
 from abtest.errors import AbtestError, EnvironmentNotMade
-from abtest.listener import Listener
-from abtest.options import BISECT_GROUP, EXPORTS, FLAGS, Options
+from abtest.listener import Listener, Step
+from abtest.options import BISECT_GROUP, EXPORTS, Options, flags_in
 from abtest.results import CaseResult, Result
 from abtest.runner.conclude import rules_of, stored_result
 from abtest.runner.earlier import with_run_defaults
-from abtest.runner.run import run
+from abtest.runner.run import finished, run
 from abtest.search.bisect import Bisection, Unusable, regressed, suspects
 from abtest.store import run_folder
 from abtest.store.bisection_folder import BisectionFolder
@@ -24,23 +22,13 @@ from abtest.workloads.selection import DRAWING_OPTIONS
 _EXTRA_SITTINGS = 2
 _FOLLOWED_A_WORKLOAD, _FOLLOWED = 3, 16
 _NOT_FOR_STEPS = {
-    *(name for name, spec in FLAGS.items() if spec.metadata["group"] == BISECT_GROUP),
+    *flags_in(BISECT_GROUP),
     *(*EXPORTS, "out", "resume", "ref", "new", "pr", "test_variance"),
 }
 
 
 def short_name(version: str, repository: Repository | None) -> str:
     return version[:10] if repository else version
-
-
-class _Quiet(Listener):
-    """A step's plan and warnings would bury the search."""
-
-    def __init__(self, listener: Listener, step: str) -> None:
-        self._listener, self._step = listener, step
-
-    def status(self, text: str) -> None:
-        self._listener.status(f"{self._step}\n{' '.join(text.split())}")
 
 
 class Steps:
@@ -60,8 +48,7 @@ class Steps:
             {**options.ref_var, **options.new_var},
             options.new_index or options.ref_index,
         )
-        self._options = _with(
-            _without(options, _NOT_FOR_STEPS),
+        self._options = options.without(_NOT_FOR_STEPS).changed(
             ref_var=variables,
             new_var=variables,
             ref_index=index,
@@ -79,7 +66,7 @@ class Steps:
                 raise AbtestError(
                     f"Nothing regressed in {options.from_}, so there is nothing to follow."
                 )
-            options = _with(_without(options, DRAWING_OPTIONS), case=ids)
+            options = options.without(DRAWING_OPTIONS).changed(case=ids)
         try:
             ends = self._measure(versions[0], versions[-1], options, "ends")
         except EnvironmentNotMade as error:
@@ -92,7 +79,7 @@ class Steps:
         self.ends_complete = all(c.reading or c.verdict == "skipped" for c in ends.cases)
         counted = [case for case in ends.cases if not case.allowed]
         ids = _followed(regressed(counted) or suspects(counted, ends.rules))
-        self._options = _with(_without(self._options, DRAWING_OPTIONS), from_=ends.folder)
+        self._options = self._options.without(DRAWING_OPTIONS).changed(from_=ends.folder)
         yield from self._within(versions, [case for case in ends.cases if case.case.id in ids])
 
     def _within(self, line: Sequence[str], ends: Sequence[CaseResult]) -> Iterator[Culprit]:
@@ -117,7 +104,7 @@ class Steps:
     def _compare(
         self, old: str, new: str, case_ids: Sequence[str], confirming: bool = False
     ) -> Sequence[CaseResult]:
-        options = _with(self._options, case=tuple(case_ids))
+        options = self._options.changed(case=tuple(case_ids))
         try:
             cases = self._measure(old, new, options, sorted(case_ids), confirming).cases
         except EnvironmentNotMade as error:
@@ -130,7 +117,7 @@ class Steps:
         self._folder.save()
         path = self._folder.step(old, new, *purpose)
         names = (short_name(version, self._repository) for version in (old, new))
-        listener = _Quiet(self._listener, f"Comparing {' with '.join(names)}")
+        listener = Step(self._listener, f"Comparing {' with '.join(names)}")
         if (path / run_folder.MANIFEST).exists() and not run_folder.RunFolder(
             path
         ).ending().stopped:
@@ -139,7 +126,7 @@ class Steps:
         else:
             shutil.rmtree(path, ignore_errors=True)
             ref, new = (self._specs.get(each) or f"git:{each}" for each in (old, new))
-            result = _finished(_with(options, ref=ref, new=new, out=path), listener)
+            result = finished(run(options.changed(ref=ref, new=new, out=path), listener))
             sittings = _EXTRA_SITTINGS
         for _ in range(sittings):
             unclear = [
@@ -152,32 +139,13 @@ class Steps:
                 break
             kept = {name: getattr(options, name) for name in ("cpus", "gpus", "ref_var", "new_var")}
             budget = options.budget or 60.0 * len(unclear)
-            result = _finished(_with(Options(), resume=path, budget=budget, **kept), listener)
+            result = finished(run(Options().changed(resume=path, budget=budget, **kept), listener))
         self.comparisons += 1
         return result
 
 
 def _cut_short(path: Path) -> bool:
     return run_folder.RunFolder(path).ending().interrupted
-
-
-def _finished(options: Options, listener: Listener) -> Result:
-    result = run(options, listener)
-    assert result
-    if result.interrupted:
-        raise KeyboardInterrupt
-    if result.stopped:
-        raise AbtestError(f"Stopped: {result.stopped}")
-    return result
-
-
-def _with(options: Options, **own: Any) -> Options:
-    return replace(options, **own, given=options.given | own.keys())
-
-
-def _without(options: Options, names: Collection[str]) -> Options:
-    defaults = {name: getattr(Options(), name) for name in names}
-    return replace(options, **defaults, given=options.given - set(names))
 
 
 def _followed(changed: Sequence[CaseResult]) -> tuple[str, ...]:

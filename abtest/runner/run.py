@@ -38,8 +38,20 @@ def run(options: Options, listener: Listener) -> Result | None:
     if options.resume:
         return _resume(options, RunFolder(options.resume), listener)
     job = new_job(options, listener)
-    if job is None:
-        return None
+    return run_job(job, listener) if job else None
+
+
+def finished(result: Result | None) -> Result:
+    """For a run that is one step of many, which cannot go on without it."""
+    assert result
+    if result.interrupted:
+        raise KeyboardInterrupt
+    if result.stopped:
+        raise AbtestError(f"Stopped: {result.stopped}")
+    return result
+
+
+def run_job(job: Job, listener: Listener) -> Result:
     began = time.monotonic()
     with Bench(job, listener) as bench:
         started(bench)

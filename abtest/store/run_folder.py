@@ -71,10 +71,12 @@ def check_usable(path: Path | None) -> None:
 
 
 @contextmanager
-def held(folder: Path) -> Iterator[None]:
+def held(folder: Path, create: bool = False) -> Iterator[None]:
     """Keep any other abtest from adding to it."""
     lock = filelock.FileLock(folder / ".lock", timeout=0)
     try:
+        if create:
+            folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except filelock.Timeout as error:
         raise AbtestError(f"Another abtest is still running in {folder}.") from error

@@ -1,0 +1,109 @@
+"""Which alerts a series of nights gives, on simulated measurements."""
+
+import math
+import random
+from dataclasses import replace
+
+from abtest.case import Case
+from abtest.nights import State, Version
+from abtest.results import Rules
+from abtest.search.watch import Watch
+from benchmarks.simulated_nights import measured
+
+CASES = [Case("op", "", "pass", {"n": n}) for n in range(4)]
+
+
+class Nights:
+    """Each night gives the cases' true times, in percent of the first night's."""
+
+    def __init__(self, noise=0.005):
+        self.state, self.times, self.rng = State("key"), {}, random.Random(1)
+        self.machine, self.noise, self.blind = "A", noise, False
+        self(100)
+
+    def compare(self, old, new, cases):
+        ratios = (
+            self.times[new.spec][c.params["n"]] / self.times[old.spec][c.params["n"]] for c in cases
+        )
+        return [
+            measured(case, 0 if self.blind else math.log(ratio), self.rng, self.noise)
+            for case, ratio in zip(cases, ratios, strict=True)
+        ]
+
+    def __call__(self, *times, cases=CASES, again=None, fluke=False):
+        state = self.state = State.from_json(self.state.to_json())
+        tonight = Version(f"v{len(self.times) + 1}", len(self.times) + 1)
+        self.times[tonight.spec] = times * 4
+        step, drift = (
+            self.compare(old or tonight, tonight, cases) for old in (state.previous, state.baseline)
+        )
+        step = [replace(result, verdict="regressed") for result in step] if fluke else step
+        watch = Watch(state, tonight, self.machine, Rules(), again or self.compare)
+        watch.review(step, drift)
+        state.baseline, state.previous = state.baseline or tonight, tonight
+        opened = [f"{r.good.spec}→{r.bad.spec}" for r in watch.opened]
+        return [*opened, *(f"fixed {r.number}" for r in watch.fixed)]
+
+
+def test_a_step_is_announced_once_and_so_is_its_recovery():
+    night = Nights()
+    said = [night(time) for time in (100, 130, 130, 130, 100, 100)]
+    assert said == [[], ["v2→v3"], [], [], ["fixed 1"], []]
+
+
+def test_one_percent_a_night_is_announced_once_however_far_it_goes():
+    night = Nights()
+    said = [night(100 + n, 100 + 0.9 * n) for n in range(1, 25)]
+    (first,) = [n for n, alerts in enumerate(said, 1) if alerts]
+    assert 5 <= first <= 7
+    assert len(night.state.regressions[0].cases) == 4
+
+
+def test_a_change_at_the_threshold_does_not_come_and_go():
+    night = Nights()
+    assert [alert[:3] for _ in range(60) for alert in night(105.2)] == ["v1→"]
+
+
+def test_a_fluke_is_not_announced():
+    assert Nights()(100, fluke=True) == []
+
+
+def test_losing_a_gain_and_slowing_further_are_both_news():
+    night = Nights()
+    assert [night(time) for time in (50, 100, 150, 150)] == [[], ["v2→v3"], ["v3→v4"], []]
+
+
+def test_a_step_that_could_not_be_confirmed_is_tried_again_the_next_night():
+    night = Nights()
+    night(50)
+    assert night(100, again=lambda *arguments: ()) == []
+    assert night(100) == ["v2→v4"]
+
+
+def test_a_new_case_repeats_no_known_regression_but_can_show_an_older_one():
+    night = Nights()
+    assert night(100, 100, 130, 100, cases=CASES[:1]) == []
+    assert night(130, 130, 130, 100, cases=CASES[:1]) == ["v2→v3"]
+    assert night(130, 130, 130, 100, cases=CASES[:2]) == []
+    assert night(130, 130, 130, 100) == ["v1→v2"]
+
+
+def test_after_accepting_only_a_further_slowdown_is_news():
+    night = Nights()
+    night(130)
+    night.state.regressions[0].status = "accepted"
+    assert [night(time) for time in (130, 134, 135, 139.5)] == [[], [], [], ["v2→v6"]]
+
+
+def test_a_machine_that_never_showed_it_does_not_announce_a_recovery():
+    night = Nights()
+    night(130)
+    night.machine, night.blind = "B", True
+    assert night(130) == []
+    night.blind = False
+    assert night(100) == ["fixed 1"]
+
+
+def test_a_year_of_noise_says_nothing():
+    night = Nights(noise=0.02)
+    assert not any(night(100) for _ in range(365))
