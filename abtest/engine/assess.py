@@ -22,6 +22,7 @@ from abtest.engine.weighted import model_totals
 from abtest.records import NEW, REF, SIDES, Failure
 from abtest.results import CaseResult, Change, Detection, Reading, Result, Rules, Trust
 from abtest.stats.estimate import Estimate, overall
+from abtest.stats.ratios import mean
 from abtest.stats.stopping import PARENTS, REPLICATES_FOR_CHANGE, resolvable_change
 
 STALLS = "some calls stall, so total times are compared, not typical ones"
@@ -125,7 +126,18 @@ def _reading(evidence: Evidence, judgement: Judgement, clock: str) -> Reading:
     else:
         ref_s = statistics.median(evidence.ref_call_s[clock])
     # From the paired ratio: the sides' own medians drift with the machine, and would contradict it.
-    return Reading(judgement.decisions[clock], change, ref_s, ref_s * (1 + change.delta), estimate)
+    new_s = ref_s * (1 + change.delta)
+    samples = _samples(evidence, clock)
+    return Reading(judgement.decisions[clock], change, ref_s, new_s, estimate, samples)
+
+
+def _samples(evidence: Evidence, clock: str) -> dict[str, list[float]]:
+    """Of the replicates behind the estimate, with new's time from the paired ratio again."""
+    ref = list(evidence.ref_call_s[clock])
+    if clock == "wall" and evidence.stalls:
+        ref = [mean(r.sides[REF].own_wall) for r in evidence.replicates if r.totals] or ref
+    pairs = zip(ref, evidence.samples()[clock], strict=True)
+    return {REF: ref, NEW: [seconds * math.exp(sample.ratio.value) for seconds, sample in pairs]}
 
 
 def _cause(judgement: Judgement, clocks: Mapping[str, Reading], threshold: float) -> str | None:

@@ -1,4 +1,4 @@
-"""Results as files for other programs."""
+"""JSON and CSV, and where each export goes."""
 
 import csv
 import io
@@ -12,7 +12,12 @@ from typing import IO, Any
 
 from abtest.errors import AbtestError
 from abtest.files import write_whole
-from abtest.options import Options
+from abtest.options import EXPORTS, Options, flag_of
+from abtest.report import trackers
+from abtest.report.html.run_page import as_html
+from abtest.report.junit import as_junit
+from abtest.report.markdown import as_markdown
+from abtest.report.plot import as_picture
 from abtest.results import Result
 
 STANDARD_OUTPUT = Path("-")
@@ -43,19 +48,46 @@ def _cell(value: Any) -> Any:
     return f"'{value}" if is_formula else value
 
 
-_FORMATS: Mapping[str, Callable[[Result], str]] = {"json": as_json, "csv": as_csv}
+_FORMATS: Mapping[str, Callable[[Result], str]] = {
+    "json": as_json,
+    "csv": as_csv,
+    "markdown": as_markdown,
+    "junit": as_junit,
+    "html": as_html,
+    "pytorch_benchmark": trackers.as_pytorch_benchmark,
+    "bencher": trackers.as_bencher,
+    "github_benchmark": trackers.as_github_benchmark,
+}
 
 
 def targets(options: Options) -> dict[str, Path]:
-    return {name: path for name in _FORMATS if (path := getattr(options, name))}
+    return {name: path for name in EXPORTS if (path := getattr(options, name))}
+
+
+def _picture_format(path: Path) -> str:
+    suffix = ".svg" if path == STANDARD_OUTPUT else path.suffix.lower()
+    if suffix not in (".png", ".svg"):
+        raise AbtestError(f"--plot: {path} must end in .png or .svg.")
+    return suffix[1:]
+
+
+def _check_names(options: Options) -> None:
+    taken: dict[str, str] = {}
+    for name, path in targets(options).items():
+        if (other := taken.setdefault(os.path.realpath(path), name)) != name:
+            raise AbtestError(f"{flag_of(other)} and {flag_of(name)} cannot go to the same place.")
+    if options.plot:
+        _picture_format(options.plot)
+
+
+def _unwritable(name: str, path: Path, error: OSError) -> AbtestError:
+    return AbtestError(f"{flag_of(name)}: cannot write {path}: {error.strerror}.")
 
 
 def check_targets(options: Options) -> None:
     """Fail now, not after the measuring."""
-    paths = targets(options)
-    if len({path.absolute() for path in paths.values()}) < len(paths):
-        raise AbtestError("--json and --csv cannot go to the same place.")
-    for name, path in paths.items():
+    _check_names(options)
+    for name, path in targets(options).items():
         in_run_folder = options.out and path.absolute().parent == options.out.absolute()
         if path == STANDARD_OUTPUT or (in_run_folder and not os.path.exists(path.parent)):
             continue
@@ -65,7 +97,7 @@ def check_targets(options: Options) -> None:
             if not _is_stream(path):
                 tempfile.TemporaryFile(dir=path.parent).close()
         except OSError as error:
-            raise AbtestError(f"--{name}: cannot write {path}: {error.strerror}.") from error
+            raise _unwritable(name, path, error) from error
 
 
 def _is_stream(path: Path) -> bool:
@@ -80,20 +112,35 @@ def discard_output(stream: IO[str]) -> None:
 
 
 def write_targets(result: Result, options: Options) -> None:
+    _check_names(options)
     for name, path in targets(options).items():
-        write_target(name, path, _FORMATS[name](result))
+        if name == "plot":
+            write_target(name, path, as_picture(result, _picture_format(path)))
+        else:
+            write_target(name, path, _FORMATS[name](result))
 
 
-def write_target(name: str, path: Path, text: str) -> None:
+def _print(data: bytes) -> None:
+    """As UTF-8 whatever the locale, because that is what the files declare."""
+    sys.stdout.flush()
+    if hasattr(sys.stdout, "buffer"):
+        sys.stdout.buffer.write(data)
+    else:
+        sys.stdout.write(data.decode())
+    sys.stdout.flush()
+
+
+def write_target(name: str, path: Path, text: str | bytes) -> None:
+    data = text.encode(errors="backslashreplace") if isinstance(text, str) else text
     if path == STANDARD_OUTPUT:
         try:
-            print(text, end="", flush=True)
+            _print(data)
         except BrokenPipeError:
             discard_output(sys.stdout)
     elif not _is_stream(path):
-        write_whole(path, text)
+        write_whole(path, data)
     else:
         try:
-            path.write_text(text, "utf-8", "backslashreplace")
+            path.write_bytes(data)
         except OSError as error:
-            raise AbtestError(f"--{name}: cannot write {path}: {error.strerror}.") from error
+            raise _unwritable(name, path, error) from error

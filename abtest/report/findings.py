@@ -70,12 +70,12 @@ def finding_lines(result: Result, full: bool, details: bool = True) -> Iterator[
         mark = "▲" if slower else "▼"
         yield Line(f"{mark} {sentence(finding, several)}", "bold red" if slower else "green")
         if details and (full or (slower and number < _IN_DETAIL)):
-            yield from _details(finding)
+            yield from detail_lines(finding)
     if more := len(result.findings) - len(shown):
         yield Line(f"and {formats.counted(more, 'more finding')}, in the full table", "dim")
 
 
-def _details(finding: Finding) -> Iterator[Line]:
+def detail_lines(finding: Finding) -> Iterator[Line]:
     case = finding.example
     times = " → ".join(map(formats.seconds, finding.example_s))
     named = f"{case.workload} " * (case.workload != finding.workload)

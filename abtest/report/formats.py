@@ -7,12 +7,16 @@ from abtest.case import Case
 from abtest.results import Change
 
 TENSOR_COLUMNS = ("dtype", "numel", "shape", "steps", "layout")
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\ud800-\udfff]")
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\ud800-\udfff\ufffe\uffff]")
 
 
 def printable(text: str) -> str:
-    """On one line, and unable to steer a terminal."""
+    """On one line, unable to steer a terminal, and legal in XML."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def percent(delta: float) -> str:
@@ -23,6 +27,10 @@ def percent(delta: float) -> str:
 
 def interval(change: Change) -> str:
     return f"{percent(change.ci[0])}..{percent(change.ci[1])}"
+
+
+def change(change: Change) -> str:
+    return f"{percent(change.delta)} ({interval(change)})"
 
 
 def p_value(p: float) -> str:
@@ -50,7 +58,7 @@ def counted(number: int, noun: str) -> str:
 
 def _value(value: Any) -> str:
     text = f"({','.join(map(_value, value))})" if isinstance(value, list) else str(value)
-    return printable(text if len(text) <= 100 else text[:99] + "…")
+    return printable(clipped(text, 100))
 
 
 def tensor_columns(case: Case) -> dict[str, str]:
@@ -82,3 +90,20 @@ def parameters(case: Case) -> str:
         if cell != "-"
     ]
     return " ".join([*words, arguments(case)]).strip()
+
+
+def title(case: Case) -> str:
+    device = f" on {case.device}" * (case.device != "cpu")
+    return f"{case.workload}{device} {parameters(case)}".strip()
+
+
+def lasting_name(case: Case) -> str:
+    """Unique, and the same in every run, for programs that follow a case by its name."""
+    # Bencher's limit is 1,024, which this keeps even if it counts bytes.
+    return f"{clipped(printable(title(case)), 240)} [{case.id}]"
+
+
+def fact(value: str | None) -> str:
+    """One side of a difference between the environments."""
+    is_commit = value and len(value) == 40 and value.isalnum()
+    return value[:10] if value and is_commit else "none" if value is None else value

@@ -4,6 +4,7 @@ import ast
 import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -17,20 +18,24 @@ from abtest.workloads.workload import top_level_imports
 _HELPER_FOLDER = Path(__file__).parent.parent / "worker" / "helpers"
 _HELPER_IMPORT = re.compile(rf"^from (?:{re.escape(HELPERS)})?\.(\w+) import .*\n?", re.MULTILINE)
 _FUTURE = "from __future__ import annotations\n"
+_imports_in = lru_cache(top_level_imports)
 
 
 def reproducer(
     finding: Finding, environments: Mapping[str, Mapping[str, Any]], paths: Sequence[Path] = ()
 ) -> str:
-    case = finding.example
+    header = "\n".join(f"# {formats.printable(line)}" for line in _header(finding, environments))
+    return "\n\n".join([header, *script_parts(finding.example, paths)]) + "\n"
+
+
+def script_parts(case: Case, paths: Sequence[Path] = ()) -> list[str]:
+    """Its paragraphs, most of which a workload's cases share."""
     helpers, setup = _with_helpers(case.setup, set())
     code = "\n".join([case.setup, case.stmt, case.restore])
-    own = [p for p in paths if any(_holds(p, name) for name in top_level_imports(code))]
-    named = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
+    own, named = _folders_imported(code, paths), _names_in(code)
     variables = {"device": case.device, **case.params}
     variables = {k: v for k, v in variables.items() if k in named and not case.host}
     parts = [
-        "\n".join(f"# {formats.printable(line)}" for line in _header(finding, environments)),
         _FUTURE * (_FUTURE in helpers + setup),
         "import os",
         f'os.environ.setdefault("OMP_NUM_THREADS", "{case.threads}")',
@@ -42,7 +47,16 @@ def reproducer(
         _without_repeated_import(setup.replace(_FUTURE, ""), case),
         _timing(case),
     ]
-    return "\n\n".join(part.strip("\n") for part in parts if part.strip()) + "\n"
+    return [part.strip("\n") for part in parts if part.strip()]
+
+
+@lru_cache
+def _names_in(code: str) -> set[str]:
+    return {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
+
+
+def _folders_imported(code: str, paths: Sequence[Path]) -> list[Path]:
+    return [p for p in paths if any(_holds(p, name) for name in _imports_in(code))]
 
 
 def _holds(folder: Path, module: str) -> bool:
@@ -110,6 +124,7 @@ def _values(spec: TensorSpec, shape: Sequence[int]) -> str:
     return f"torch.randint({low}, {high + 1}, {shape}).to({dtype})"
 
 
+@lru_cache
 def _function(name: str, body: str) -> str:
     tree = ast.parse(body)
     for statement in tree.body:

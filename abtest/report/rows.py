@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from abtest.report import formats
-from abtest.results import CaseResult
+from abtest.results import CaseResult, Reading
 
 MARKS = {"regressed": "▲", "improved": "▼", "unchanged": "=", "inconclusive": "?"}
 STYLES = {
@@ -18,19 +18,19 @@ STYLES = {
     "failed": "bold red",
     "skipped": "dim",
 }
-_ID_SHOWN = 8
-_NUMBERS = ("Δ", "95% interval", "p", "abs Δ", "ref", "new")
-_OPTIONAL = {"tflops": "TFLOP/s", "gbps": "GB/s", "memory": "peak MiB"}
-_RIGHT_ALIGNED = (*_NUMBERS, *_OPTIONAL.values(), "numel")
+ID_SHOWN = 8
+NUMBERS = ("Δ", "95% interval", "p", "abs Δ", "ref", "new")
+OPTIONAL = {"tflops": "TFLOP/s", "gbps": "GB/s", "memory": "peak MiB"}
+_RIGHT_ALIGNED = (*NUMBERS, *OPTIONAL.values(), "numel")
 
 
 def case_table(
     cases: Sequence[CaseResult], width: int, notes: Mapping[str, int], optional: Sequence[str] = ()
 ) -> list[Text]:
     """`notes` numbers the footnotes that rows refer to."""
-    extra = [_OPTIONAL[name] for name in optional]
-    rows = [_cells(case, notes) | _optional_cells(case) for case in cases]
-    columns = ["", *_NUMBERS, *extra, "op", *formats.TENSOR_COLUMNS, "arguments", "notes", "id"]
+    extra = [OPTIONAL[name] for name in optional]
+    rows = [_cells(case, notes) | optional_cells(case) for case in cases]
+    columns = ["", *NUMBERS, *extra, "op", *formats.TENSOR_COLUMNS, "arguments", "notes", "id"]
     widths = {
         column: max(cell_len(column), *(cell_len(row.get(column, "")) for row in rows))
         for column in columns
@@ -38,7 +38,7 @@ def case_table(
     }
     wide = sum(widths.values()) + 2 * (len(widths) - 1) <= width
     if not wide:
-        widths = {column: widths[column] for column in ("", *_NUMBERS)} | {"op": 0}
+        widths = {column: widths[column] for column in ("", *NUMBERS)} | {"op": 0}
     lines = [Text(_line({column: column for column in widths}, widths), "bold")]
     for case, row in zip(cases, rows, strict=True):
         line = Text(_line(row, widths))
@@ -58,7 +58,7 @@ def case_table(
         if not wide:
             below.append("; ".join(f"{row[name]} {name}" for name in extra if row[name]))
         lines.append(line)
-        for detail in [*below, _clocks(case)]:
+        for detail in [*below, gpu_note(case)]:
             wrapped = textwrap.wrap(
                 detail.strip(), width, initial_indent="     ", subsequent_indent="     "
             )
@@ -66,33 +66,42 @@ def case_table(
     return lines
 
 
-def _cells(result: CaseResult, notes: Mapping[str, int]) -> dict[str, str]:
-    reading = result.reading
-    assert reading
-    marks = "".join(f"[{notes[note]}]" for note in footnotes(result))
+def delta_of(result: CaseResult) -> float:
+    return result.reading.change.delta if result.reading else 0.0
+
+
+def number_cells(reading: Reading) -> dict[str, str]:
     return {
-        "": MARKS[result.verdict],
         "Δ": formats.percent(reading.change.delta),
         "95% interval": formats.interval(reading.change),
         "p": formats.p_value(reading.change.p_value),
         "abs Δ": formats.seconds(reading.new_s - reading.ref_s, "+"),
         "ref": formats.seconds(reading.ref_s),
         "new": formats.seconds(reading.new_s),
+    }
+
+
+def _cells(result: CaseResult, notes: Mapping[str, int]) -> dict[str, str]:
+    assert result.reading
+    marks = "".join(f"[{notes[note]}]" for note in footnotes(result))
+    return {
+        "": MARKS[result.verdict],
+        **number_cells(result.reading),
         "op": formats.printable(result.case.workload),
         **formats.tensor_columns(result.case),
         "arguments": formats.arguments(result.case),
         "notes": marks,
-        "id": result.case.id[:_ID_SHOWN],
+        "id": result.case.id[:ID_SHOWN],
     }
 
 
-def _optional_cells(result: CaseResult) -> dict[str, str]:
+def optional_cells(result: CaseResult) -> dict[str, str]:
     """Each is ref→new."""
     peaks = result.peak_bytes or result.peak_device_bytes
     return {
-        _OPTIONAL["tflops"]: "→".join(f"{rate:.3g}" for rate in result.tflops.values()),
-        _OPTIONAL["gbps"]: "→".join(f"{float(f'{rate:.3g}'):g}" for rate in result.gbps.values()),
-        _OPTIONAL["memory"]: "→".join(f"{size / 2**20:.1f}" for size in peaks.values()),
+        OPTIONAL["tflops"]: "→".join(f"{rate:.3g}" for rate in result.tflops.values()),
+        OPTIONAL["gbps"]: "→".join(f"{float(f'{rate:.3g}'):g}" for rate in result.gbps.values()),
+        OPTIONAL["memory"]: "→".join(f"{size / 2**20:.1f}" for size in peaks.values()),
     }
 
 
@@ -109,7 +118,14 @@ def footnotes(result: CaseResult) -> list[str]:
     return notes
 
 
-def _clocks(result: CaseResult) -> str:
+def remarks(result: CaseResult) -> list[str]:
+    """All there is to say of a case beside its numbers, for reports with no footnotes."""
+    outputs = result.outputs == "differ" or result.outputs_in_doubt
+    said = [result.reason, *footnotes(result), outputs and result.outputs_detail, gpu_note(result)]
+    return list(dict.fromkeys(remark for remark in said if remark))
+
+
+def gpu_note(result: CaseResult) -> str:
     """For a GPU case: the other clock, what changed, and peak memory."""
     if "device" not in result.clocks:
         return ""

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from abtest.records import NEW, REF
 from abtest.report import formats
-from abtest.results import CaseResult, ModelTotal, Result
+from abtest.report.rows import STYLES
+from abtest.results import CaseResult, ModelTotal, OpShare, Result
 
 _SHOWN = 8
+OP_COLUMNS = ("share", "Δ", "of total", "calls", "op")
 
 
 class Line(NamedTuple):
@@ -17,10 +19,72 @@ class Line(NamedTuple):
     indent: int = 0
 
 
-def _title(result: CaseResult) -> str:
-    case = result.case
-    device = f" on {case.device}" * (case.device != "cpu")
-    return f"{case.workload}{device} {formats.parameters(case)}".strip()
+def warnings(result: Result) -> Iterator[Line]:
+    for shortfall in result.shortfalls:
+        yield Line(f"Incomplete: {shortfall}", "bold yellow")
+    for warning in result.warnings:
+        yield Line(f"Warning: {warning}", "yellow")
+
+
+def side_name(result: Result, side: str) -> str:
+    return str(result.environments.get(side, {}).get("name", ""))
+
+
+def side_versions(result: Result, side: str) -> str:
+    about = result.environments.get(side, {})
+    imports = about.get("imports", {}).items()
+    facts = [f"{name} {seen['version']}" for name, seen in imports if seen["version"]]
+    return ", ".join(facts + ([f"Python {about['python']}"] if "python" in about else []))
+
+
+def side_title(result: Result, side: str) -> str:
+    versions = side_versions(result, side)
+    return f"{side}: {side_name(result, side)}" + f" ({versions})" * bool(versions)
+
+
+def device_title(result: Result, device: str, cases: int) -> str:
+    title = f"{device}: {formats.counted(cases, 'case')}"
+    change = result.geomeans.get(device)
+    return f"{title}, geometric mean {formats.change(change)}" if change else title
+
+
+def machine_title(result: Result) -> str:
+    machine = result.machine
+    parts = [machine.get("cpu"), *dict.fromkeys(machine.get("gpus", ())), machine.get("system")]
+    return ", ".join(filter(None, parts))
+
+
+def untimed(cases: Sequence[CaseResult], each_alone: bool = False) -> list[list[CaseResult]]:
+    """Cases with no times, new-side failures first. Those with one reason share a group."""
+    groups: dict[tuple[str, ...], list[CaseResult]] = {}
+    without = (case for case in cases if not case.reading)
+    for case in sorted(without, key=lambda c: (c.verdict != "failed", c.failed_sides)):
+        key = (case.verdict, case.case.workload, case.reason or "", case.case.id * each_alone)
+        groups.setdefault(key, []).append(case)
+    return list(groups.values())
+
+
+def untimed_title(group: Sequence[CaseResult]) -> str:
+    first, *others = group
+    title = f"{first.verdict}: {first.case.workload} {formats.parameters(first.case)}".strip()
+    return title + f", and {len(others)} more" * bool(others) + " (allowed)" * first.allowed
+
+
+def untimed_lines(result: Result) -> Iterator[Line]:
+    for device, cases in result.by_device.items():
+        for group in untimed(cases):
+            where = f" [{device}]" * (device != "cpu")
+            yield Line(untimed_title(group) + where, STYLES[group[0].verdict])
+            yield Line(group[0].reason or "", "", 2)
+
+
+def legend(result: Result) -> str:
+    text = "Δ\xa0=\xa0new/ref\xa0−\xa01; times are for one call; "
+    text += f"the threshold is {result.rules.threshold:g}%."
+    if any("steps" in case.case.params for case in result.cases):
+        text += " steps: the slice taken along each dimension."
+        text += " layout: the dimensions in memory, outermost first."
+    return text
 
 
 def _some(cases: Sequence[CaseResult], full: bool) -> Sequence[CaseResult]:
@@ -42,7 +106,7 @@ def differing_outputs(result: Result, full: bool) -> Iterator[Line]:
         count = formats.counted(len(differing), "case")
         yield Line(f"Outputs {'differ' if sure else 'may differ'} in {count}", "bold red")
     for case in (shown := _some(differing, full)):
-        yield Line(_title(case) + " (allowed)" * case.allowed, "red", 2)
+        yield Line(formats.title(case.case) + " (allowed)" * case.allowed, "red", 2)
         yield Line(case.outputs_detail or "", "", 5)
     if more := len(differing) - len(shown):
         yield Line(f"and {more} more, in the full table", "dim", 2)
@@ -73,7 +137,7 @@ def memory_growth(result: Result, full: bool) -> Iterator[Line]:
     for case in _some(grown, full):
         peaks = case.peak_bytes or case.peak_device_bytes
         sizes = f"{formats.size(peaks[REF])} → {formats.size(peaks[NEW])}"
-        yield Line(f"{sizes}: {_title(case)}", "", 2)
+        yield Line(f"{sizes}: {formats.title(case.case)}", "", 2)
 
 
 def hunts(result: Result) -> Iterator[Line]:
@@ -88,6 +152,11 @@ def hunts(result: Result) -> Iterator[Line]:
         )
 
 
+def op_cells(op: OpShare) -> tuple[str, ...]:
+    own, of_total = (formats.percent(share * op.change.delta) for share in (1, op.share))
+    return f"{op.share:.1%}", own, of_total, f"{op.calls:,}", op.op
+
+
 def model_total(model: ModelTotal, full: bool, ops: bool = True) -> Iterator[Line]:
     where = f"{model.device}{f', {model.threads} threads' * (model.threads != 1)}"
     covered = model.timed_calls / model.calls
@@ -97,7 +166,7 @@ def model_total(model: ModelTotal, full: bool, ops: bool = True) -> Iterator[Lin
         yield Line(f"{model.name} ({where}): none of its calls was timed.", "bold")
         return
     times = (formats.seconds(model.ref_s * factor) for factor in (1, 1 + model.change.delta))
-    change = f"{formats.percent(model.change.delta)} ({formats.interval(model.change)})"
+    change = formats.change(model.change)
     yield Line(f"{model.name} ({where}): total op time {change}, {' → '.join(times)}", "bold")
     rest = " The others may be among its largest." * (covered < 1 and ops)
     yield Line(f"That covers {calls}.{rest}", "", 2)
@@ -106,16 +175,7 @@ def model_total(model: ModelTotal, full: bool, ops: bool = True) -> Iterator[Lin
     # By share of the time; but an op that moves the total is shown however small it was.
     moves = [op for op in model.ops[_SHOWN:] if abs(op.share * op.change.delta) > 0.005]
     shown = model.ops if full else [*model.ops[:_SHOWN], *moves]
-    rows = [("share", "Δ", "of total", "calls", "op")] + [
-        (
-            f"{op.share:.1%}",
-            formats.percent(op.change.delta),
-            formats.percent(op.share * op.change.delta),
-            f"{op.calls:,}",
-            op.op,
-        )
-        for op in shown
-    ]
+    rows = [OP_COLUMNS, *map(op_cells, shown)]
     for number, (*cells, op) in enumerate(rows):
         numbers = "".join(cell.rjust(9, "\xa0") for cell in cells)
         yield Line(f"{numbers}\xa0\xa0{op}", "" if number else "bold")

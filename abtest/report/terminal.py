@@ -9,8 +9,8 @@ from rich.text import Text
 from abtest.records import SIDES
 from abtest.report import formats, sections
 from abtest.report.findings import finding_lines
-from abtest.report.rows import MARKS, STYLES, case_table, footnotes
-from abtest.report.trust import trust_sentences
+from abtest.report.rows import MARKS, STYLES, case_table, delta_of, footnotes
+from abtest.report.trust import trust_lines
 from abtest.results import VERDICTS, CaseResult, Result
 
 _SHOWN = {"regressed": 20, "improved": 10, "inconclusive": 6, "unchanged": 2}
@@ -30,20 +30,20 @@ class TextReport:
         self._notes: dict[str, int] = {}
 
     def summary(self) -> list[Text]:
-        result, lines = self._result, list(self._warnings())
+        result, lines = self._result, self._lines(sections.warnings(self._result))
         lines += self._lines(sections.differing_outputs(result, False))
         lines += self._lines(finding_lines(result, False, details=False))
         lines += self._lines(sections.memory_growth(result, False))
         for model in result.models:
             lines += self._lines(sections.model_total(model, False, ops=False))
-        for device, cases in self._by_device().items():
+        for device, cases in result.by_device.items():
             lines += self._counts(device, cases)
-        return [*lines, *self._trust(), *self._conclusion()]
+        return [*lines, *self._lines(trust_lines(result)), *self._conclusion()]
 
     def whole(self) -> list[Text]:
         result, full = self._result, self._full
         parts = [
-            list(self._warnings()),
+            self._lines(sections.warnings(result)),
             self._lines(sections.differing_outputs(result, full)),
             self._lines(finding_lines(result, full)),
             list(self._environments()),
@@ -51,13 +51,17 @@ class TextReport:
             self._lines(sections.memory_growth(result, full)),
             *(self._lines(sections.model_total(model, full)) for model in result.models),
         ]
-        for device, cases in self._by_device().items():
+        for device, cases in result.by_device.items():
             parts += [
                 self._counts(device, cases),
                 self._table(cases),
                 list(self._problems(cases)),
             ]
-        parts += [self._lines(sections.output_counts(result)), self._legend(), list(self._trust())]
+        parts += [
+            self._lines(sections.output_counts(result)),
+            self._legend(),
+            self._lines(trust_lines(result)),
+        ]
         ending = list(self._conclusion())
         if self._table_note:
             # Not wrapped, so that the path can be copied.
@@ -72,30 +76,13 @@ class TextReport:
     ) -> list[Text]:
         return _wrapped(text, self._width, style, indent, hang)
 
-    def _by_device(self) -> dict[str, list[CaseResult]]:
-        devices: dict[str, list[CaseResult]] = {}
-        for case in self._result.cases:
-            devices.setdefault(case.case.device, []).append(case)
-        return devices
-
-    def _warnings(self) -> Iterator[Text]:
-        for shortfall in self._result.shortfalls:
-            yield from self._wrapped(f"Incomplete: {shortfall}", "bold yellow")
-        for warning in self._result.warnings:
-            yield from self._wrapped(f"Warning: {warning}", "yellow")
-
     def _environments(self) -> Iterator[Text]:
         result = self._result
         for side in SIDES:
-            about = result.environments.get(side, {})
-            imports = about.get("imports", {}).items()
-            facts = [f"{name} {seen['version']}" for name, seen in imports if seen["version"]]
-            facts += [f"Python {about['python']}"] if "python" in about else []
-            shown = f" ({', '.join(facts)})" if facts else ""
-            yield from self._wrapped(f"{side}: {about.get('name', '')}{shown}", "bold")
+            yield from self._wrapped(sections.side_title(result, side), "bold")
         differences = result.differences if self._full else result.differences[:_SHOWN_DIFFERENCES]
         for difference in differences:
-            ref, new = (_short(value) for value in (difference.ref, difference.new))
+            ref, new = (formats.fact(value) for value in (difference.ref, difference.new))
             yield from self._wrapped(f"{difference.what}: {ref} → {new}", indent="  ")
         if more := len(result.differences) - len(differences):
             yield Text(
@@ -104,11 +91,7 @@ class TextReport:
 
     def _counts(self, device: str, cases: Sequence[CaseResult]) -> list[Text]:
         counts = Counter(case.verdict for case in cases)
-        title = f"{device}: {formats.counted(len(cases), 'case')}"
-        if change := self._result.geomeans.get(device):
-            title += (
-                f", geometric mean {formats.percent(change.delta)} ({formats.interval(change)})"
-            )
+        title = sections.device_title(self._result, device, len(cases))
         lines = [*self._wrapped(title, "bold"), Text(" ")]
         for verdict in VERDICTS:
             if counts[verdict] or verdict != "skipped":
@@ -121,7 +104,7 @@ class TextReport:
         return lines
 
     def _table(self, cases: Sequence[CaseResult]) -> list[Text]:
-        measured = sorted((case for case in cases if case.reading), key=_delta, reverse=True)
+        measured = sorted((case for case in cases if case.reading), key=delta_of, reverse=True)
         if not measured:
             return []
         shown = measured if self._full or len(measured) <= _ALL_ROWS_UP_TO else _extremes(measured)
@@ -142,21 +125,12 @@ class TextReport:
         return lines
 
     def _problems(self, cases: Sequence[CaseResult]) -> Iterator[Text]:
-        """Cases with no times, new-side failures first. Those with one reason share an entry."""
-        groups: dict[tuple[str, ...], list[CaseResult]] = {}
-        untimed = [case for case in cases if not case.reading]
-        for case in sorted(untimed, key=lambda c: (c.verdict != "failed", c.failed_sides)):
-            key = (case.verdict, case.case.workload, case.reason or "", case.case.id * self._full)
-            groups.setdefault(key, []).append(case)
-        shown = list(groups.values())[: None if self._full else _SHOWN_PROBLEMS]
-        for first, *others in shown:
-            title = (
-                f"{first.verdict}: {first.case.workload} {formats.parameters(first.case)}".strip()
-            )
-            title += f", and {len(others)} more" * bool(others) + " (allowed)" * first.allowed
-            yield from self._wrapped(title, STYLES[first.verdict])
-            yield from self._wrapped(first.reason or "", indent="     ", hang="")
-        if more := len(untimed) - sum(map(len, shown)):
+        groups = sections.untimed(cases, each_alone=self._full)
+        shown = groups[: None if self._full else _SHOWN_PROBLEMS]
+        for group in shown:
+            yield from self._wrapped(sections.untimed_title(group), STYLES[group[0].verdict])
+            yield from self._wrapped(group[0].reason or "", indent="     ", hang="")
+        if more := sum(map(len, groups[len(shown) :])):
             yield Text(f"Not shown: {formats.counted(more, 'more case')} with no times.", "dim")
 
     def _legend(self) -> list[Text]:
@@ -168,20 +142,8 @@ class TextReport:
             for note, number in self._notes.items()
             for line in self._wrapped(f"[{number}] {note}", hang="    ")
         ]
-        legend = "  ".join(f"{mark}\xa0{verdict}" for verdict, mark in MARKS.items())
-        legend += ". Δ\xa0=\xa0new/ref\xa0−\xa01; times are for one call; "
-        legend += f"the threshold is {result.rules.threshold:g}%."
-        if any("steps" in case.case.params for case in result.cases):
-            legend += " steps: the slice taken along each dimension."
-            legend += " layout: the dimensions in memory, outermost first."
-        return lines + self._wrapped(legend, "dim", hang="")
-
-    def _trust(self) -> Iterator[Text]:
-        for device, trust in self._result.trust.items():
-            verdict, *details = trust_sentences(device, trust, self._result.rules.threshold)
-            yield from self._wrapped(verdict, "bold green" if trust.trusted else "bold yellow")
-            for detail in details:
-                yield from self._wrapped(detail, indent="  ")
+        marks = "  ".join(f"{mark}\xa0{verdict}" for verdict, mark in MARKS.items())
+        return lines + self._wrapped(f"{marks}. {sections.legend(result)}", "dim", hang="")
 
     def _conclusion(self) -> Iterator[Text]:
         code, sentence = self._result.conclusion
@@ -205,22 +167,13 @@ def _wrapped(text: str, width: int, style: str, indent: str, hang: str = "  ") -
     return [Text(line.replace("\xa0", " "), style) for line in lines]
 
 
-def _delta(case: CaseResult) -> float:
-    return case.reading.change.delta if case.reading else 0.0
-
-
 def _extremes(ordered: Sequence[CaseResult]) -> list[CaseResult]:
     """The largest of each verdict, and the two ends whatever their verdict."""
     kept = {case.case.id for case in (*ordered[:2], *ordered[-2:])}
     for verdict, limit in _SHOWN.items():
-        own = sorted((c for c in ordered if c.verdict == verdict), key=lambda c: -abs(_delta(c)))
+        own = sorted((c for c in ordered if c.verdict == verdict), key=lambda c: -abs(delta_of(c)))
         kept.update(case.case.id for case in own[:limit])
     return [case for case in ordered if case.case.id in kept]
-
-
-def _short(value: str | None) -> str:
-    is_commit = value and len(value) == 40 and value.isalnum()
-    return value[:10] if value and is_commit else "none" if value is None else value
 
 
 def full_text(result: Result) -> str:

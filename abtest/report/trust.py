@@ -1,7 +1,17 @@
 """What `--test-variance` learned, in words."""
 
+from collections.abc import Iterator
+
 from abtest.report.formats import counted
-from abtest.results import Trust
+from abtest.report.sections import Line
+from abtest.results import Result, Trust
+
+
+def trust_lines(result: Result) -> Iterator[Line]:
+    for device, trust in result.trust.items():
+        verdict, *details = trust_sentences(device, trust, result.rules.threshold)
+        yield Line(verdict, "bold green" if trust.trusted else "bold yellow")
+        yield from (Line(detail, "", 2) for detail in details)
 
 
 def trust_sentences(device: str, trust: Trust, threshold: float) -> list[str]:

@@ -1,5 +1,6 @@
 """From what is stored to a result."""
 
+import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from abtest.engine.unpaired import assess_unpaired
 from abtest.errors import AbtestError
 from abtest.files import write_whole
 from abtest.options import Options
+from abtest.privacy import shown_variables
 from abtest.records import SIDES
 from abtest.report import exports
 from abtest.report.terminal import full_text
@@ -29,7 +31,8 @@ def conclude(folder: RunFolder, evidence: Mapping[str, Evidence], options: Optio
     manifest, ending = folder.manifest(), folder.ending()
     rules = rules_of(options)
     result = assess(evidence, rules, options.test_variance)
-    own_rules = rules_of(Options.read(manifest.options))
+    own = Options.read(manifest.options)
+    own_rules = rules_of(own)
     holds = (rules.threshold, rules.alpha) == (own_rules.threshold, own_rules.alpha)
     stored = (folder.findings() if holds else None) or ()
     return replace(
@@ -49,6 +52,9 @@ def conclude(folder: RunFolder, evidence: Mapping[str, Evidence], options: Optio
         if ending.lane_s and not ending.interrupted
         else None,
         folder=folder.path,
+        labels=shown_variables({**own.label, **options.label}),
+        started=manifest.started,
+        import_paths=own.path,
     )
 
 
@@ -63,17 +69,30 @@ def save_results(folder: RunFolder, evidence: Mapping[str, Evidence], result: Re
         write_whole(folder.path / run_folder.PICKLE, measurements_pickle(real))
 
 
+def _from_pickles(paths: Sequence[Path], given: Options) -> Result:
+    recorded = read_pickles(*paths)
+    result, cases = assess_unpaired(recorded, rules_of(given)), []
+    for case, (_, sides) in zip(result.cases, recorded, strict=True):
+        samples = {side: list(map(statistics.median, times)) for side, times in sides.items()}
+        clocks = {clock: replace(seen, samples=samples) for clock, seen in case.clocks.items()}
+        cases.append(replace(case, clocks=clocks))
+    return replace(
+        result,
+        cases=cases,
+        environments={side: {"name": str(path)} for side, path in zip(SIDES, paths, strict=True)},
+        labels=shown_variables(given.label),
+    )
+
+
 def stored_result(paths: Sequence[Path], given: Options) -> Result:
     """One run folder, judged by its own rules unless `given` has others; or two pickles."""
     if len(paths) == 2 and not any(path.is_dir() for path in paths):
-        result = assess_unpaired(read_pickles(*paths), rules_of(given))
-        return replace(
-            result, environments={s: {"name": str(p)} for s, p in zip(SIDES, paths, strict=True)}
-        )
+        return _from_pickles(paths, given)
     if len(paths) != 1 or paths[0].is_file():
         raise AbtestError("Give one run folder, or two pickles: the ref's, then the new one's.")
     folder = RunFolder(paths[0])
-    changed = {name: getattr(given, name) for name in given.given & {*RULE_OPTIONS, "columns"}}
+    changeable = {*RULE_OPTIONS, "columns", "label"}
+    changed = {name: getattr(given, name) for name in given.given & changeable}
     options = replace(Options.read(folder.manifest().options), **changed)
     cases = folder.cases()
     result = conclude(folder, gather(cases, folder.records(cases)), options)

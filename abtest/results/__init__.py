@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 from abtest.case import Case
 from abtest.findings import Finding
 from abtest.records import NEW, REF, SIDES, OutputStatus
+from abtest.results import plain
+from abtest.results.plain import JSON_SCHEMA as JSON_SCHEMA
+from abtest.results.plain import strict_json as strict_json
 from abtest.stats.estimate import Estimate
 
 if TYPE_CHECKING:
     import pandas
 
-JSON_SCHEMA = 1
 _LARGEST_LOG_RATIO = 100.0
 
 Verdict = Literal["improved", "regressed", "unchanged", "inconclusive", "failed", "skipped"]
@@ -68,6 +70,8 @@ class Reading:
     new_s: float
     estimate: Estimate
     """The same change as a log ratio, for pooling with others."""
+    samples: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    """Each side's time in each replicate. In a paired run, the two lists line up."""
 
 
 @dataclass(frozen=True)
@@ -120,44 +124,27 @@ class CaseResult:
     def unreached(self) -> bool:
         return self.verdict == "inconclusive" and not self.clocks
 
-    def to_json(self) -> dict[str, Any]:
+    @property
+    def faults(self) -> dict[str, bool]:
+        """Each way to fail a run, and whether this case does."""
         return {
-            "id": self.case.id,
-            "workload": self.case.workload,
-            "params": dict(self.case.params),
-            "device": self.case.device,
-            "threads": self.case.threads,
-            "verdict": self.verdict,
-            **_numbers(self.reading),
-            "replicates": self.replicates,
-            "calls": self.calls,
-            "outputs": self.outputs,
-            "outputs_detail": self.outputs_detail,
-            "largest_error": self.largest_error,
-            "caveats": list(self.caveats),
-            "reason": self.reason,
-            "failed_sides": list(self.failed_sides),
-            "allowed": self.allowed,
-            "clock": self.clock,
-            "cause": self.cause,
-            "clocks": {k: {"verdict": r.verdict, **_numbers(r)} for k, r in self.clocks.items()},
-            "first_call_s": dict(self.first_call_s),
-            "peak_device_bytes": dict(self.peak_device_bytes),
-            "peak_bytes": dict(self.peak_bytes),
-            "memory_grew": self.memory_grew,
-            "tflops": self.tflops,
-            "gbps": self.gbps,
-            "model": self.case.model or None,
-            "weight": self.case.weight or None,
+            "gave different outputs": self.outputs == "differ" and not self.allowed,
+            "regressed": self.verdict == "regressed" and not self.allowed,
+            "failed on the new side only": self.failed_sides == (NEW,) and not self.allowed,
         }
 
+    def gaps(self, must_settle: bool) -> dict[str, bool]:
+        """Each way to leave a run's answer incomplete, and whether this case does."""
+        gaps = {
+            "never reached": self.unreached,
+            "failed on both sides": self.failed_sides == SIDES,
+            "with outputs in doubt": self.outputs_in_doubt,
+            "inconclusive": must_settle and self.verdict == "inconclusive" and not self.unreached,
+        }
+        return {gap: holds and not self.allowed for gap, holds in gaps.items()}
 
-def _numbers(reading: Reading | None) -> dict[str, Any]:
-    if reading is None:
-        return dict.fromkeys(("delta", "ci", "p_value", "ref_s", "new_s"))
-    change = reading.change
-    times = {"ref_s": reading.ref_s, "new_s": reading.new_s}
-    return {"delta": change.delta, "ci": list(change.ci), "p_value": change.p_value, **times}
+    def to_json(self) -> dict[str, Any]:
+        return plain.case_json(self)
 
 
 @dataclass(frozen=True)
@@ -211,17 +198,7 @@ class ModelTotal:
     ops: Sequence[OpShare]
 
     def to_json(self) -> dict[str, Any]:
-        own = {key: value for key, value in vars(self).items() if key not in ("change", "ops")}
-        change = vars(self.change) if self.change else dict.fromkeys(("delta", "ci", "p_value"))
-        return own | {
-            "covered": self.timed_calls / self.calls,
-            "new_s": self.ref_s * (1 + (self.change.delta if self.change else 0)),
-            **change,
-            "ops": [
-                {"op": op.op, "calls": op.calls, "share": op.share, **vars(op.change)}
-                for op in self.ops
-            ],
-        }
+        return plain.model_json(self)
 
 
 @dataclass(frozen=True)
@@ -269,11 +246,29 @@ class Result:
     timed_share: float | None = None
     """The part of the lanes' time, start-up aside, that was spent inside timed blocks."""
     folder: Path | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    started: str | None = None
+    import_paths: Sequence[Path] = ()
+    """Folders that both sides could import from."""
 
     @property
     def summary(self) -> dict[str, int]:
         counts = Counter(case.verdict for case in self.cases)
         return {verdict: counts[verdict] for verdict in VERDICTS}
+
+    @property
+    def by_device(self) -> dict[str, list[CaseResult]]:
+        devices: dict[str, list[CaseResult]] = {}
+        for case in self.cases:
+            devices.setdefault(case.case.device, []).append(case)
+        return devices
+
+    @property
+    def must_settle(self) -> bool:
+        """Whether its inconclusive cases make the answer incomplete."""
+        counted = [case for case in self.cases if not case.allowed]
+        unsettled = sum(c.verdict == "inconclusive" and not c.unreached for c in counted)
+        return self.rules.strict or 2 * unsettled > len(counted)
 
     @property
     def exit_code(self) -> int:
@@ -286,24 +281,13 @@ class Result:
             return 130, "Interrupted: this is what was known."
         if self.stopped:
             return 2, f"Stopped: {self.stopped}"
-        counted = [case for case in self.cases if not case.allowed]
-        failures = _sentence(
-            (sum(case.outputs == "differ" for case in counted), "gave different outputs"),
-            (sum(case.verdict == "regressed" for case in counted), "regressed"),
-            (sum(case.failed_sides == (NEW,) for case in counted), "failed on the new side only"),
-        )
-        if failures:
+        if failures := _sentence(case.faults for case in self.cases):
             return 1, f"{failures}."
-        if all(c.verdict in ("failed", "skipped") for c in self.cases) and counted:
+        counted = any(not case.allowed for case in self.cases)
+        if counted and all(case.verdict in ("failed", "skipped") for case in self.cases):
             return 2, "Nothing could be measured."
-        unsettled = sum(c.verdict == "inconclusive" and not c.unreached for c in counted)
-        too_open = self.rules.strict or 2 * unsettled > len(counted)
-        gaps = _sentence(
-            (sum(case.unreached for case in counted), "never reached"),
-            (sum(case.failed_sides == SIDES for case in counted), "failed on both sides"),
-            (sum(case.outputs_in_doubt for case in counted), "with outputs in doubt"),
-            (unsettled if too_open else 0, "inconclusive"),
-        )
+        must_settle = self.must_settle
+        gaps = _sentence(case.gaps(must_settle) for case in self.cases)
         tolerated = sum(c.verdict == "regressed" for c in self.cases)
         start = "Nothing regressed" + (f" but {tolerated} allowed" if tolerated else "")
         if gaps or self.shortfalls:
@@ -311,38 +295,11 @@ class Result:
         return 0, f"{start}."
 
     def to_json(self) -> dict[str, Any]:
-        code, sentence = self.conclusion
-        data = {
-            "schema": JSON_SCHEMA,
-            "exit_code": code,
-            "conclusion": sentence,
-            "summary": self.summary,
-            "geomean": {device: vars(change) for device, change in self.geomeans.items()},
-            "warnings": [*self.shortfalls, *self.warnings],
-            "findings": [finding.to_json() for finding in self.findings],
-            **({"hunt": [vars(each) for each in self.hunted]} if self.hunted else {}),
-            "outputs": {s: sum(c.outputs == s for c in self.cases) for s in get_args(OutputStatus)},
-            "models": [model.to_json() for model in self.models],
-            "environments": self.environments,
-            "differences": [vars(difference) for difference in self.differences],
-            "machine": self.machine,
-            "rules": vars(self.rules),
-            "paired": self.paired,
-            "elapsed_s": self.elapsed_s,
-            "timed_share": self.timed_share,
-            "run_folder": self.folder and str(self.folder),
-            "test_variance": {
-                device: vars(trust)
-                | {"trusted": trust.trusted, "detections": [vars(d) for d in trust.detections]}
-                for device, trust in self.trust.items()
-            },
-            "cases": [case.to_json() for case in self.cases],
-        }
-        return {key: strict_json(value) for key, value in data.items()}
+        return plain.result_json(self)
 
     def rows(self) -> list[dict[str, Any]]:
         """One flat row for each case, with a column for each parameter."""
-        return [_row(case) for case in self.cases]
+        return [plain.case_row(case, self.labels) for case in self.cases]
 
     def to_dataframe(self) -> "pandas.DataFrame":
         import pandas
@@ -350,51 +307,8 @@ class Result:
         return pandas.DataFrame(self.rows())
 
 
-def _sentence(*counts: tuple[int, str]) -> str:
-    return ", ".join(f"{n} case{'s' * (n != 1)} {what}" for n, what in counts if n)
-
-
-def strict_json(value: Any) -> Any:
-    """JSON has no infinity or NaN, though a parameter can be either."""
-    if isinstance(value, Mapping):
-        return {key: strict_json(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [strict_json(item) for item in value]
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _row(result: CaseResult) -> dict[str, Any]:
-    case, numbers = result.case, _numbers(result.reading)
-    low, high = numbers["ci"] or (None, None)
-    row = {
-        "id": case.id,
-        "workload": case.workload,
-        "device": case.device,
-        "threads": case.threads,
-        "verdict": result.verdict,
-        "delta": numbers["delta"],
-        "ci_low": low,
-        "ci_high": high,
-        "p_value": numbers["p_value"],
-        "delta_s": result.reading and result.reading.new_s - result.reading.ref_s,
-        "ref_s": numbers["ref_s"],
-        "new_s": numbers["new_s"],
-        "replicates": result.replicates,
-        "calls": result.calls,
-        "outputs": result.outputs,
-        "reason": result.reason,
-        "caveats": "; ".join(result.caveats),
-        "outputs_detail": result.outputs_detail,
-        "largest_error": result.largest_error,
-    }
-    for name in ("tflops", "gbps", "peak_bytes"):
-        row |= {f"{side}_{name}": value for side, value in getattr(result, name).items()}
-    if case.model:
-        row |= {"model": case.model, "weight": case.weight}
-    if "device" in result.clocks:
-        row |= {"clock": result.clock, "cause": result.cause}
-        for clock, reading in result.clocks.items():
-            row[f"{clock}_delta"] = reading.change.delta
-            row |= {f"{clock}_ref_s": reading.ref_s, f"{clock}_new_s": reading.new_s}
-        row |= {f"{side}_peak_device_bytes": n for side, n in result.peak_device_bytes.items()}
-    return row | {f"param_{k}" if k in row else k: value for k, value in case.params.items()}
+def _sentence(cases: Iterable[Mapping[str, bool]]) -> str:
+    counts: Counter[str] = Counter()
+    for case in cases:
+        counts.update({what: int(holds) for what, holds in case.items()})
+    return ", ".join(f"{n} case{'s' * (n != 1)} {what}" for what, n in counts.items() if n)

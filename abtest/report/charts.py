@@ -1,0 +1,162 @@
+"""What the page and the plot both draw. Places run from 0 to 1, rightwards and upwards."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from abtest.case import Case
+from abtest.report import axes, formats
+from abtest.report.axes import Tick
+from abtest.report.rows import delta_of
+from abtest.results import CaseResult, Reading, Result
+
+DRAWN = ("unchanged", "inconclusive", "improved", "regressed")
+"""The verdicts that have times. The later are drawn over the earlier."""
+_BINS = 48
+_NOT_SIZES = ("dim", "axis", "seed")
+
+
+class Point(NamedTuple):
+    case_id: str
+    verdict: str
+    x: float
+    y: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Δ against size."""
+
+    title: str
+    x_label: str
+    x_ticks: Sequence[Tick]
+    y_ticks: Sequence[Tick]
+    zero: float
+    band: tuple[float, float]
+    """Inside the threshold."""
+    points: Sequence[Point]
+
+
+class Bar(NamedTuple):
+    verdict: str
+    cases: int
+    left: float
+    width: float
+    bottom: float
+    height: float
+
+
+@dataclass(frozen=True)
+class Histogram:
+    x_ticks: Sequence[Tick]
+    y_ticks: Sequence[Tick]
+    zero: float
+    band: tuple[float, float]
+    bars: Sequence[Bar]
+
+
+def panels(result: Result, most: int) -> list[Panel]:
+    """One for each workload and device, the worst first.
+
+    Workloads of one case, and those beyond `most`, share the last.
+    """
+    groups: dict[str, list[CaseResult]] = {}
+    several_devices = len(result.by_device) > 1
+    for case in (case for case in result.cases if case.reading):
+        title = case.case.workload + f" on {case.case.device}" * several_devices
+        groups.setdefault(title, []).append(case)
+    ranked = sorted(groups, key=lambda title: _urgency(groups[title]), reverse=True)
+    own = [title for title in ranked if len(groups[title]) > 1 or len(groups) == 1]
+    own = own if len(own) == len(groups) <= most else own[: most - 1]
+    drawn = []
+    for title in own:
+        cases = groups.pop(title)
+        drawn.append(_panel(title, cases, result.rules.threshold_of(cases[0].case), _sizes(cases)))
+    if rest := [case for cases in groups.values() for case in cases]:
+        title = formats.counted(len(groups), "other workload" if own else "workload")
+        title = title if len(groups) > 1 else next(iter(groups))
+        drawn.append(_panel(title, rest, result.rules.threshold / 100, None))
+    return drawn
+
+
+def _urgency(cases: Sequence[CaseResult]) -> tuple[bool, bool, float]:
+    verdicts = {case.verdict for case in cases}
+    return "regressed" in verdicts, "improved" in verdicts, max(abs(delta_of(c)) for c in cases)
+
+
+def _measures(case: Case) -> dict[str, float]:
+    """Whatever could stand for its size."""
+    found = {name: value for name, value in case.params.items() if name not in _NOT_SIZES}
+    if case.tensors:
+        found.setdefault("numel", max(spec.numel for spec in case.tensors.values()))
+    found |= {"FLOPs": case.flops, "bytes": case.bytes}
+    return {k: v for k, v in found.items() if type(v) in (int, float) and 0 <= v < 1e30}
+
+
+def _sizes(cases: Sequence[CaseResult]) -> tuple[str, list[float]] | None:
+    """numel, else the work that a call does, else the parameter that reaches highest."""
+    measures = [_measures(case.case) for case in cases]
+    shared = (name for name in measures[0] if all(name in own for own in measures))
+    columns = {name: [own[name] for own in measures] for name in shared}
+    varied = {name: values for name, values in columns.items() if len(set(values)) > 1}
+    if not varied:
+        return None
+    name = max(varied, key=lambda n: (n == "numel", n == "FLOPs", n == "bytes", max(varied[n])))
+    # A logarithmic axis has no zero, so that goes a step below the smallest size.
+    floor = min(value for value in varied[name] if value) / 2
+    return name, [value or floor for value in varied[name]]
+
+
+def _reading(case: CaseResult) -> Reading:
+    assert case.reading
+    return case.reading
+
+
+def _panel(
+    title: str,
+    cases: Sequence[CaseResult],
+    threshold: float,
+    sizes: tuple[str, list[float]] | None,
+) -> Panel:
+    x_label, values = sizes or ("time on ref", [max(_reading(c).ref_s, 1e-12) for c in cases])
+    x = axes.log_axis(values, axes.count_label if sizes else axes.seconds_label)
+    changes = [_reading(case).change for case in cases]
+    # One open case's interval can be vast, and would flatten all the others.
+    ends = [
+        min(max(end, (1 + change.delta) / 1.25 - 1), (1 + change.delta) * 1.25 - 1)
+        for change in changes
+        for end in change.ci
+    ]
+    y = axes.delta_axis(ends, threshold)
+    points = [
+        Point(case.case.id, case.verdict, x.place(size), *map(y.place, (change.delta, *change.ci)))
+        for case, size, change in zip(cases, values, changes, strict=True)
+    ]
+    band = y.place(-threshold), y.place(threshold)
+    return Panel(title, x_label, x.ticks, y.ticks, y.place(0), band, points)
+
+
+def histogram(result: Result) -> Histogram | None:
+    if not (timed := [case for case in result.cases if case.reading]):
+        return None
+    threshold = result.rules.threshold / 100
+    x = axes.delta_axis(map(delta_of, timed), threshold, spacing=0.13)
+    bins: Mapping[int, Counter[str]] = {number: Counter() for number in range(_BINS)}
+    for case in timed:
+        bins[min(_BINS - 1, int(_BINS * x.place(delta_of(case))))][case.verdict] += 1
+    tallest = max(counts.total() for counts in bins.values())
+    steps = (digit * 10**power for power in range(12) for digit in (1, 2, 5))
+    step = next(step for step in steps if 4 * step >= tallest)
+    top, bars = step * math.ceil(tallest / step), []
+    for number, counts in bins.items():
+        below = 0
+        for verdict in (verdict for verdict in DRAWN if counts[verdict]):
+            count = counts[verdict]
+            bars.append(Bar(verdict, count, number / _BINS, 1 / _BINS, below / top, count / top))
+            below += count
+    y_ticks = [Tick(count / top, f"{count:,}") for count in range(0, top + 1, step)]
+    return Histogram(x.ticks, y_ticks, x.place(0), (x.place(-threshold), x.place(threshold)), bars)

@@ -1,0 +1,77 @@
+"""A run's page."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from abtest.findings import Finding
+from abtest.records import SIDES
+from abtest.report import charts, findings, formats, rows, sections
+from abtest.report.html import render
+from abtest.report.html.case_data import case_data
+from abtest.report.reproducer import reproducer
+from abtest.report.trust import trust_lines
+from abtest.results import Result
+
+_MOST_PANELS = 120
+_VERDICT_ORDER = ("regressed", "failed", "improved", "inconclusive", "unchanged", "skipped")
+
+
+def as_html(result: Result) -> str:
+    exit_code, conclusion = result.conclusion
+    panels = charts.panels(result, _MOST_PANELS)
+    return render(
+        "run.html",
+        result=result,
+        exit_code=exit_code,
+        conclusion=conclusion,
+        sections=sections,
+        sides=SIDES,
+        marks=rows.MARKS,
+        verdicts=[verdict for verdict in _VERDICT_ORDER if result.summary[verdict]],
+        counts={d: Counter(c.verdict for c in cases) for d, cases in result.by_device.items()},
+        findings=[_finding(finding, result) for finding in result.findings],
+        trust=list(trust_lines(result)),
+        drawn=charts.DRAWN,
+        panels=panels,
+        histogram=charts.histogram(result),
+        columns=rows.NUMBERS,
+        optional=[rows.OPTIONAL[name] for name in result.columns],
+        facts=_facts(result),
+        data=case_data(result, _VERDICT_ORDER) | {"points": _points(result, panels)},
+    )
+
+
+def _finding(finding: Finding, result: Result) -> dict[str, Any]:
+    lines = findings.detail_lines(finding)
+    return {
+        "verdict": "regressed" if finding.delta > 0 else "improved",
+        "sentence": findings.sentence(finding, len(result.geomeans) > 1),
+        # The script itself is on the page, so where it lies is of no use.
+        "details": [line.text for line in lines if not line.text.startswith("reproducer")],
+        "cases": len(finding.case_ids),
+        "script": reproducer(finding, result.environments, result.import_paths),
+    }
+
+
+def _points(result: Result, panels: Sequence[charts.Panel]) -> list[list[tuple[int, int, int]]]:
+    """For finding the case under the pointer: its number, and thousandths from the top left."""
+    numbers = {case.case.id: number for number, case in enumerate(result.cases)}
+    return [
+        [(numbers[p.case_id], round(1000 * p.x), round(1000 * (1 - p.y))) for p in panel.points]
+        for panel in panels
+    ]
+
+
+def _facts(result: Result) -> dict[str, str]:
+    rules = result.rules
+    facts = {
+        "Machine": sections.machine_title(result),
+        "Cores": result.machine.get("cores"),
+        "Started": result.started,
+        "Took": result.elapsed_s and formats.seconds(result.elapsed_s),
+        "Rules": f"threshold {rules.threshold:g}%, alpha {rules.alpha:g}"
+        + ", strict" * rules.strict,
+        "Allowed": ", ".join(rules.allow),
+    }
+    return {name: str(value) for name, value in facts.items() if value}

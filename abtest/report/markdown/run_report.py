@@ -1,0 +1,95 @@
+"""A run as a pull request's comment, or a job's summary."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from abtest.records import SIDES
+from abtest.report import formats, rows, sections
+from abtest.report.findings import finding_lines
+from abtest.report.markdown.fitting import Section, fitted
+from abtest.report.markdown.syntax import bullets, code, escape, table_head, table_row
+from abtest.report.sections import Line
+from abtest.report.trust import trust_lines
+from abtest.results import VERDICTS, CaseResult, Result
+
+MARKER = "<!-- abtest -->"
+"""The first line, by which a workflow finds its own comment again."""
+_SIGNS = {0: "🟢", 1: "🔴"}
+_NUMBERS = ("Δ", "95% interval", "ref", "new")
+_ROWS_UNFOLDED = 25
+
+
+def as_markdown(result: Result) -> str:
+    exit_code, sentence = result.conclusion
+    top = f"{MARKER}\n## {_SIGNS.get(exit_code, '🟡')} abtest: {escape(sentence)}"
+    legend = f"<sub>{escape(sections.legend(result))}</sub>"
+    return fitted(top, list(_sections(result)), legend)
+
+
+def _listed(title: str, lines: Iterable[Line], folded: bool = False) -> Section:
+    return Section(title, list(bullets(lines)), folded=folded)
+
+
+def _under_own_title(lines: Iterable[Line]) -> Section:
+    title, *rest = [*lines] or [Line("")]
+    return _listed(escape(title.text), rest)
+
+
+def _sections(result: Result) -> Iterator[Section]:
+    yield _listed("", [*sections.warnings(result), *_overview(result)])
+    yield _under_own_title(sections.differing_outputs(result, True))
+    yield _listed("Findings", finding_lines(result, True))
+    yield _listed("This machine", trust_lines(result))
+    yield _listed("Cases with no times", sections.untimed_lines(result))
+    yield _listed("The hunt", sections.hunts(result))
+    yield _under_own_title(sections.memory_growth(result, True))
+    yield from _models(result)
+    for verdict in ("regressed", "improved", "inconclusive", "unchanged"):
+        cases = [case for case in result.cases if case.verdict == verdict and case.reading]
+        yield _case_table(verdict, cases, result.columns)
+    yield _listed("Outputs", sections.output_counts(result), folded=True)
+    differences = [
+        table_row(code(formats.fact(text)) for text in (each.what, each.ref, each.new))
+        for each in result.differences
+    ]
+    yield Section("How the environments differ", differences, table_head(("", *SIDES)), True)
+
+
+def _overview(result: Result) -> Iterator[Line]:
+    for device, cases in result.by_device.items():
+        counts = Counter(case.verdict for case in cases)
+        listed = ", ".join(f"{counts[v]:,} {v}" for v in VERDICTS if counts[v])
+        yield Line(f"{sections.device_title(result, device, len(cases))}: {listed}")
+    yield from (Line(sections.side_title(result, side)) for side in SIDES)
+    if machine := sections.machine_title(result):
+        yield Line(f"machine: {machine}")
+    yield from (Line(f"{key}: {value}") for key, value in result.labels.items())
+
+
+def _models(result: Result) -> Iterator[Section]:
+    totals = (line for m in result.models for line in sections.model_total(m, True, ops=False))
+    yield _listed("Models", totals)
+    ops = [
+        table_row([*sections.op_cells(op), f"{model.name} ({model.device})"])
+        for model in result.models
+        for op in model.ops
+    ]
+    head = table_head((*sections.OP_COLUMNS, "model"), sections.OP_COLUMNS[:-1])
+    yield Section("Each op's share", ops, head, folded=True)
+
+
+def _case_table(verdict: str, cases: Sequence[CaseResult], optional: Sequence[str]) -> Section:
+    numbers = (*_NUMBERS, *(rows.OPTIONAL[name] for name in optional))
+    cells = []
+    for case in sorted(cases, key=lambda case: -abs(rows.delta_of(case))):
+        assert case.reading
+        own = rows.number_cells(case.reading) | rows.optional_cells(case)
+        own |= {"case": code(formats.title(case.case)), "id": code(case.case.id[: rows.ID_SHOWN])}
+        cells.append(own | {"notes": "; ".join(rows.remarks(case))})
+    columns = (*numbers, "case", "id", *["notes"] * any(own["notes"] for own in cells))
+    return Section(
+        f"{rows.MARKS[verdict]} {len(cases):,} {verdict}",
+        [table_row(own[column] for column in columns) for own in cells],
+        table_head(columns, numbers),
+        folded=verdict != "regressed" or len(cases) > _ROWS_UNFOLDED,
+    )
