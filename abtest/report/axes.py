@@ -53,19 +53,25 @@ def _axis(
     return Axis(scale, low, high, sorted(ticks))
 
 
+def _log_ratio(delta: float) -> float:
+    """Halving mirrors doubling."""
+    return math.log(max(1 + delta, 1e-9))
+
+
 def _stretched(delta: float) -> float:
-    """Halving mirrors doubling, and a 5% change can still be seen beside a thirtyfold one."""
-    return math.asinh(math.log(max(1 + delta, 1e-9)) / _EVEN_WITHIN)
+    """A 5% change can still be told from none beside a thirtyfold one."""
+    return math.asinh(_log_ratio(delta) / _EVEN_WITHIN)
 
 
 def _delta_label(delta: float) -> str:
     return formats.percent(delta).replace(".0%", "%").replace("-", "−") if delta else "0"
 
 
-def delta_axis(deltas: Iterable[float], threshold: float, spacing: float = 0.11) -> Axis:
+def delta_axis(deltas: Iterable[float], threshold: float, stretched: bool = False) -> Axis:
     """It always has room for the threshold, a fraction, on both sides of zero."""
     shown = [*deltas, 1.5 * threshold, -min(1.5 * threshold, 0.9)]
-    return _axis(_stretched, shown, _ROUND_DELTAS, _delta_label, spacing)
+    scale = _stretched if stretched else _log_ratio
+    return _axis(scale, shown, _ROUND_DELTAS, _delta_label, 0.13)
 
 
 def log_axis(values: Sequence[float], label: Callable[[float], str]) -> Axis:

@@ -144,7 +144,7 @@ def histogram(result: Result) -> Histogram | None:
     if not (timed := [case for case in result.cases if case.reading]):
         return None
     threshold = result.rules.threshold / 100
-    x = axes.delta_axis(map(delta_of, timed), threshold, spacing=0.13)
+    x = axes.delta_axis(map(delta_of, timed), threshold, stretched=True)
     bins: Mapping[int, Counter[str]] = {number: Counter() for number in range(_BINS)}
     for case in timed:
         bins[min(_BINS - 1, int(_BINS * x.place(delta_of(case))))][case.verdict] += 1

@@ -18,7 +18,7 @@ _COLOURS = {
     "regressed": "#cf3430",
     "improved": "#0b8577",
     "unchanged": "#7d8797",
-    "inconclusive": "#c48100",
+    "inconclusive": "#e3a822",
 }
 _BAND, _GRID, _INK = "#eceff4", "#e1e4ea", "#59626f"
 _MOST_PANELS, _COLUMNS = 11, 3

@@ -1,0 +1,81 @@
+"""Results with known contents, from the fake machine."""
+
+from dataclasses import replace
+from functools import cache
+
+from abtest.case import Case
+from abtest.results import Difference, Rules
+from abtest.search.findings import completed
+from tests.fake import Truth, run_fake
+
+AWKWARD = (
+    '</script><img src=x onerror="window.ran=1"> @someone #12 GH-3 a|b \\| `tick ``two **bold** '
+    "[link](https://example.test) $x^$ :smile: _under_ ~~gone~~ &amp; <!-- ]]> \x00\x1b\n\uffff\udc80"
+)
+
+
+def sized(workload, count, **more):
+    return [
+        Case(workload, "a = range(n)", "sum(a)", {"n": 10 * 2**power}, **more)
+        for power in range(count)
+    ]
+
+
+def with_findings(result):
+    return replace(result, findings=completed((), result.cases, Rules()))
+
+
+@cache
+def mixed():
+    """6 regressed, 4 improved, 5 unchanged and 1 failed on the new side."""
+    truths = {
+        "slower": Truth(ratio=1.5),
+        "faster": Truth(ratio=0.5),
+        "same": Truth(),
+        "broken": Truth(faults={"new": ("raised", "ValueError: no")}),
+    }
+    cases = [*sized("same", 5), *sized("faster", 4), *sized("slower", 6), *sized("broken", 1)]
+    return replace(
+        with_findings(run_fake(truths, cases=cases).result),
+        environments={side: {"name": f"env-{side}", "imports": {}} for side in ("ref", "new")},
+        differences=[Difference("numpy", "2.2.6", "2.3.5")],
+        labels={"branch": "topic"},
+    )
+
+
+@cache
+def on_a_gpu():
+    truths = {"kernel": Truth(1e-3, 1.4, kernel_s=9e-4, kernel_ratio=1.45)}
+    return run_fake(truths, device="cuda").result
+
+
+@cache
+def awkward():
+    """With AWKWARD wherever a user's text can be."""
+    truths = {AWKWARD: Truth(ratio=2), "broken": Truth(faults={"new": ("raised", AWKWARD)})}
+    cases = [Case(AWKWARD, "", f"text = {AWKWARD!r}", {"$n^$": n, "s": "@x|`"}) for n in (1, 2)]
+    result = run_fake(truths, cases=[*cases, Case("broken", "", "pass")]).result
+    return replace(
+        with_findings(result),
+        environments={side: {"name": AWKWARD, "imports": {}} for side in ("ref", "new")},
+        differences=[Difference(AWKWARD, AWKWARD, None)],
+        warnings=[AWKWARD],
+        labels={AWKWARD: AWKWARD},
+    )
+
+
+def copied(result, times, rename=lambda name, number: name):
+    """Many cases, without the time that measuring them would take."""
+    cases = [
+        replace(
+            each,
+            case=replace(
+                each.case,
+                workload=rename(each.case.workload, number),
+                params={**each.case.params, "copy": number},
+            ),
+        )
+        for number in range(times)
+        for each in result.cases
+    ]
+    return replace(result, cases=cases)

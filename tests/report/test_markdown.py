@@ -1,0 +1,81 @@
+import re
+from dataclasses import replace
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from abtest.report import formats
+from abtest.report.markdown import Section, as_markdown, code, escape, fitted, table
+from tests.report import runs
+
+GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+LIVE = re.compile(r"[@#$]|://|www\.|GH-\d|:\w+:")
+PIECES = [*"\\`*_[]()<>&~|#@$:!-+=. \n1aé", "www.", "GH-1", "&amp;", "://", "``", "    "]
+texts = st.lists(st.sampled_from(PIECES), min_size=1, max_size=12).map("".join)
+
+
+def inlines(markdown):
+    return [token.children for token in GITHUB.parse(markdown) if token.type == "inline"]
+
+
+def shown(children):
+    """What a reader sees. It fails on any markup, and on what GitHub would act on."""
+    assert {child.type for child in children} <= {"text", "code_inline"}
+    assert not [c.content for c in children if c.type == "text" and LIVE.search(c.content)]
+    return "".join(child.content for child in children)
+
+
+@given(texts.filter(lambda text: text.strip(" ")))
+@example(runs.AWKWARD)
+@example("1. a")
+@example("---")
+def test_any_text_reads_the_same_alone_and_in_a_table(text):
+    expected = formats.printable(text).strip()
+    assert GITHUB.parse(escape(text))[0].type == "paragraph_open"
+    assert list(map(shown, inlines(escape(text)))) == [expected]
+    cells = inlines(table(["a", "b", "c"], [[text, code(text), "last"]]))
+    assert list(map(shown, cells[3:])) == [expected, expected, "last"]
+
+
+def test_the_report_leads_with_the_conclusion_and_findings():
+    text = as_markdown(runs.mixed())
+    parts = [
+        "6 cases regressed, 1 case failed on the new side only.",
+        "branch: topic",
+        "slower is 5",
+        "ValueError: no",
+        "### ▲ 6 regressed",
+        "<summary>▼ 4 improved",
+        "| `numpy` | `2.2.6` | `2.3.5` |",
+    ]
+    places = [text.index(part) for part in parts]
+    assert places == sorted(places)
+    assert "Left out" not in text
+    assert "kernel slower; device clock +4" in as_markdown(runs.on_a_gpu())
+
+
+def test_users_text_stays_text_throughout_a_report():
+    text = as_markdown(runs.awkward())
+    own_html = re.compile(r"</?(sub|details|summary)>|<!-- abtest -->")
+    seen = [shown(children) for children in inlines(own_html.sub("", text))]
+    assert sum(formats.printable(runs.AWKWARD) in each for each in seen) >= 9
+
+
+@pytest.mark.parametrize("name", ["{}{}", "{}" + "😀|" * 400 + "{}"], ids=["short", "long"])
+def test_a_huge_run_fits_a_comment_and_says_what_is_missing(name):
+    result = runs.copied(runs.mixed(), 150, name.format)
+    result = replace(result, warnings=["w" * 10**5] * 200, findings=result.findings * 300)
+    text = as_markdown(result)
+    assert 60_000 < len(text.encode()) <= 65_536
+    regressed = text.partition("900 regressed</summary>")[2].partition("</details>")[0]
+    left_out = int(re.search(r"Left out for length: (\d+) of 900", regressed)[1])
+    assert 0 < regressed.count("\n| +") == 900 - left_out
+    assert all(part in text for part in ("slower is", "ValueError: no", "`2.3.5`"))
+
+
+@given(st.lists(st.lists(st.integers(0, 300), max_size=30), max_size=5), st.integers(1000, 3000))
+def test_any_sections_fit_any_limit(lengths, limit):
+    sections = [Section("t", ["é" * n for n in own], "head", folded=True) for own in lengths]
+    assert len(fitted("top", sections, "bottom", limit).encode()) <= limit
