@@ -5,7 +5,17 @@ from typing import TYPE_CHECKING, Any
 from abtest.version import __version__
 
 if TYPE_CHECKING:
-    from abtest.api import bisect, compare, history, hunt, load, nightly
+    from abtest.api import (
+        backends,
+        best_options,
+        bisect,
+        compare,
+        history,
+        hunt,
+        load,
+        nightly,
+        tune,
+    )
     from abtest.errors import AbtestError
     from abtest.results import Result
 
@@ -13,12 +23,15 @@ __all__ = [
     "AbtestError",
     "Result",
     "__version__",
+    "backends",
+    "best_options",
     "bisect",
     "compare",
     "history",
     "hunt",
     "load",
     "nightly",
+    "tune",
 ]
 
 

@@ -5,21 +5,27 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from abtest import values
 from abtest.culprits import Bisected
 from abtest.errors import AbtestError
 from abtest.listener import Listener
 from abtest.nights import Night
 from abtest.options import Options
 from abtest.report import exports
+from abtest.report.data_exports import write_data
 from abtest.results import Result
 from abtest.runner.conclude import stored_result
 from abtest.runner.run import run
+from abtest.speedups import Speedups
 from abtest.trends import History
+from abtest.tunings import Tuned
+
+Place = str | os.PathLike[str] | None
 
 
 def compare(
-    ref: str | os.PathLike[str] | None = None,
-    new: str | os.PathLike[str] | None = None,
+    ref: Place = None,
+    new: Place = None,
     **options: Any,
 ) -> Result:
     """Measure two environments. Each flag of `abtest run` is a keyword: `op=["sort"], cases=8`.
@@ -31,8 +37,8 @@ def compare(
 
 
 def hunt(
-    ref: str | os.PathLike[str] | None = None,
-    new: str | os.PathLike[str] | None = None,
+    ref: Place = None,
+    new: Place = None,
     **options: Any,
 ) -> Result:
     """As `abtest hunt`. The result's cases are the winners, measured afresh."""
@@ -63,9 +69,7 @@ def nightly(**options: Any) -> Night:
     return night
 
 
-def history(
-    state: str | os.PathLike[str] | None = None, *workloads: str, **options: Any
-) -> History:
+def history(state: Place = None, *workloads: str, **options: Any) -> History:
     """As `abtest history`. Its `to_dataframe` gives the trends."""
     from abtest.report.night_exports import write_history
     from abtest.runner.history import history
@@ -73,6 +77,41 @@ def history(
     read = Options.read({"state": state and os.fspath(state), **options})
     write_history(found := history(read, workloads), read)
     return found
+
+
+def backends(ref: Place = None, new: Place = None, **options: Any) -> Speedups:
+    """As `abtest backends`: `model="pkg:factory", backend=["inductor"]`."""
+    from abtest.runner.backends import backends
+
+    read = _for_real({"ref": ref and os.fspath(ref), "new": new and os.fspath(new), **options})
+    write_data(found := backends(read, Listener()), read)
+    return found
+
+
+def tune(ref: Place = None, **options: Any) -> Tuned:
+    """As `abtest tune`: `suite="kernels.toml"`."""
+    from abtest.runner.tune import tune
+
+    read = _for_real({"ref": ref and os.fspath(ref), **options})
+    write_data(tuned := tune(read, Listener()), read)
+    return tuned
+
+
+def best_options(
+    workload: str,
+    params: Mapping[str, Any],
+    k: int = 1,
+    hardware: str | None = None,
+    **options: Any,
+) -> list[dict[str, Any]]:
+    """The best `k` that `tune` cached for this shape on hardware like this machine's, or none.
+
+    `cache_file`, `mode`, `device`, `threads` and `ref` narrow it as their flags would. The newest
+    tuning that fits is taken. `hardware` may name another, or be "any".
+    """
+    from abtest.runner.tune import best_options
+
+    return best_options(workload, values.parameters(params), k, Options.read(options), hardware)
 
 
 def _for_real(options: Mapping[str, Any]) -> Options:
@@ -83,8 +122,8 @@ def _for_real(options: Mapping[str, Any]) -> Options:
 
 def _measured(
     measure: Callable[[Options, Listener], Result | None],
-    ref: str | os.PathLike[str] | None,
-    new: str | os.PathLike[str] | None,
+    ref: Place,
+    new: Place,
     options: Mapping[str, Any],
 ) -> Result:
     read = _for_real({"ref": ref and os.fspath(ref), "new": new and os.fspath(new), **options})

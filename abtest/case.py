@@ -106,6 +106,15 @@ class Case:
     """How many the whole recording has."""
     skip: str = ""
     """Why it cannot run, if that is known beforehand."""
+    variants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """For a side, variables over `params`: a backend, or a candidate's options."""
+    stands_for: str = ""
+    """The user's statement, where `stmt` runs it under a backend."""
+
+    @property
+    def source(self) -> str:
+        """The code that says what the result means."""
+        return self.stands_for or self.stmt
 
     @cached_property
     def id(self) -> str:
@@ -122,6 +131,7 @@ class Case:
             "planted": self.planted,
             "host": self.host,
             "model": self.model,
+            "variants": self.variants,
         }
         # Leaving out empty fields lets a release add one without changing existing ids.
         text = json.dumps({key: value for key, value in content.items() if value}, sort_keys=True)

@@ -65,6 +65,11 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:12]
 
 
+def content_digest(path: str | Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
+
+
 def write_whole(path: Path, content: str | bytes) -> None:
     """Replace `path` in one step, so that a reader never sees half of it."""
     data = content.encode(errors="backslashreplace") if isinstance(content, str) else content

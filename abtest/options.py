@@ -10,6 +10,7 @@ from abtest.errors import AbtestError, suggestion
 from abtest.privacy import shown_variables, without_credentials
 
 DEFAULT_OPS = ("topk", "std", "sort", "matmul")
+TUNE_THRESHOLD = 2.0
 
 
 def _flag(
@@ -105,8 +106,8 @@ class Options:
         WORK_GROUP, "FILE|DIR", values.many(values.path),
         "replay a model's ATen calls from operator logs or a profiler trace", ())
     model: tuple[str, ...] = _flag(
-        WORK_GROUP, "pkg:factory", values.many(values.name),
-        "a function that returns (model, inputs)", ())
+        WORK_GROUP, "pkg:factory|PATH", values.many(values.name),
+        "a function that returns (model, inputs), a .pt2 archive or a folder of subgraphs", ())
     setup: str = _flag(WORK_GROUP, "CODE", values.lines, "code to run before --stmt is timed", "")
     stmt: str = _flag(WORK_GROUP, "CODE", values.lines, "a statement to time", "")
     restore: str = _flag(

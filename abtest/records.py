@@ -29,6 +29,8 @@ class Timing:
     peak_device_bytes: int = 0
     call_peak_bytes: int | None = None
     """What one call takes on its device beyond its inputs, if that was asked for."""
+    compile_s: float | None = None
+    """How long its backend took to get ready."""
 
     @property
     def calls(self) -> int:

@@ -11,7 +11,17 @@ from abtest.files import read_text, read_toml
 from abtest.options import EXPORTS, FLAGS, Options, field_name, read_value
 
 _PATHS = ("suite", "shapes", "path", "out", "resume", "from_", "state", "cache_file", *EXPORTS)
-_PATHS_OR_NAMES = ("ref", "new", "baseline", "repo", "recipe", "with_", "ref_index", "new_index")
+_PATHS_OR_NAMES = (
+    "ref",
+    "new",
+    "baseline",
+    "model",
+    "repo",
+    "recipe",
+    "with_",
+    "ref_index",
+    "new_index",
+)
 _COMMAND_TABLES = ("nightly", "backends", "tune", "select")
 _SOURCES = ("op", "op_collection", "suite", "shapes", "model")
 _WORKLOADS = (*_SOURCES, "stmt", "setup", "restore")

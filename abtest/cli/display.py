@@ -51,10 +51,14 @@ def report_stream(options: Options) -> IO[str]:
 
 
 def show_result(result: Result, options: Options, table_note: str = "", full: bool = False) -> None:
+    show_report(result, options, table_note, full)
+    exports.write_targets(result, options)
+
+
+def show_report(result: Result, options: Options, table_note: str, full: bool = False) -> None:
     stream = report_stream(options)
     report = TextReport(result, console_for(stream).width, full, table_note)
     print_lines(report.summary() if options.quiet else report.whole(), stream)
-    exports.write_targets(result, options)
 
 
 def show_lines(lines: Iterable[Line], options: Options, path_note: str = "") -> None:

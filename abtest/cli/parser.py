@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from abtest.errors import AbtestError, suggestion
 from abtest.options import (
+    BACKEND_GROUP,
     BISECT_GROUP,
     BUILD_GROUP,
     EXPORT_GROUP,
@@ -18,6 +19,8 @@ from abtest.options import (
     RUN_GROUP,
     SELECT_GROUP,
     SIDES_GROUP,
+    TUNE_GROUP,
+    TUNE_THRESHOLD,
     VERDICT_GROUP,
     WORK_GROUP,
     Options,
@@ -34,6 +37,8 @@ COMMANDS = {
     "bisect": "find the commits, or the releases, that made something slower",
     "nightly": "compare the newest build with last night's and with a baseline",
     "history": "show the nights' trends, and accept regressions",
+    "backends": "time models under eager, TorchScript, Inductor, CUDA graphs and others",
+    "tune": "search a workload's options for the fastest on each shape",
     "select": "choose the few kernel templates that serve many shapes best",
     "env": "create, snapshot, list, compare and remove environments",
     "doctor": "check whether this machine is fit for measuring",
@@ -69,6 +74,24 @@ NIGHTLY_FLAGS = (
         *("from_", "case", "resume", "dry_run"),
     ),
 )
+_NOT_FOR_CONTESTS = (
+    *("test_variance", "plant", "from_", "case", "shapes", "resume", "dry_run", "findings"),
+    *("gpu_lockdown", "columns", "label", *_but(EXPORTS, "json", "csv")),
+)
+BACKENDS_FLAGS = (
+    *flags_in(BACKEND_GROUP),
+    "cache_file",
+    *_but(RUN_FLAGS, *_NOT_FOR_CONTESTS, "mode", "isolate", "cudagraph"),
+)
+TUNE_FLAGS = (
+    *flags_in(TUNE_GROUP, HUNT_GROUP),
+    *_but(
+        RUN_FLAGS,
+        *_NOT_FOR_CONTESTS,
+        *("new", "pr", "base", "new_var", "new_index", "out", "allow", "strict", "csv"),
+        *("op", "op_collection", "model", "setup", "stmt", "restore"),
+    ),
+)
 SELECT_FLAGS = (*flags_in(SELECT_GROUP), "json")
 _EXIT_CODES = (
     "exit codes: 0 nothing regressed, 1 a regression, 2 bad input, 3 incomplete, 130 interrupted"
@@ -99,6 +122,8 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         "bisect": _bisect,
         "nightly": _nightly,
         "history": _history,
+        "backends": _backends,
+        "tune": _tune,
         "select": _select,
         "env": _env,
         "doctor": _doctor,
@@ -114,11 +139,13 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     return parsed
 
 
-def _add_flags(parser: argparse.ArgumentParser, names: Collection[str]) -> None:
+def _add_flags(
+    parser: argparse.ArgumentParser, names: Collection[str], defaults: Options | None = None
+) -> None:
     """Values stay as typed, and absent flags stay None, so that the config can fill them in."""
     groups: dict[str, Any] = {}
     for name in names:
-        about, default = FLAGS[name].metadata, getattr(Options(), name)
+        about, default = FLAGS[name].metadata, getattr(defaults or Options(), name)
         if about["group"] not in groups:
             groups[about["group"]] = parser.add_argument_group(about["group"])
         how: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
@@ -196,6 +223,20 @@ def _history() -> _Parser:
     parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
     parser.add_argument("--note", default="", metavar="TEXT", help="why it is accepted")
     _add_flags(parser, ("state", "machine", "json", "csv", "html"))
+    return parser
+
+
+def _backends() -> _Parser:
+    parser = _Parser("abtest backends", description=COMMANDS["backends"])
+    parser.usage = "abtest backends (--ref ENV [--new ENV] --model MODEL | --stats) [flags]"
+    _add_flags(parser, BACKENDS_FLAGS)
+    return parser
+
+
+def _tune() -> _Parser:
+    parser = _Parser("abtest tune", description=COMMANDS["tune"])
+    parser.usage = "abtest tune --ref ENV --suite FILE [flags]"
+    _add_flags(parser, TUNE_FLAGS, Options(threshold=TUNE_THRESHOLD))
     return parser
 
 

@@ -89,6 +89,11 @@ class Evidence:
     def failure(self) -> Failure | None:
         return next((failure for failure in self.failures if failure.confirmed), None)
 
+    @property
+    def wrong(self) -> str | None:
+        """How the outputs differed, if they ever did."""
+        return next((each.detail for each in self.outputs if each.status == "differ"), None)
+
     def mean_call_s(self, side: str) -> float:
         return self._seconds[side] / self.calls
 

@@ -21,6 +21,8 @@ class Method:
     memory: bool = False
     replicates: int | None = None
     """For a search that only needs a rough figure: stop at this many, if not before."""
+    contest: bool = False
+    """The sides are variants that compete, so one with wrong outputs is timed no further."""
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ class Operation:
             return cls(case.workload.removeprefix("aten."), "", True, False)
         if case.mode != "fwd":
             return cls("", case.setup.rpartition("\n")[2], False, True)
-        body = ast.parse(case.stmt).body
+        body = ast.parse(case.source).body
         while isinstance(body[-1], ast.With) and len(body) == 1:
             body = body[-1].body
         last = body[-1]

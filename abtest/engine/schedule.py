@@ -218,6 +218,8 @@ class Schedule:
         evidence = entry.evidence
         if evidence.failure or evidence.skip or evidence.case.device not in self._devices:
             return False
+        if self._method.contest and evidence.wrong:
+            return False
         if not evidence.replicates:
             return True
         if len(evidence.replicates) >= (self._method.replicates or math.inf):
@@ -292,7 +294,7 @@ class Schedule:
             least = min(uses[each] for each in device.rotation.parents)
             fits = uses[parent] == least and not (entry.wants_parent and least)
             if self._method.isolate:
-                fits = fits and entry.evidence.case.workload == lead.evidence.case.workload
+                fits = fits and _kind(entry) == _kind(lead)
             if fits and not entry.suspect and self._memory_needed(entry) <= self._free_bytes:
                 entries.append(entry)
                 cost += entry.cost_s
@@ -321,6 +323,11 @@ class Schedule:
             if evidence.replicates or entry.put_off or len(self._open) == 1
             else max(allowance_s, 2 * entry.cost_s),
         )
+
+
+def _kind(entry: _Entry) -> object:
+    """What `isolate` keeps apart."""
+    return entry.evidence.case.workload, entry.evidence.case.variants
 
 
 def _wants_another(entry: _Entry, device: _Device) -> bool:

@@ -34,7 +34,7 @@ def tolerance(case: Case, call: Summary, dtype: str, shape: Sequence[int]) -> To
         return Tolerance(check.rtol, check.atol)
     if Operation.of(case).is_exact:
         return Tolerance(0.0, check.atol)
-    convolves = call.has_model or _CONVOLUTION.search(f"{case.workload} {case.stmt}")
+    convolves = call.has_model or _CONVOLUTION.search(f"{case.workload} {case.source}")
     if case.device == "cuda" and "float32" in kinds and convolves:
         kinds.add("float16")  # cuDNN rounds to TF32 by default.
     coarsest = max(_USUAL[kind] for kind in kinds)
@@ -51,7 +51,7 @@ def tolerance(case: Case, call: Summary, dtype: str, shape: Sequence[int]) -> To
 def _terms(case: Case, call: Summary, shape: Sequence[int]) -> float:
     """How many numbers may have been added up for one element of the result."""
     largest = max(map(math.prod, call.input_shapes), default=1)
-    if "cum" in f"{case.workload} {case.stmt}":
+    if "cum" in f"{case.workload} {case.source}":
         return largest
     inner = max((max(each) for each in call.input_shapes if len(each) > 1), default=1)
     return max(inner, max(largest, case.flops or 0) / max(1, math.prod(shape)))

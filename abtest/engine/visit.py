@@ -51,6 +51,7 @@ class Visitor:
         self._order = rng.sample(sorted(workers), len(workers))
         self._visit = Visit()
         self._first_call_s: dict[str, float] = {}
+        self._compile_s: dict[str, float | None] = {}
         self._plan = BlockPlan({}, 0)
         self._brief = False
         self._on_device: dict[str, list[DeviceBlock]] = {}
@@ -88,6 +89,7 @@ class Visitor:
                 peak_bytes=usage[side].peak_bytes,
                 peak_device_bytes=usage[side].peak_device_bytes,
                 call_peak_bytes=call_peaks.get(side),
+                compile_s=self._compile_s.get(side),
             )
             if any(block.synchronises for block in self._on_device[side]):
                 visit.caveats.append(SYNCHRONISES)
@@ -113,7 +115,7 @@ class Visitor:
         job, case, worker = self._job, self._job.case, self._workers[side]
         watch = not job.call_s and not case.restore and not case.mutates
         with self._catching(side):
-            worker.load(case, case.planted if side == NEW else 0, watch)
+            self._compile_s[side] = worker.load(case, case.planted if side == NEW else 0, watch)
             if job.check_outputs and case.check:
                 first, self._check.calls[side] = worker.first_call(case.check.code)
             elif job.skip_warm_up:

@@ -3,12 +3,14 @@
 import filecmp
 import hashlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from abtest.environments.environment import Environment
 from abtest.errors import AbtestError
+from abtest.files import content_digest, digest
 from abtest.privacy import shown_variables
 from abtest.results import Difference
 
@@ -26,6 +28,7 @@ class Fingerprint:
         self, environment: Environment, seen: Description, variables: Mapping[str, str]
     ) -> None:
         self.variables = variables
+        self._digests: dict[str, str] = {}
         self._sites = [folder for folder in seen["search_path"] if folder.endswith(_INSTALLED)]
         files = {file for file in seen["loaded"] if not file.startswith(_OWN_CODE)}
         self.indirect: Mapping[str, str] = seen["indirect"]
@@ -34,7 +37,7 @@ class Fingerprint:
             *(i["location"] for i in seen["imports"].values()),
             *self.indirect.values(),
         ]:
-            if not any(part in _INSTALLED for part in Path(location).parts):
+            if not _is_installed(location):
                 files.update(_code_files(location))
         self._files = sorted(filter(os.path.isfile, files))
         _check_frozen(environment, self._files)
@@ -54,6 +57,25 @@ class Fingerprint:
             "stamp": hashlib.sha256(ascii(self._state).encode()).hexdigest()[:16],
         }
 
+    @cached_property
+    def identity(self) -> str:
+        """The same for the same build in any place, whatever the workloads are."""
+        about = self.description
+        build = {k: v for k, v in about["build"].items() if k.startswith("torch")}
+        keys = ("python", "implementation", "commit", "packages", "conda_packages", "variables")
+        return digest([about[key] for key in keys], build)
+
+    def own_code(self, modules: Iterable[str]) -> dict[str, str]:
+        """A digest of each of these that is not installed, and so has no version to go by."""
+        imports = self.description["imports"]
+        places = {name: imports[name]["location"] for name in modules if name in imports}
+        for place in places.values():
+            if place not in self._digests and not _is_installed(place):
+                self._digests[place] = digest(sorted(map(content_digest, _code_files(place))))
+        return {
+            name: self._digests[place] for name, place in places.items() if place in self._digests
+        }
+
     def changed(self) -> str | None:
         """A file that is no longer as it was."""
         now = self._read_state()
@@ -66,6 +88,10 @@ class Fingerprint:
             records = [entry for entry in entries if entry.endswith(".dist-info")]
             state[site] = [(r, _file_state(os.path.join(site, r, "RECORD"))) for r in records]
         return state
+
+
+def _is_installed(location: str) -> bool:
+    return any(part in _INSTALLED for part in Path(location).parts)
 
 
 def _check_frozen(environment: Environment, files: Sequence[str]) -> None:

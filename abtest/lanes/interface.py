@@ -88,7 +88,8 @@ class Disturbance:
 class Worker(Protocol):
     """One side's process. Any call may raise WorkerFault or Cancelled."""
 
-    def load(self, case: Case, slowdown: float, watch_inputs: bool) -> None: ...
+    def load(self, case: Case, slowdown: float, watch_inputs: bool) -> float | None:
+        """Returns how long compiling took, if the case says."""
 
     def first_call(self, check: str) -> tuple[Block, Summary]:
         """One call, whose result is held until `drop_result`."""

@@ -121,7 +121,7 @@ class LocalExecutor:
             link = Link(self._cancellation)
             try:
                 parent.fork(link, cpus, _visible_gpu(place))
-                return WorkerProcess(link, parent, self._guard, timeout, gpu)
+                return WorkerProcess(link, parent, side, self._guard, timeout, gpu)
             except BaseException as error:
                 link.close()
                 if not isinstance(error, Died | WorkerFault):

@@ -62,13 +62,14 @@ class WorkerProcess:
         self,
         link: Link,
         parent: Parent,
+        side: str,
         guard: MemoryGuard,
         timeout: float,
         gpu_settings: Mapping[str, bool] | None,
     ) -> None:
         assert link.process
         self._link, self._process, self._parent, self._guard = link, link.process, parent, guard
-        self._timeout, self._gpu_settings = timeout, gpu_settings
+        self._side, self._timeout, self._gpu_settings = side, timeout, gpu_settings
         self._status: int | None = None
         self._ended = self._frozen = self._may_have_children = False
         self._fault: WorkerFault | None = None
@@ -97,9 +98,11 @@ class WorkerProcess:
         if not self._ended:
             pin(self._process.pid, cpus)
 
-    def load(self, case: Case, slowdown: float, watch_inputs: bool) -> None:
-        request = {"case": case.to_json(), "seed": case.seed, "gpu": self._gpu_settings}
-        self._ask({"op": "load", "slowdown": slowdown, "watch": watch_inputs, **request})
+    def load(self, case: Case, slowdown: float, watch_inputs: bool) -> float | None:
+        own = case.to_json() | {"params": {**case.params, **case.variants.get(self._side, {})}}
+        request = {"case": own, "seed": case.seed, "gpu": self._gpu_settings}
+        answer = self._ask({"op": "load", "slowdown": slowdown, "watch": watch_inputs, **request})
+        return answer.get("compile_s")
 
     def first_call(self, check: str) -> tuple[Block, Summary]:
         answer = self._ask({"op": "first_call", "check": check})

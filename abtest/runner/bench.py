@@ -3,7 +3,7 @@
 import importlib
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
 from abtest.case import Case
@@ -59,7 +59,7 @@ class Bench:
         for place in places:
             self.executor.start_parents(place, range(parent, parent + at_once), cores)
         importlib.import_module("scipy.special")  # Now, not in a lane that should be timing.
-        statements = dict.fromkeys(case.stmt for case in job.cases)
+        statements = dict.fromkeys(case.source for case in job.cases)
         names = [m for statement in statements for m in top_level_imports(statement)]
         modules = list(dict.fromkeys([*_modules(job.cases, top_level_imports), *names]))
         for side, environment in job.sides.environments.items():
@@ -80,12 +80,18 @@ class Bench:
         rules: Rules,
         budget: Budget,
         save: Callable[[Record], None] = lambda record: None,
-        replicates: int | None = None,
+        method: Method | None = None,
     ) -> None:
-        """Adds to `evidence`. With `replicates`, no case gets more than that."""
+        """Adds to `evidence`. The options' own choices are added to `method`."""
         options, cases = self.job.options, [each.case for each in evidence.values()]
-        weigh = "memory" in options.columns
-        method = Method(options.warmup, options.iter, options.isolate, weigh, replicates)
+        method = method or Method()
+        method = replace(
+            method,
+            warmup=options.warmup,
+            loops=options.iter,
+            isolate=options.isolate,
+            memory="memory" in options.columns,
+        )
         alpha, began, done = alpha_per_case(rules, cases), time.monotonic(), 0
         for phase in _phases(cases):
             own = {case.id: evidence[case.id] for case in phase}
@@ -103,12 +109,12 @@ class Bench:
                 left_s = progress.left_s + later * (progress.elapsed_s + progress.left_s)
                 settled = done + progress.settled
                 whole = Progress(len(cases), settled, progress.replicates, elapsed_s, left_s)
-                self._tick(whole, shown=not replicates)
+                self._tick(whole, shown=method.contest or not method.replicates)
 
             try:
                 measurement.run(on_tick)
             finally:
-                self.lane_s += 0 if replicates else measurement.lane_s
+                self.lane_s += 0 if method.replicates else measurement.lane_s
             done += len(phase)
         self._check_sides()
 
@@ -119,15 +125,15 @@ class Bench:
     @contextmanager
     def workers_for(self, case: Case) -> Iterator[dict[str, WorkerProcess]]:
         placement = self.job.hardware.place([case])
-        parent, place = self._open_lanes(placement).first, placement.places[0]
+        fork, cpus = self.forker(placement), placement.places[0].cpus
         with ExitStack() as stack:
-            workers = {}
-            for side in SIDES:
-                workers[side] = self.executor.fork(
-                    place, parent, side, place.cpus, self.job.options.timeout
-                )
-                stack.callback(workers[side].close)
-            yield workers
+            yield {side: stack.enter_context(closing(fork(side, cpus))) for side in SIDES}
+
+    def forker(self, placement: Placement) -> Callable[[str, Sequence[int]], WorkerProcess]:
+        """Makes a side's worker on the given cores, for work that is not timed by a lane."""
+        parent, place = self._open_lanes(placement).first, placement.places[0]
+        timeout = self.job.options.timeout
+        return lambda side, cpus: self.executor.fork(place, parent, side, cpus, timeout)
 
     def _open_lanes(self, placement: Placement) -> Parents:
         self.executor.open_lanes(placement)

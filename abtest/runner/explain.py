@@ -8,6 +8,7 @@ from dataclasses import replace
 from abtest.case import Case
 from abtest.engine.assess import assess
 from abtest.engine.evidence import gather
+from abtest.engine.job import Method
 from abtest.engine.measure import Budget
 from abtest.findings import Finding
 from abtest.listener import Listener
@@ -37,7 +38,7 @@ class Prober:
         evidence = gather((replace(case, check=None) for case in cases), ())
         # One slow case must not use up the time of all that follow.
         budget = Budget(min(left_s, max(5.0, _SHARE_FOR_ONE_PROBE * left_s)), chosen=True)
-        self._bench.measure(evidence, self._rules, budget, replicates=replicates)
+        self._bench.measure(evidence, self._rules, budget, method=Method(replicates=replicates))
         results = assess(evidence, self._rules).cases
         as_given = {case.id: case for case in cases}
         self.broken |= {

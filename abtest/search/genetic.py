@@ -52,6 +52,8 @@ class Habitat(Generic[T]):
     """None for a genome that stands for nothing valid."""
     key: Callable[[T], Hashable]
     score: Callable[[Sequence[T]], Sequence[Score | None]]
+    always_breeds: bool = False
+    """Scores are known to differ, even if none is above zero."""
 
 
 def evolve(
@@ -74,7 +76,9 @@ def evolve(
         signal = any(i.score and i.score.value > _STANDS_OUT * i.score.error for i in population)
         with _seeded(rng):
             for _ in range(settings.pop_size - len(elites) - len(children)):
-                bred = signal and rng.random() > _NEWCOMERS
+                bred = (
+                    signal or (habitat.always_breeds and bool(population))
+                ) and rng.random() > _NEWCOMERS
                 genomes = _offspring(population, settings) if bred else iter(())
                 drawn = (habitat.draw(rng) for _ in range(20 * _TRIES))
                 child = next(filter(None, map(born, genomes)), None)

@@ -85,7 +85,7 @@ class _Worker:
         if isinstance(self._clock, CudaClock):
             self._clock.forget_setup()
         self._watch = InputWatch(self._program.inputs()) if watch else None
-        return {}
+        return {"compile_s": self._program.names.get("abtest_compile_s")}
 
     def first_call(self, check: str) -> dict[str, Any]:
         assert self._program

@@ -53,6 +53,8 @@ class FirstCall:
             drew = _random_state(self._program) != self._random_state
             inputs = self._program.inputs().values()
             drew |= any(getattr(value, "abtest_is_random", None) is True for value in inputs)
+            if as_result := self._program.names.get("abtest_checked"):
+                self._result = as_result(self._result)
             if self._check:
                 self._result = eval(self._check, {**self._program.names, "result": self._result})
             flat = _flat(self._result)
@@ -69,7 +71,7 @@ class FirstCall:
         try:
             with os.fdopen(fd, "wb") as file:
                 inputs = [v for v in self._program.inputs().values() if hasattr(v, "ndim")]
-                result, resolved = without_ties(self._result, self._program.stmt, inputs)
+                result, resolved = without_ties(self._result, self._program.source, inputs)
                 flat = _flat(result)
                 arrays = []
                 for path, array in flat.arrays:

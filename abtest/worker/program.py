@@ -40,13 +40,13 @@ class Program:
         module = types.ModuleType("_abtest_case")
         sys.modules[module.__name__] = module
         self.names = vars(module)
-        self.names.update({"device": case["device"], **case["params"]})
+        self.names.update({"device": case["device"], "__abtest_seed__": seed, **case["params"]})
         for index, name in enumerate(sorted(case["tensors"])):
             self.names[name] = make_tensor(case["tensors"][name], seed + index, case["device"])
         made = (self.names[name] for name in case["tensors"])
         self._made = {id(tensor): (weakref.ref(tensor), tensor._version) for tensor in made}
         self._run_setup(case["setup"], seed, case["device"])
-        self.stmt = case["stmt"]
+        self.stmt, self.source = case["stmt"], case["stands_for"] or case["stmt"]
         self._loop = self._compile(self.stmt, "<stmt>", 1)
         self._unrolled: Loop | None = None
         self._keeping: Loop | None = None
@@ -95,7 +95,7 @@ class Program:
 
     def inputs(self) -> dict[str, Any]:
         """The variables that the statement names."""
-        named = {node.id for node in ast.walk(ast.parse(self.stmt)) if isinstance(node, ast.Name)}
+        named = {n.id for n in ast.walk(ast.parse(self.source)) if isinstance(n, ast.Name)}
         return {name: self.names[name] for name in sorted(named) if name in self.names}
 
     def close(self) -> None:

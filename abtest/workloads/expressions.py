@@ -63,7 +63,8 @@ class Expression:
                     f"{self.source!r} uses {node.id!r}, which is not an earlier parameter."
                     + suggestion(node.id, variables)
                 )
-        self.depends = any(isinstance(n, ast.Name) and n.id in variables for n in ast.walk(tree))
+        self.names = {n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and n.id in variables}
+        self.depends = bool(self.names)
         tree = ast.fix_missing_locations(_AsMeant(self.source).visit(tree))
         self._code = compile(tree, "<expression>", "eval")
         self._globals = {"__builtins__": _FUNCTIONS, "__power": _power}

@@ -11,7 +11,7 @@ from abtest.options import Options
 from abtest.workloads.catalog import built_in, collection
 from abtest.workloads.foreign import ForeignSuite, Found, foreign_cases, foreign_suite
 from abtest.workloads.matching import matcher
-from abtest.workloads.models import model_workload
+from abtest.workloads.models import model_workloads
 from abtest.workloads.narrowing import narrowed
 from abtest.workloads.recorded.replay import (
     FLOATS,
@@ -66,7 +66,10 @@ def select(options: Options) -> Selection:
     if recordings and not workloads and (odd := set(options.dtype) - set(FLOATS)):
         raise AbtestError(f"--dtype recasts recorded floats, and {min(odd)} is not one.")
     modes = options.mode or ("fwd",)
-    by_mode = {m: [*workloads, *(model_workload(spec, m) for spec in options.model)] for m in modes}
+    by_mode = {
+        mode: [*workloads, *(w for spec in options.model for w in model_workloads(spec, mode))]
+        for mode in modes
+    }
     for name, uses in Counter(workload.name for workload in by_mode[modes[0]]).items():
         if uses > 1:
             raise AbtestError(f"{uses} workloads are named {name!r}. Each needs its own name.")

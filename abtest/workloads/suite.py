@@ -16,6 +16,8 @@ from abtest.case import ITEM_BYTES
 from abtest.errors import AbtestError, suggestion
 from abtest.files import read_toml
 from abtest.workloads.expressions import Expression
+from abtest.workloads.option_values import KEYS as OPTION_KEYS
+from abtest.workloads.option_values import read_option
 from abtest.workloads.params import (
     Choice,
     Derived,
@@ -32,7 +34,7 @@ GIVEN_VARIABLES = ("max_numel", "device", "fixed")
 _WORKLOAD_KEYS = (
     *("name", "setup", "stmt", "restore", "mutates", "params", "tensors", "constraints"),
     *("flops", "threshold", "devices", "requires", "keywords", "bytes", "modes"),
-    *("check", "rtol", "atol", "slack", "cases", "max_numel", "op"),
+    *("check", "rtol", "atol", "slack", "cases", "max_numel", "op", "options"),
 )
 _FILE_KEYS = ("workload", "defaults", "extends")
 _TENSOR_KEYS = ("shape", "dtype", "steps", "layout", "values", "range")
@@ -144,6 +146,15 @@ def read_workload(raw: Any, folder: Path | None = None) -> Workload:
         with located(f"parameter {name!r}"):
             params[name] = _param(name, spec, (*GIVEN_VARIABLES, *params))
 
+    options = {}
+    for name, spec in read("options", _variables, {}).items():
+        with located(f"option {name!r}"):
+            if name in params:
+                raise ValueError("a parameter has that name too")
+            own = _table(spec, OPTION_KEYS) if isinstance(spec, Mapping) else {"choices": spec}
+            options[name], default = read_option(own)
+            params[name] = Choice([default], [1])
+
     def expression(source: Any) -> Expression:
         return Expression(source, (*GIVEN_VARIABLES, *params))
 
@@ -166,6 +177,7 @@ def read_workload(raw: Any, folder: Path | None = None) -> Workload:
         restore=read("restore", _loop_body, ""),
         mutates=read("mutates", values.switch, False),
         params=params,
+        options=options,
         tensors=tensors,
         constraints=read("constraints", values.many(expression), ()),
         flops=read("flops", expression),

@@ -1,9 +1,10 @@
 """A workload: code to time, and the space that its cases are drawn from."""
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from abtest.values import MODES
 from abtest.workloads.expressions import Expression
@@ -31,6 +32,10 @@ class Workload:
     declared_modes: tuple[str, ...] = ()
     cases: int | None = None
     max_numel: int | None = None
+    options: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    """The values that `tune` may give these parameters. Elsewhere they are at their defaults."""
+    sources: tuple[Path, ...] = ()
+    """The files that hold its model."""
     fixed: tuple[str, ...] = ()
     """The parameters that `--param` has set."""
     collection: str = ""

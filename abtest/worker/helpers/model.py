@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import functools
 import importlib
+import importlib.util
 import inspect
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,7 +17,7 @@ from .once import made_once
 
 def build(module: str, factory: str, device: str, inference: bool) -> tuple[Any, Any, Any]:
     """The model, and its positional and keyword arguments."""
-    make: Any = functools.reduce(getattr, factory.split("."), importlib.import_module(module))
+    make = resolve(module, factory)
     made = make(device=device) if "device" in inspect.signature(make).parameters else make()
     model, args, kwargs = _parts(made, factory)
     is_module = isinstance(model, torch.nn.Module)
@@ -28,6 +30,10 @@ def build(module: str, factory: str, device: str, inference: bool) -> tuple[Any,
     if is_module:
         model.to(device).train(model.training and not inference)
     return model, _moved(args, device), _moved(kwargs, device)
+
+
+def resolve(module: str, name: str) -> Any:
+    return functools.reduce(getattr, name.split("."), importlib.import_module(module))
 
 
 def _parts(made: Any, factory: str) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
@@ -48,3 +54,33 @@ def _moved(value: Any, device: str) -> Any:
     if type(value) in (list, tuple):
         return type(value)(_moved(item, device) for item in value)
     return value
+
+
+def load_exported(path: str, device: str) -> tuple[Any, Any, Any]:
+    """A `torch.export` archive, with the example inputs that it holds."""
+    if not hasattr(getattr(torch, "export", None), "load"):
+        raise NotImplementedError("this torch cannot read torch.export archives")
+    program = torch.export.load(path)
+    if not program.example_inputs:
+        raise ValueError(f"{path} holds no example inputs")
+    args, kwargs = program.example_inputs
+    if importlib.util.find_spec("torch.export.passes"):  # It also moves devices named in the graph.
+        program = importlib.import_module("torch.export.passes").move_to_device_pass(
+            program, device
+        )
+    return program.module().to(device), _moved(args, device), _moved(kwargs or {}, device)
+
+
+def load_subgraph(folder: str, device: str, inference: bool) -> tuple[Any, Any, Any, Any]:
+    """As `build`, and then the saved outputs or None."""
+
+    def saved(name: str) -> Any:
+        path = os.path.join(folder, name)
+        return _moved(torch.load(path, device, weights_only=True), device)
+
+    model = torch.jit.load(os.path.join(folder, "model.ts"), device)
+    model, args, kwargs = _parts((model, saved("example_inputs.pt")), folder)
+    if inference and hasattr(model, "training"):
+        model.eval()
+    has_outputs = os.path.exists(os.path.join(folder, "example_outputs.pt"))
+    return model, args, kwargs, saved("example_outputs.pt") if has_outputs else None

@@ -1,0 +1,238 @@
+"""`tune`: search each shape's options on the lanes, and keep what was found."""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from abtest.engine.evidence import Evidence
+from abtest.engine.visit import SYNCHRONISES
+from abtest.errors import AbtestError, suggestion
+from abtest.files import digest
+from abtest.lanes import cgroup, cpus, gpus
+from abtest.listener import Listener
+from abtest.options import EXPORTS, TUNE_THRESHOLD, Options
+from abtest.records import NEW, REF
+from abtest.report import exports
+from abtest.report.tunings import generation_lines, title
+from abtest.runner.bench import Bench
+from abtest.runner.contest import Entrant, compete, hardware_of, judged
+from abtest.runner.earlier import names_workloads
+from abtest.runner.hunt import evolution_of
+from abtest.runner.job import Job, new_job
+from abtest.runner.precompile import precompile
+from abtest.runner.run import started
+from abtest.search import tune as search
+from abtest.search.tune import Search, Stage, Trial, key_of
+from abtest.store.cache import Cache
+from abtest.tunings import Tuned, Tuning
+from abtest.workloads.tunables import Candidate, Tunable, check_starts, tunable
+
+# A GPU's own clock is steady enough for one replicate to rank by, and each costs a CUDA context.
+_REPLICATES = {"cpu": {"search": 2, "final": 6}, "cuda": {"search": 1, "final": 4}}
+_REPLICATES_TO_CONFIRM = 24
+_SHARES = {"search": 0.7, "final": 0.85, "confirm": 1.0}
+
+
+def tune(given: Options, listener: Listener) -> Tuned:
+    exports.check_targets(given)
+    evolution_of(given)
+    cache = Cache(given.cache_file, "tunings", Tuning)
+    cache.put(())
+    job, tunables, notes = _job(given, listener)
+    done: list[tuple[Tunable, Tuning]] = []
+    end, interrupted = time.monotonic() + (given.budget or math.inf), False
+    with Bench(job, listener) as bench:
+        usable = {case.id for case in started(bench).cases}
+        tunables = [each for each in tunables if each.case.id in usable]
+        try:
+            for number, each in enumerate(tunables):
+                share = (end - time.monotonic()) / (len(tunables) - number)
+                tuner = _Tuner(bench, each, share, listener)
+                done.append((each, tuning := tuner.run(cache.entries(), _winners(done, each))))
+                cache.put([tuning] * (not tuning.problem))
+            for number, (each, tuning) in enumerate(done):
+                tuner = _Tuner(bench, each, end - time.monotonic(), listener)
+                done[number] = each, tuning = each, tuner.with_also(tuning, _winners(done, each))
+                cache.put([tuning] * (not tuning.problem))
+        except KeyboardInterrupt:
+            interrupted = True
+    return Tuned([tuning for _, tuning in done], bench.job.hardware.shortfalls, notes, interrupted)
+
+
+def _job(given: Options, listener: Listener) -> tuple[Job, list[Tunable], list[str]]:
+    if not (given.ref and names_workloads(given)):
+        raise AbtestError("Say what to tune, and where: --suite FILE --ref ENV.")
+    threshold = given.threshold if "threshold" in given.given else TUNE_THRESHOLD
+    options = given.without(EXPORTS).changed(test_variance=True, plant=(), threshold=threshold)
+    job = new_job(options, listener)
+    assert job
+    cores, chosen = int(min(len(job.hardware.cores), cgroup.cpu_quota())), {c.id for c in job.cases}
+    tunables = [
+        tunable(space.workload, case, cores)
+        for space in job.spaces or ()
+        for case in space.cases()
+        if space.workload.options and case.id in chosen
+    ]
+    if not tunables:
+        raise AbtestError("There is nothing to tune: give a workload an `options` table.")
+    check_starts(given.start, tunables)
+    plain = {case.workload for case in job.cases} - {each.case.workload for each in tunables}
+    notes = [*job.warnings, *(f"{name} is left out: it has no options." for name in sorted(plain))]
+    return replace(job, cases=[each.case for each in tunables]), tunables, notes
+
+
+def _winners(done: Sequence[tuple[Tunable, Tuning]], like: Tunable) -> list[Candidate]:
+    """Those of the same workload and pass, on other shapes."""
+    kind = (like.case.workload, like.case.mode, like.case.device)
+    return [
+        tuning.best for _, tuning in done if (tuning.workload, tuning.mode, tuning.device) == kind
+    ]
+
+
+class _Tuner:
+    def __init__(self, bench: Bench, shape: Tunable, seconds: float, listener: Listener) -> None:
+        self._bench, self._shape, self._listener = bench, shape, listener
+        self._options, self._began, self._seconds = bench.job.options, time.monotonic(), seconds
+        self._caveats: dict[str, None] = {}
+
+    def run(self, cached: Sequence[Tuning], winners: Sequence[Candidate]) -> Tuning:
+        blank, shape, options = self._blank(), self._shape, self._options
+        self._listener.status(f"Tuning {title(blank)}")
+        (own,) = self._attempt([shape.defaults], "search")
+        if not own.reading:
+            why = own.loss[1] if own.loss else "the budget ended first"
+            return replace(blank, problem=f"The defaults, against themselves: {why}")
+        starts = [start for start in options.start if start.keys() <= shape.defaults.keys()]
+        first = [*starts, *_restored(blank, cached)[: options.restore_number], *winners[-3:]]
+
+        def tell(generation: int, trials: Sequence[Trial]) -> None:
+            self._listener.status(f"Tuning {title(blank)}\ngeneration {generation} is measured")
+            for line in generation_lines(generation, trials) if options.log_generations else ():
+                self._listener.say(line)
+
+        found = search.tune(shape, evolution_of(options), options.seed, first, self._attempt, tell)
+        return self._concluded(replace(blank, default_s=own.reading.ref_s), found)
+
+    def with_also(self, tuning: Tuning, winners: Sequence[Candidate]) -> Tuning:
+        """Time the other shapes' winners too, so that `select` can weigh sharing them."""
+        tried = {key_of(each["options"]) for each in (*tuning.candidates, *tuning.losses)}
+        others = {key_of(each): each for each in winners if key_of(each) not in tried}.values()
+        allowed = [each for each in others if self._shape.allows(each) and not tuning.problem]
+        timed = [_entry(t, tuning) for t in self._attempt(allowed, "search") if t.reading]
+        return replace(tuning, candidates=[*tuning.candidates, *timed])
+
+    def _attempt(self, candidates: Sequence[Candidate], stage: Stage) -> list[Trial]:
+        bench, device = self._bench, self._shape.case.device
+        evidence = [Evidence(self._shape.case_of(each)) for each in candidates]
+        deadline = self._began + _SHARES[stage] * self._seconds
+        if stage == "search" and evidence[1:] and time.monotonic() < deadline:
+            precompile(bench, evidence)
+        if stage == "confirm":
+            bench.change_parents()  # The search has picked for these interpreters' luck too.
+        replicates = _REPLICATES[device].get(stage, _REPLICATES_TO_CONFIRM)
+        compete(bench, evidence, deadline, replicates)
+        pairs = zip(candidates, evidence, judged(bench, evidence), strict=True)
+        return [self._trial(*each) for each in pairs]
+
+    def _trial(self, options: Candidate, evidence: Evidence, entrant: Entrant) -> Trial:
+        result = entrant.result
+        if entrant.wrong:
+            said = entrant.wrong.replace(" on ref", " by default").replace(" on new", " here")
+            return Trial(options, loss=("wrong", said))
+        if result.verdict in ("failed", "skipped"):
+            faults = evidence.failures[-1].sides if evidence.failures else {}
+            fault = faults.get(NEW) or faults.get(REF)
+            return Trial(
+                options,
+                loss=(fault.kind, fault.reason) if fault else ("unsupported", result.reason or ""),
+            )
+        if result.reading and result.outputs != "match":
+            self._caveats[f"outputs unchecked: {result.outputs_detail}"] = None
+        # A kernel's options hardly bear on its launch, which can hide it from the wall clock.
+        clock = "wall" if SYNCHRONISES in result.caveats else "device"
+        return Trial(options, result.clocks.get(clock) or result.clocks.get("wall"))
+
+    def _blank(self) -> Tuning:
+        shape, fingerprint = self._shape, self._bench.fingerprints[REF]
+        case, hardware = shape.case, hardware_of(self._bench.job, shape.case)
+        inputs = replace(case, params=shape.shape).id
+        return Tuning(
+            key=digest(inputs, fingerprint.identity, hardware),
+            workload=case.workload,
+            mode=case.mode,
+            device=case.device,
+            threads=case.threads,
+            params={k: v for k, v in shape.shape.items() if k in shape.workload.params},
+            environment=fingerprint.identity,
+            environment_name=fingerprint.description["name"],
+            hardware=hardware,
+            measured_at=time.time(),
+            defaults=shape.defaults,
+            best=shape.defaults,
+        )
+
+    def _concluded(self, tuning: Tuning, found: Search) -> Tuning:
+        reading = found.confirmation.reading if found.confirmation else None
+        losses = (trial for trial in found.trials.values() if trial.loss)
+        return replace(
+            tuning,
+            best=found.winner or tuning.defaults,
+            delta=reading.change.delta if reading else None,
+            ci=reading.change.ci if reading else (),
+            verdict=reading.verdict if reading else None,
+            candidates=[_entry(trial, tuning) for trial in found.ranked()],
+            trials=len(found.trials),
+            losses=[
+                {"options": t.options, "kind": t.loss[0], "reason": t.loss[1]}
+                for t in losses
+                if t.loss
+            ],
+            caveats=list(self._caveats),
+        )
+
+
+def _entry(trial: Trial, tuning: Tuning) -> dict[str, Any]:
+    """From the paired ratio, so that the machine's drift does not reorder the candidates."""
+    ratio = 1.0 if trial.options == tuning.defaults else math.exp(trial.log_ratio)
+    return {"options": trial.options, "seconds": (tuning.default_s or 0) * ratio}
+
+
+def _restored(wanted: Tuning, cached: Sequence[Tuning]) -> list[Candidate]:
+    """From this very tuning if it is cached, else from the most alike."""
+    kind = (wanted.workload, wanted.mode, wanted.device)
+    own = [each for each in cached if (each.workload, each.mode, each.device) == kind]
+
+    def likeness(each: Tuning) -> tuple[bool, bool, bool, float]:
+        same = (each.key == wanted.key, each.params == wanted.params)
+        return *same, each.hardware == wanted.hardware, each.measured_at
+
+    return max(own, key=likeness).ranked() if own else []
+
+
+def best_options(
+    workload: str, params: Mapping[str, Any], k: int, options: Options, hardware: str | None
+) -> list[dict[str, Any]]:
+    cache = Cache(options.cache_file, "tunings", Tuning)
+    entries = cache.entries()
+    if not (own := [each for each in entries if each.workload == workload]):
+        hint = suggestion(workload, {each.workload for each in entries})
+        raise AbtestError(f"{cache.path} holds no tuning of {workload!r}.{hint}")
+    if missing := own[-1].params.keys() ^ params.keys():
+        raise AbtestError(
+            f"{workload} has the parameters {', '.join(own[-1].params)}: see {min(missing)!r}."
+        )
+    here = [hardware] if hardware else [cpus.cpu_model(), *(g.model for g in gpus.visible_gpus())]
+    fitting = [
+        each
+        for each in own
+        if each.params == params
+        and each.mode in (options.mode or ("fwd",))
+        and each.device in (options.device or (each.device,))
+        and each.threads in (options.threads or (each.threads,))
+        and options.ref in (None, each.environment_name)
+        and (each.hardware in here or hardware == "any")
+    ]
+    newest = max(fitting, key=lambda each: each.measured_at, default=None)
+    return [dict(each) for each in newest.ranked()[:k]] if newest else []
