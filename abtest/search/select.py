@@ -11,7 +11,7 @@ import numpy as np
 
 from abtest.search.subsets import local, programs
 from abtest.search.subsets.branching import Tree
-from abtest.search.subsets.costs import TOLERANCE, Answer, Columns, Costs
+from abtest.search.subsets.costs import TOLERANCE, Answer, Columns, Costs, Floats
 from abtest.search.subsets.relaxation import THOROUGH, Relaxation, relax
 from abtest.templates import Solution, TemplateLog
 
@@ -32,8 +32,13 @@ class CurveSearch:
 
     def __init__(self, log: TemplateLog, sizes: range, seconds: float, run: RunProgram) -> None:
         self._deadline = time.monotonic() + seconds
-        self._log, self._sizes, self._run = log, sizes, run
-        losses, self._floor = _losses(log)
+        self._sizes, self._run = sizes, run
+        self._times = _time_matrix(log)
+        self._counts = np.array([shape.count for shape in log.shapes], float)
+        least = self._times.min(axis=1)
+        self._floor = math.fsum(self._counts * least)
+        lost = (self._times - least[:, None]) * self._counts[:, None]
+        losses = Costs(lost[:, 1:], lost[:, 0]).capped(np.inf)
         self._templates = losses.undominated(self._deadline)
         self._costs = losses.only(self._templates)
         self._largest = min(sizes[-1], self._costs.width)
@@ -75,10 +80,10 @@ class CurveSearch:
 
     def _usage(self, columns: Columns) -> tuple[list[int], float]:
         """The templates among these that some shape uses, and the total time."""
-        allowed = sorted(self._templates[column] for column in columns)
-        choices = [(shape, shape.choice(allowed)) for shape in self._log.shapes]
-        total = math.fsum(shape.count * shape.time_with(choice) for shape, choice in choices)
-        return sorted({choice for _, choice in choices if choice is not None}), total
+        allowed = [0, *sorted(self._templates[column] + 1 for column in columns)]
+        offers = self._times[:, allowed]
+        used = [allowed[place] - 1 for place in np.unique(offers.argmin(axis=1)) if place]
+        return used, math.fsum(self._counts * offers.min(axis=1))
 
     def _seconds_left(self) -> float:
         return self._deadline - time.monotonic()
@@ -174,16 +179,13 @@ class CurveSearch:
         self._raise_bound(size, min(tree.bound, self._totals[size]))
 
 
-def _losses(log: TemplateLog) -> tuple[Costs, float]:
-    """What each shape loses with each template, and the total time with all of them."""
-    times = np.full((len(log.shapes), len(log.templates)), np.inf)
+def _time_matrix(log: TemplateLog) -> Floats:
+    """A row for each shape. The library comes first, so that it wins a tie."""
+    times = np.full((len(log.shapes), len(log.templates) + 1), np.inf)
     for row, shape in zip(times, log.shapes, strict=True):
-        row[list(shape.times)] = list(shape.times.values())
-    library = np.array([shape.library_time for shape in log.shapes], float)
-    counts = np.array([shape.count for shape in log.shapes], float)
-    least = np.minimum(times.min(axis=1, initial=np.inf), library)
-    losses = Costs((times - least[:, None]) * counts[:, None], (library - least) * counts)
-    return losses.capped(np.inf), float((least * counts).sum())
+        row[0] = shape.library_time
+        row[1:][list(shape.times)] = list(shape.times.values())
+    return times
 
 
 def knee(solutions: Sequence[Solution]) -> int | None:

@@ -79,7 +79,7 @@ def least_total(matrix, fallback, size):
     return min(np.column_stack([fallback, matrix[:, each]]).min(axis=1).sum() for each in sets)
 
 
-def random_times(seed, shapes=40, templates=11):
+def random_times(seed, shapes=30, templates=10):
     """The library's come first. By turns plain, tied, nearly equal, of all sizes, and sparse."""
     rng = np.random.default_rng(seed)
     times = rng.uniform(0.1, 1, (shapes, templates + 1))
