@@ -1,7 +1,7 @@
 """What `backends` concludes."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from abtest.results import JSON_SCHEMA, Result, strict_json
@@ -51,7 +51,7 @@ class Speedups:
     notes: Sequence[str] = ()
     comparison: Result | None = None
     """With two environments: each backend on ref against itself on new."""
-    broke: Sequence[Speedup] = field(default=())
+    broke: Sequence[Speedup] = ()
     """Those that ran right on ref, and do not on new."""
     only_stats: bool = False
     interrupted: bool = False
@@ -65,15 +65,15 @@ class Speedups:
         if self.only_stats:
             return 0, ""
         if self.broke:
-            return 1, f"{len(self.broke)} ran right on ref only."
+            return 1, f"Right on ref only: {_names(self.broke)}."
         if self.comparison and self.comparison.exit_code:
             return self.comparison.conclusion
         if "wrong" in statuses and not self.comparison:
-            return 1, f"{statuses.count('wrong')} gave wrong outputs."
+            return 1, f"Wrong outputs: {_names(r for r in self.results if r.status == 'wrong')}."
         if "timed" not in statuses:
             return 2, "Nothing could be measured."
-        if missing := len(statuses) - statuses.count("timed") - statuses.count("skipped"):
-            return 3, f"The answer is incomplete: {missing} could not be timed."
+        if missing := [r for r in self.results if r.status not in ("timed", "skipped")]:
+            return 3, f"The answer is incomplete: {_names(missing)} could not always be timed."
         if self.shortfalls:
             return 3, "The answer is incomplete: see the top of the report."
         return 0, "No backend regressed." if self.comparison else ""
@@ -99,6 +99,10 @@ class Speedups:
             "comparison": self.comparison and self.comparison.to_json(),
         }
         return dict(strict_json(data))
+
+
+def _names(results: Iterable[Speedup]) -> str:
+    return ", ".join(dict.fromkeys(result.backend for result in results))
 
 
 def _row(fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -44,11 +44,13 @@ def speedup_lines(found: Speedups, quiet: bool) -> Iterator[Line]:
 def _model_lines(results: Sequence[Speedup]) -> Iterator[Line]:
     yield Line(f"{results[0].model} {results[0].parameters}", "bold cyan", 2)
     timed = sorted((r for r in results if r.speedup), key=lambda r: -(r.speedup or 0))
+    # One time for eager, or the machine's drift would contradict the paired ratios.
+    eager_s = statistics.median([result.eager_s or 0 for result in timed] or [0])
     rows = [
         (
             f"{result.speedup:.2f}×",
             "{:.2f}–{:.2f}".format(*result.ci),
-            formats.seconds(result.seconds or 0),
+            formats.seconds(eager_s / (result.speedup or 1)),
             formats.seconds(result.compile_s) if result.compile_s else "-",
             result.backend + " (cached)" * result.cached,
         )
@@ -62,7 +64,9 @@ def _model_lines(results: Sequence[Speedup]) -> Iterator[Line]:
             notes.setdefault(note, []).append(result.backend)
     yield from (Line(f"{', '.join(names)}: {note}", "yellow", 4) for note, names in notes.items())
     for result in (each for each in results if not each.speedup):
-        yield Line(f"{result.backend} {result.status}: {result.reason}", _STYLES[result.status], 4)
+        yield Line(
+            f"{result.backend} ({result.status}): {result.reason}", _STYLES[result.status], 4
+        )
 
 
 def _summary(results: Sequence[Speedup], models: Sequence[Sequence[Speedup]]) -> Iterator[Line]:

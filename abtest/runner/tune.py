@@ -43,7 +43,7 @@ def tune(given: Options, listener: Listener) -> Tuned:
     job, tunables, notes = _job(given, listener)
     done: list[tuple[Tunable, Tuning]] = []
     end, interrupted = time.monotonic() + (given.budget or math.inf), False
-    with Bench(job, listener) as bench:
+    with Bench(job, Listener()) as bench:
         usable = {case.id for case in started(bench).cases}
         tunables = [each for each in tunables if each.case.id in usable]
         try:
@@ -131,6 +131,8 @@ class _Tuner:
             precompile(bench, evidence)
         if stage == "confirm":
             bench.change_parents()  # The search has picked for these interpreters' luck too.
+        if stage != "search":
+            self._listener.status(f"Tuning {title(self._blank())}\nmeasuring the best again")
         replicates = _REPLICATES[device].get(stage, _REPLICATES_TO_CONFIRM)
         compete(bench, evidence, deadline, replicates)
         pairs = zip(candidates, evidence, judged(bench, evidence), strict=True)
