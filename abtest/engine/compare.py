@@ -30,7 +30,9 @@ def without_values(case: Case, calls: Mapping[str, Summary]) -> Outputs | None:
         lost = "no result" in calls[side].problem
         detail = f"on the {side} side, {calls[side].problem}"
         return Outputs(case.id, "differ" if lost else "unchecked", detail, None, _digests(calls))
-    if apart := [name for name in ref.inputs if ref.inputs[name] != new.inputs.get(name)]:
+    apart = [name for name in ref.inputs if ref.inputs[name] != new.inputs.get(name)]
+    # A candidate's options, and what setup makes of them, differ by design.
+    if apart and NEW not in case.variants:
         return Outputs(case.id, "unchecked", f"the inputs already differ: {', '.join(apart)}")
     return Outputs(case.id, "match", error=0.0) if ref.digest == new.digest else None
 

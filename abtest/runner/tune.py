@@ -108,7 +108,8 @@ class _Tuner:
         first = [*starts, *_restored(blank, cached)[: options.restore_number], *winners[-3:]]
 
         def tell(generation: int, trials: Sequence[Trial]) -> None:
-            self._listener.status(f"Tuning {title(blank)}\ngeneration {generation} is measured")
+            done = f"{generation} of {options.generations} generations"
+            self._listener.status(f"Tuning {title(blank)}\n{done}")
             for line in generation_lines(generation, trials) if options.log_generations else ():
                 self._listener.say(line)
 
