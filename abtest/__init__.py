@@ -14,25 +14,16 @@ if TYPE_CHECKING:
         hunt,
         load,
         nightly,
+        select,
         tune,
     )
     from abtest.errors import AbtestError
     from abtest.results import Result
 
 __all__ = [
-    "AbtestError",
-    "Result",
-    "__version__",
-    "backends",
-    "best_options",
-    "bisect",
-    "compare",
-    "history",
-    "hunt",
-    "load",
-    "nightly",
-    "tune",
-]
+    "AbtestError", "Result", "__version__", "backends", "best_options", "bisect", "compare",
+    "history", "hunt", "load", "nightly", "select", "tune",
+]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:

@@ -17,6 +17,7 @@ from abtest.results import Result
 from abtest.runner.conclude import stored_result
 from abtest.runner.run import run
 from abtest.speedups import Speedups
+from abtest.templates import Selected
 from abtest.trends import History
 from abtest.tunings import Tuned
 
@@ -54,8 +55,7 @@ def bisect(**options: Any) -> Bisected:
     read = _for_real(options)
     result = bisect(read, Listener())
     assert result
-    if read.json:
-        exports.write_target("json", read.json, result.as_text())
+    write_data(result, read)
     return result
 
 
@@ -112,6 +112,14 @@ def best_options(
     from abtest.runner.tune import best_options
 
     return best_options(workload, values.parameters(params), k, Options.read(options), hardware)
+
+
+def select(path: str | os.PathLike[str], **options: Any) -> Selected:
+    """As `abtest select`: `max_templates=4`."""
+    from abtest.runner.select import select
+
+    write_data(selected := select(path, read := Options.read(options)), read)
+    return selected
 
 
 def _for_real(options: Mapping[str, Any]) -> Options:

@@ -8,6 +8,10 @@ class AbtestError(Exception):
     """Bad usage or input, or nothing can be measured."""
 
 
+class Stopped(AbtestError):
+    """A run cannot go on, and has no answer that can be trusted."""
+
+
 class EnvironmentNotMade(AbtestError):
     """An installer or a build failed."""
 

@@ -143,6 +143,8 @@ class Options:
     threads: tuple[int, ...] = _flag(
         PLACE_GROUP, "1,4", values.listed(values.count),
         "threads, and cores, for a CPU case; each count in turn (default: 1)", ())
+    ray: str | None = _flag(
+        PLACE_GROUP, "ADDRESS", values.name, "run on a Ray cluster: HOST:PORT, or auto")
     isolate: bool = _switch(PLACE_GROUP, "give each workload processes of its own")
     max_memory: int | None = _flag(
         PLACE_GROUP, "BYTES", values.count,

@@ -58,6 +58,11 @@ class Replicate:
     """Taken to be compared by total time, because the case showed stalls."""
     caveats: Sequence[str] = ()
 
+    @property
+    def node(self) -> str:
+        """Empty on a run of one machine."""
+        return self.lane.rpartition("/")[0]
+
 
 @dataclass(frozen=True)
 class Fault:

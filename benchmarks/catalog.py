@@ -12,8 +12,8 @@ from abtest.listener import Listener
 from abtest.options import Options
 from abtest.report.formats import parameters
 from abtest.results import Rules
-from abtest.runner.bench import Bench
 from abtest.runner.job import new_job
+from abtest.runner.local_bench import LocalBench
 
 
 class Outcome(NamedTuple):
@@ -27,7 +27,7 @@ def check_catalog(options: Options) -> list[Outcome]:
     job = new_job(options, Listener())
     assert job
     evidence, rules = gather(job.cases, ()), Rules(min_calls=0)
-    with Bench(job, Listener()) as bench:
+    with LocalBench(job, Listener()) as bench:
         bench.start()
         bench.measure(evidence, rules, Budget(3600, chosen=True), replicates=1)
     return [

@@ -31,8 +31,9 @@ def write_history(path, nights, workloads, cases, log_time, baseline_of=None, ma
         own = [case for case in every if log_time(night, case) is not None]
         ratios = (
             {
-                c.id: measured(c, log_time(night, c) - (log_time(old, c) or 0), rng, 0.02)
+                c.id: measured(c, log_time(night, c) - log_time(old, c), rng, 0.02)
                 for c in own
+                if log_time(old, c) is not None
             }
             for old in (max(1, night - 1), base)
         )

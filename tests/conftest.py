@@ -47,6 +47,8 @@ def faster():
 def own_home(tmp_path, monkeypatch):
     """No test sees the user's abtest home, config or GPUs."""
     monkeypatch.setenv("ABTEST_HOME", str(tmp_path / "home é"))
+    monkeypatch.setenv("ABTEST_CLAIMS", str(tmp_path / "claims"))
+    monkeypatch.delenv("ABTEST_WEBHOOK", raising=False)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.delenv("COLUMNS", raising=False)
     (tmp_path / "cwd").mkdir()

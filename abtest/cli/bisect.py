@@ -6,8 +6,8 @@ import sys
 
 from abtest.cli.config import read_options
 from abtest.cli.display import Display, show_lines
-from abtest.report import exports
 from abtest.report.culprits import bisection_lines
+from abtest.report.data_exports import write_data
 from abtest.runner.bisect import bisect
 
 
@@ -18,8 +18,7 @@ def main(parsed: argparse.Namespace) -> int:
     if result is None:
         return 0
     show_lines(bisection_lines(result), options, f"Each step's run: {result.folder / 'steps'}")
-    if options.json:
-        exports.write_target("json", options.json, result.as_text())
+    write_data(result, options)
     if result.interrupted:
         folder = shlex.quote(str(result.folder))
         print(f"Continue with: abtest bisect --resume {folder}", file=sys.stderr)

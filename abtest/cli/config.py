@@ -36,11 +36,12 @@ _SETS_ASIDE = {
     "from_": ("ref", "new", "pr", *_WORKLOADS),
     "envs": ("good", "bad"),
     "good": ("envs",),
+    "ray": ("cpus", "gpus"),
     "gpus": ("num_gpus",),
     "num_gpus": ("gpus",),
     "device": ("gpus", "num_gpus"),
 }
-_FOR_RESUMED_RUNS = ("budget", "cpus", *EXPORTS, "quiet")
+_FOR_RESUMED_RUNS = ("budget", "cpus", "ray", *EXPORTS, "quiet")
 
 
 def read_options(parsed: argparse.Namespace, configurable: Collection[str] = FLAGS) -> Options:

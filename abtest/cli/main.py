@@ -11,7 +11,9 @@ from abtest.errors import AbtestError, BuildError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    signal.signal(signal.SIGTERM, _interrupt)
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        if number == signal.SIGTERM or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _interrupt)
     _tolerate_any_encoding()
     try:
         parsed = parse(sys.argv[1:] if arguments is None else arguments)
@@ -35,6 +37,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
+    """Only Ctrl-C can cut the report short: CI systems repeat their signal within seconds."""
+    for repeated in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(repeated, lambda *ignored: None)
     raise KeyboardInterrupt
 
 

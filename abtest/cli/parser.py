@@ -42,6 +42,7 @@ COMMANDS = {
     "select": "choose the few kernel templates that serve many shapes best",
     "env": "create, snapshot, list, compare and remove environments",
     "doctor": "check whether this machine is fit for measuring",
+    "completion": "print a shell's completion script",
 }
 REPORT_FLAGS = ("threshold", "alpha", "allow", "strict", *EXPORTS, "label", "columns", "quiet")
 
@@ -76,7 +77,7 @@ NIGHTLY_FLAGS = (
 )
 _NOT_FOR_CONTESTS = (
     *("test_variance", "plant", "from_", "case", "shapes", "resume", "dry_run", "findings"),
-    *("gpu_lockdown", "columns", "label", *_but(EXPORTS, "json", "csv")),
+    *("ray", "gpu_lockdown", "columns", "label", *_but(EXPORTS, "json", "csv")),
 )
 BACKENDS_FLAGS = (
     *flags_in(BACKEND_GROUP),
@@ -114,20 +115,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     if words and not words[0].startswith("-") and words[0] not in COMMANDS:
         raise AbtestError(f"Unknown command {words[0]!r}.{suggestion(words[0], COMMANDS)}")
     command = words.pop(0) if words and words[0] in COMMANDS else "run"
-    parser = {
-        "run": _run,
-        "report": _report,
-        "list": _list,
-        "hunt": _hunt,
-        "bisect": _bisect,
-        "nightly": _nightly,
-        "history": _history,
-        "backends": _backends,
-        "tune": _tune,
-        "select": _select,
-        "env": _env,
-        "doctor": _doctor,
-    }[command]()
+    parser = parser_of(command)
     read = parser.parse_known_intermixed_args if command == "history" else parser.parse_known_args
     parsed, unknown = read(words, argparse.Namespace(command=command))
     if unknown and unknown[0].startswith("-"):
@@ -137,6 +125,11 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     if unknown:
         parser.error(f"unexpected argument {unknown[0]!r}")
     return parsed
+
+
+def parser_of(command: str) -> argparse.ArgumentParser:
+    makers = (_run, _report, _list, _hunt, _bisect, _nightly, _history, _backends, _tune, _select)
+    return {f.__name__: f for f in (*makers, _env, _doctor, _completion)}[f"_{command}"]()
 
 
 def _add_flags(
@@ -166,7 +159,7 @@ def _add_flags(
 
 
 def _run() -> _Parser:
-    commands = "\n".join(f"  {name:10}{about}" for name, about in COMMANDS.items())
+    commands = "\n".join(f"  {name:12}{about}" for name, about in COMMANDS.items())
     parser = _Parser(
         "abtest",
         usage="abtest [run] (--ref ENV --new ENV | --pr N | --ref ENV --test-variance) [flags]",
@@ -249,6 +242,12 @@ def _select() -> _Parser:
 
 def _doctor() -> _Parser:
     return _Parser("abtest doctor", description=COMMANDS["doctor"])
+
+
+def _completion() -> _Parser:
+    parser = _Parser("abtest completion", description=COMMANDS["completion"])
+    parser.add_argument("shell", choices=("bash", "zsh", "tcsh"))
+    return parser
 
 
 def _env() -> _Parser:

@@ -3,21 +3,33 @@
 import random
 import threading
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 from abtest.engine.evidence import Evidence, first_free_parent
 from abtest.engine.job import Method
 from abtest.engine.rotation import Parents
 from abtest.engine.schedule import Batch, Schedule
 from abtest.engine.session import Event, Forked, PutOff, Session
-from abtest.lanes.interface import Cancelled, Executor, Lane
+from abtest.errors import Stopped
+from abtest.lanes.interface import Cancelled, Executor, LaneLost, Slot
 from abtest.listener import Progress
 from abtest.records import Failure, Record, Replicate, Skip
 from abtest.results import Rules
 
 _TICK_S = 0.5
 _PATIENCE_WITH_OWN_BUDGET = 4
+
+
+class BatchRunner(Protocol):
+    def run(
+        self, batch: Batch, failed_before: Callable[[str], bool]
+    ) -> Generator[Event, None, None]: ...
+
+
+SessionMaker = Callable[[Any, Callable[[], float], random.Random], BatchRunner]
+"""Takes one of the executor's lanes, and its clock."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +56,10 @@ class Measurement:
         seed: int | None = None,
         method: Method | None = None,
         parents: Parents | None = None,
+        sessions: SessionMaker = Session,
     ) -> None:
         self._evidence, self._executor, self._budget, self._save = evidence, executor, budget, save
-        self._rng = random.Random(seed)
+        self._rng, self._sessions = random.Random(seed), sessions
         self._changed = threading.Condition()
         self._ended = threading.Event()
         self._error: BaseException | None = None
@@ -112,25 +125,36 @@ class Measurement:
         with self._changed:
             self._changed.notify_all()
 
-    def _work(self, lane: Lane, seed: float) -> None:
-        session = Session(lane, self._executor.now, random.Random(seed))
+    def _work(self, lane: Slot, seed: float) -> None:
+        session = self._sessions(lane, self._executor.now, random.Random(seed))
         try:
             lane.bind_thread()
             while (task := self._next_task(lane)) is not None:
                 if isinstance(task, Batch):
                     self._run_batch(session, task)
                 else:
-                    lane.start_parent(task)
-                    with self._changed:
-                        self._schedule.parent_started(lane.device, task)
-                        self._changed.notify_all()
+                    self._start_parent(lane, task)
         except Cancelled:
             pass
+        except LaneLost:
+            with self._changed:
+                if self._schedule.lose_lane(lane.device):
+                    return
+            lost = f"every {lane.device} lane was lost. What was measured is kept for --resume."
+            self._error = self._error or Stopped(lost)
         except BaseException as error:
             self._error = self._error or error
         self._end()
 
-    def _next_task(self, lane: Lane) -> Batch | int | None:
+    def _start_parent(self, lane: Slot, parent: int) -> None:
+        try:
+            lane.start_parent(parent)
+        finally:  # If this lane is lost, the next to need the parent starts it.
+            with self._changed:
+                self._schedule.parent_started(lane.device, parent)
+                self._changed.notify_all()
+
+    def _next_task(self, lane: Slot) -> Batch | int | None:
         """A batch, or the number of a parent to start, or None at the end."""
         with self._changed:
             while not self._ended.is_set() and self._seconds_left() > 0:
@@ -145,7 +169,7 @@ class Measurement:
                 self._changed.wait()
         return None
 
-    def _run_batch(self, session: Session, batch: Batch) -> None:
+    def _run_batch(self, session: BatchRunner, batch: Batch) -> None:
         events = session.run(batch, lambda case_id: bool(self._evidence[case_id].failures))
         start = last = self._executor.now()
         try:
@@ -157,12 +181,12 @@ class Measurement:
                     break
         finally:
             events.close()
-        with self._changed:
-            self.lane_s += (self._executor.now() - start) * (batch.device == "cpu")
-            retired = self._schedule.release(batch)
-            self._changed.notify_all()
-        for parent in retired:
-            self._executor.retire(batch.device, parent)
+            with self._changed:
+                self.lane_s += (self._executor.now() - start) * (batch.device == "cpu")
+                retired = self._schedule.release(batch)
+                self._changed.notify_all()
+            for parent in retired:
+                self._executor.retire(batch.device, parent)
 
     def _handle(self, batch: Batch, event: Event, seconds: float) -> None:
         if isinstance(event, Forked):

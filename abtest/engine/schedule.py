@@ -175,6 +175,14 @@ class Schedule:
         while device.waiting:
             self._enqueue(device.waiting.pop())
 
+    def lose_lane(self, device_name: str) -> bool:
+        """Whether the rest can go on."""
+        device = self._devices[device_name]
+        if device.lanes > 1:
+            device.lanes -= 1
+            return True
+        return False
+
     def forked(self, batch: Batch, seconds: float) -> None:
         self._devices[batch.device].rotation.forked(batch.parent, batch.starts_parent, seconds)
 

@@ -27,6 +27,8 @@ def remove(name: str, listener: Listener) -> None:
     with managed.locked(prefix, listener):
         if path.is_symlink() and len(managed.names_of(prefix)) > 1:
             path.unlink()
+        elif managed.is_in_use(prefix):
+            raise AbtestError(f"Another abtest is measuring in {name}.")
         else:
             managed.delete(prefix)
 
@@ -55,7 +57,8 @@ def prune(days: float, named_too: bool, dry_run: bool) -> Iterator[Path]:
     for record in managed.all_records():
         # A snapshot, or an environment that the user named, cannot simply be made again.
         names = [name for name in managed.names_of(record.prefix) if "@" not in name]
-        if record.last_used <= before and (named_too or not (names or record.frozen_from)):
+        unused = record.last_used <= before and not managed.is_in_use(record.prefix)
+        if unused and (named_too or not (names or record.frozen_from)):
             yield from _unless_busy(record.prefix, managed.delete, dry_run)
         else:
             kept_locks += _locks_of([record])

@@ -60,10 +60,7 @@ class Fingerprint:
     @cached_property
     def identity(self) -> str:
         """The same for the same build in any place, whatever the workloads are."""
-        about = self.description
-        build = {k: v for k, v in about["build"].items() if k.startswith("torch")}
-        keys = ("python", "implementation", "commit", "packages", "conda_packages", "variables")
-        return digest([about[key] for key in keys], build)
+        return digest(portable_facts(self.description))
 
     def own_code(self, modules: Iterable[str]) -> dict[str, str]:
         """A digest of each of these that is not installed, and so has no version to go by."""
@@ -88,6 +85,18 @@ class Fingerprint:
             records = [entry for entry in entries if entry.endswith(".dist-info")]
             state[site] = [(r, _file_state(os.path.join(site, r, "RECORD"))) for r in records]
         return state
+
+
+def portable_facts(about: Description) -> dict[str, Any]:
+    return {
+        **{key: about[key] for key in ("python", "implementation", "commit")},
+        **{name: seen["version"] for name, seen in about["imports"].items() if "own_code" in about},
+        **{key: value for key, value in about["build"].items() if key.startswith("torch")},
+        **{f"package {name}": version for name, version in about["packages"].items()},
+        **{f"conda package {name}": build for name, build in about["conda_packages"].items()},
+        **{f"${name}": value for name, value in about["variables"].items()},
+        **{f"the code of {name}": code for name, code in about.get("own_code", {}).items()},
+    }
 
 
 def _is_installed(location: str) -> bool:

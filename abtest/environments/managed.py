@@ -5,6 +5,7 @@ abtest's if it has a record (it is whole) or a marker beside it (it is half-buil
 """
 
 import contextlib
+import fcntl
 import glob
 import json
 import os
@@ -78,6 +79,24 @@ def read_record(prefix: Path) -> Record | None:
 def mark_used(environment: Environment) -> None:
     with contextlib.suppress(OSError):
         os.utime(environment.prefix / RECORD)
+
+
+@contextlib.contextmanager
+def in_use(prefix: Path) -> Iterator[None]:
+    """Keep `env remove`, `env prune` and the nightly job from deleting it."""
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):
+            fcntl.flock(stack.enter_context((prefix / RECORD).open()), fcntl.LOCK_SH)
+        yield
+
+
+def is_in_use(prefix: Path) -> bool:
+    try:
+        with (prefix / RECORD).open() as record:
+            fcntl.flock(record, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def _marker(prefix: Path) -> Path:

@@ -4,6 +4,7 @@ import contextlib
 import os
 import platform
 import re
+import sys
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -14,7 +15,22 @@ from abtest.errors import AbtestError
 from abtest.lanes import cgroup
 
 CAN_PIN = hasattr(os, "sched_setaffinity")
+# macOS's system libraries, which numpy and torch load, crash in a child that has not exec'd.
+CAN_FORK_AFTER_IMPORTS = sys.platform != "darwin"
 _USABLE_MEMORY_SHARE = 0.8
+
+
+def system_caveats() -> list[str]:
+    caveats = {
+        "This system cannot pin processes to cores, so the timings are noisier.": CAN_PIN,
+        "This system cannot fork safely after imports, so each worker imports for itself, and "
+        "runs take longer.": CAN_FORK_AFTER_IMPORTS,
+    }
+    return [caveat for caveat, can in caveats.items() if not can]
+
+
+def system_name() -> str:
+    return f"{platform.system()} {platform.release()} {platform.machine()}"
 
 
 def allowed_cpus() -> list[int]:

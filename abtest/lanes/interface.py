@@ -18,6 +18,10 @@ class Cancelled(Exception):
     """The run is over, and whatever was in flight is abandoned."""
 
 
+class LaneLost(Exception):
+    """Its machine is gone. Other lanes can do what it had in hand."""
+
+
 @dataclass(frozen=True)
 class Block:
     """Seconds a call, over one block of calls."""
@@ -107,8 +111,8 @@ class Worker(Protocol):
     def unload(self) -> Usage: ...
 
 
-class Lane(Protocol):
-    """Cores, and perhaps a GPU, on which one thing is timed at a time."""
+class Slot(Protocol):
+    """A lane, here or on another machine, as the schedule sees it."""
 
     @property
     def name(self) -> str: ...
@@ -116,15 +120,19 @@ class Lane(Protocol):
     @property
     def device(self) -> str: ...
 
-    @property
-    def exclusive(self) -> bool:
-        """Whether it admits one process at a time."""
-
     def bind_thread(self) -> None:
         """Called by the thread that will drive this lane."""
 
     def start_parent(self, parent: int) -> None:
         """Have it ready for a later `fork`, by any lane of this device."""
+
+
+class Lane(Slot, Protocol):
+    """Cores, and perhaps a GPU, on which one thing is timed at a time."""
+
+    @property
+    def exclusive(self) -> bool:
+        """Whether it admits one process at a time."""
 
     def fork(self, parent: int, sides: Sequence[str]) -> dict[str, Worker]:
         """Fresh workers, started in the order given."""
@@ -149,7 +157,7 @@ class Lane(Protocol):
 
 class Executor(Protocol):
     @property
-    def lanes(self) -> Sequence[Lane]: ...
+    def lanes(self) -> Sequence[Slot]: ...
 
     @property
     def memory_bytes(self) -> int: ...

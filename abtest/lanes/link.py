@@ -98,6 +98,12 @@ class Link:
         except (TypeError, ValueError) as error:
             raise WorkerFault("crashed", "it wrote to the worker's own channel") from error
 
+    def await_cancellation(self, seconds: float) -> None:
+        waiting = select.poll()
+        waiting.register(self._cancelled, select.POLLIN)
+        if waiting.poll(1000 * seconds):
+            raise Cancelled
+
     def ignore_cancellation(self) -> None:
         """For a process whose answers are quick, and must be read for it to stay in step."""
         self._poll.unregister(self._cancelled)

@@ -1,7 +1,6 @@
 """The executor for this machine."""
 
 import socket
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from abtest.errors import AbtestError
+from abtest.lanes import janitor
 from abtest.lanes.cpus import as_list, pin
 from abtest.lanes.gpu_watch import GpuWatch
 from abtest.lanes.interface import Block, Disturbance, Worker, WorkerFault
@@ -57,7 +57,7 @@ class LocalExecutor:
         self._guard = MemoryGuard(memory_bytes)
         self._cancellation = Cancellation()
         self._pools: dict[tuple[str, int], ParentPool] = {}
-        self._scratch = tempfile.TemporaryDirectory(prefix="abtest-", ignore_cleanup_errors=True)
+        self._scratch = janitor.Scratch()
 
     def __enter__(self) -> "LocalExecutor":
         return self
@@ -69,7 +69,7 @@ class LocalExecutor:
         for pool in self._pools.values():
             pool.close()
         self._cancellation.close()
-        self._scratch.cleanup()
+        self._scratch.close()
 
     def now(self) -> float:
         return time.monotonic()
@@ -142,7 +142,7 @@ class LocalExecutor:
                     _MALLOC_VARIABLES
                     | inherited
                     | threads
-                    | _own_folders(Path(self._scratch.name, side))
+                    | _own_folders(self._scratch.path / side)
                     | {**self._own_variables[side]}
                     | _visible_gpu(place)
                 )
@@ -154,7 +154,7 @@ class LocalExecutor:
 def _own_folders(scratch: Path) -> dict[str, str]:
     """Two builds with one version number would take each other's compiled kernels for their own."""
     return {
-        "ABTEST_SCRATCH": str(scratch),
+        janitor.VARIABLE: str(scratch),
         "TORCHINDUCTOR_CACHE_DIR": str(scratch / "inductor"),
         "TRITON_CACHE_DIR": str(scratch / "triton"),
     }

@@ -5,11 +5,13 @@ import signal
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import psutil
 
 from abtest.case import Case
+from abtest.lanes import cgroup
 from abtest.lanes.cpus import pin
 from abtest.lanes.interface import (
     Block,
@@ -23,6 +25,10 @@ from abtest.lanes.interface import (
 from abtest.lanes.link import Died, Link
 from abtest.lanes.parents import Parent
 from abtest.privacy import scrubbed
+
+# systemd and Slurm signal every process of a job, and that must not pass for one side's crash.
+_SENT_TO_WHOLE_JOBS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_SIGNAL_REACHES_ALL_S = 1.5
 
 
 class MemoryGuard:
@@ -43,11 +49,22 @@ class MemoryGuard:
 
     def check(self, process: psutil.Process) -> None:
         with self._lock:
-            growth = {each: _resident(each) - start for each, start in self._baselines.items()}
+            growth = {each: _growth(each, start) for each, start in self._baselines.items()}
         total = sum(growth.values())
         if total > self.limit and growth[process] * len(growth) >= total:
             limit = f"{self.limit / 2**20:,.0f} MiB"
             raise WorkerFault("memory", f"out of memory: it took the run past its {limit}")
+
+
+def _growth(process: psutil.Process, start: int) -> int:
+    """With its descendants'. A fork begins as large as the worker did, in pages that they share."""
+    total = max(0, _resident(process) - start)
+    for child in cgroup.read_or_empty(
+        Path(f"/proc/{process.pid}/task/{process.pid}/children")
+    ).split():
+        with contextlib.suppress(psutil.Error):
+            total += _growth(psutil.Process(int(child)), max(start, _resident(process)))
+    return total
 
 
 def _resident(process: psutil.Process) -> int:
@@ -166,6 +183,8 @@ class WorkerProcess:
                 raise WorkerFault(answer["fault"]["kind"], self._plain(answer["fault"]["reason"]))
         except Died:
             self._end()
+            if self._status is None or -self._status in _SENT_TO_WHOLE_JOBS:
+                self._link.await_cancellation(_SIGNAL_REACHES_ALL_S)
             raise self._death() from None
         except WorkerFault:
             self._end()

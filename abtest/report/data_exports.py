@@ -15,4 +15,4 @@ def write_data(data: Data, options: Options) -> None:
     if options.json:
         exports.write_target("json", options.json, json.dumps(data.to_json(), indent=1) + "\n")
     if options.csv and hasattr(data, "rows"):
-        exports.write_target("csv", options.csv, exports.as_csv(data))  # type: ignore[arg-type]
+        exports.write_target("csv", options.csv, exports.rows_as_csv(data.rows()))

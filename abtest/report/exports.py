@@ -6,7 +6,7 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -31,7 +31,10 @@ def as_json(result: Result) -> str:
 
 
 def as_csv(result: Result) -> str:
-    rows = result.rows()
+    return rows_as_csv(result.rows())
+
+
+def rows_as_csv(rows: Sequence[Mapping[str, Any]]) -> str:
     columns = list(dict.fromkeys(column for row in rows for column in row))
     text = io.StringIO()
     writer = csv.writer(text)

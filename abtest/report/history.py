@@ -47,15 +47,21 @@ def most_moved_first(history: History) -> list[Trend]:
     return sorted(history.trends, key=lambda trend: -trend.levels[-1])
 
 
+def closed_lines(history: History, most: int | None = None) -> Iterator[Line]:
+    """The latest first."""
+    if closed := [each for each in reversed(history.regressions) if each.status != "open"]:
+        yield Line(formats.counted(len(closed), "closed regression"), "bold")
+    for each in closed[:most]:
+        note = f": {each.note}" * bool(each.note)
+        text = f"{each.number}. {each.opened}: {what(each, each.delta)} ({each.status}{note})."
+        yield Line(text, "dim", 2)
+
+
 def history_lines(history: History, full: bool) -> Iterator[Line]:
     yield Line(heading(history), "bold")
     yield from (Line(note, "yellow") for note in machine_notes(history))
     yield from open_lines([each for each in history.regressions if each.status == "open"])
-    closed = [each for each in history.regressions if each.status != "open"]
-    for each in closed if full else closed[-_SHOWN_CLOSED:]:
-        note = f": {each.note}" * bool(each.note)
-        text = f"{each.number}. {each.status}{note}. On {each.opened}, {what(each, each.delta)}."
-        yield Line(text, "dim", 2)
+    yield from closed_lines(history, None if full else _SHOWN_CLOSED)
     width = min(_SPARK_WIDTH, len(history.moments))
     for trend in most_moved_first(history):
         level = formats.percent(trend.levels[-1]).rjust(7, "\xa0")

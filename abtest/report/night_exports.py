@@ -1,22 +1,32 @@
-"""A night's exports."""
-
-import json
+"""The exports of a night, and of the history."""
 
 from abtest.nights import Night
 from abtest.options import Options
 from abtest.report import exports
-from abtest.report.nights import as_json
+from abtest.report.data_exports import write_data
+from abtest.report.html.history_page import as_html
+from abtest.report.markdown import COMMENT_LIMIT, Section, as_markdown, bullets, fitted
+from abtest.report.nights import night_lines
 from abtest.trends import History
 
 
 def write_night(night: Night, options: Options) -> None:
     """JSON and Markdown tell of the night. The others are of the comparison with the baseline."""
-    if options.json:
-        exports.write_target("json", options.json, as_json(night))
+    write_data(night, options)
+    if options.markdown:
+        exports.write_target("markdown", options.markdown, _as_markdown(night))
     if run := night.drift or night.step:
         exports.write_targets(run, options.without(("json", "markdown")))
 
 
+def _as_markdown(night: Night) -> str:
+    items = Section("", list(bullets(night_lines(night))))
+    summary = fitted("## abtest nightly", [items], "", COMMENT_LIMIT // 4)
+    run, room = night.step or night.drift, COMMENT_LIMIT - len(summary.encode()) - 1
+    return f"{summary}\n{as_markdown(run, room)}" if run else summary
+
+
 def write_history(history: History, options: Options) -> None:
-    if options.json:
-        exports.write_target("json", options.json, json.dumps(history.to_json()) + "\n")
+    write_data(history, options)
+    if options.html:
+        exports.write_target("html", options.html, as_html(history))

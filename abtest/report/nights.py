@@ -1,6 +1,5 @@
 """Alerts in words, and a night's report."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 
 from abtest.culprits import Bisected
@@ -117,7 +116,3 @@ def night_lines(night: Night, quiet: bool = False) -> Iterator[Line]:
     yield from (Line(note, "yellow") for note in night.notes)
     if not night.alerts:
         yield Line("No alert.", "bold green" if not night.gaps else "bold")
-
-
-def as_json(night: Night) -> str:
-    return json.dumps(night.to_json(), indent=1) + "\n"

@@ -31,7 +31,7 @@ def reproducer(
 def script_parts(case: Case, paths: Sequence[Path] = ()) -> list[str]:
     """Its paragraphs, most of which a workload's cases share."""
     helpers, setup = _with_helpers(case.setup, set())
-    code = "\n".join([case.setup, case.stmt, case.restore])
+    code = "\n".join([case.setup, case.stmt, case.stands_for, case.restore])
     own, named = _folders_imported(code, paths), _names_in(code)
     variables = {"device": case.device, **case.params}
     variables = {k: v for k, v in variables.items() if k in named and not case.host}

@@ -15,10 +15,10 @@ from abtest.options import EXPORTS, Options
 from abtest.records import NEW, REF
 from abtest.report import exports, formats
 from abtest.results import Result
-from abtest.runner.bench import Bench
 from abtest.runner.contest import Entrant, compete, hardware_of, judged, on_one_side
 from abtest.runner.earlier import names_workloads
 from abtest.runner.job import Job, new_job
+from abtest.runner.local_bench import LocalBench
 from abtest.runner.run import run_job, started
 from abtest.speedups import Speedup, Speedups, Status
 from abtest.store.cache import Cache
@@ -127,7 +127,7 @@ class _Backends:
         options, models, found = self._options, self._job.cases, self._found[side]
         cases = {(m.id, b): against_eager(m, b, self._own) for m, b in self._entries(models)}
         job = replace(on_one_side(self._job, side), cases=list(cases.values()))
-        with Bench(job, self._listener) as bench:
+        with LocalBench(job, self._listener) as bench:
             usable = {case.device for case in started(bench).cases}
             models = [model for model in models if model.device in usable]
             self._job = replace(self._job, cases=models, hardware=bench.job.hardware)
@@ -154,11 +154,12 @@ class _Backends:
                 pairs = [(m.id, b) for m, b in self._entries(some) if (m.id, b) not in found]
                 deadline = time.monotonic() + share * len(some) / len(due)
                 self._time(bench, {pair: cases[pair] for pair in pairs}, blanks, found, deadline)
+            self._notes += bench.warnings
             self._found[side] = {pair: found[pair] for pair in blanks if pair in found}
 
     def _time(
         self,
-        bench: Bench,
+        bench: LocalBench,
         cases: Mapping[tuple[str, str], Case],
         blanks: Mapping[tuple[str, str], Speedup],
         found: dict[tuple[str, str], Speedup],
@@ -173,7 +174,7 @@ class _Backends:
             found |= fresh
             self._cache.put(result for result in fresh.values() if result.status != "unreached")
 
-    def _blank(self, bench: Bench, model: Case, backend: str, case: Case) -> Speedup:
+    def _blank(self, bench: LocalBench, model: Case, backend: str, case: Case) -> Speedup:
         fingerprint, hardware = bench.fingerprints[REF], hardware_of(bench.job, model)
         files = self._files.get(model.workload)
         # A file's content says which model it is, wherever it lies.

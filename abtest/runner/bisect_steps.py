@@ -137,7 +137,10 @@ class Steps:
                 purpose == ("ends",) and result.exit_code == 1 and not _cut_short(path)
             ):
                 break
-            kept = {name: getattr(options, name) for name in ("cpus", "gpus", "ref_var", "new_var")}
+            kept = {
+                name: getattr(options, name)
+                for name in ("cpus", "gpus", "ray", "ref_var", "new_var")
+            }
             budget = options.budget or 60.0 * len(unclear)
             result = finished(run(Options().changed(resume=path, budget=budget, **kept), listener))
         self.comparisons += 1

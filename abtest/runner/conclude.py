@@ -20,15 +20,17 @@ from abtest.search.findings import completed
 from abtest.store import run_folder
 from abtest.store.pickle_reader import read_pickles
 from abtest.store.pickle_writer import measurements_pickle
-from abtest.store.run_folder import RunFolder
+from abtest.store.run_folder import Ending, RunFolder
 
 
 def rules_of(options: Options) -> Rules:
     return Rules(**{name: getattr(options, name) for name in RULE_OPTIONS})
 
 
-def conclude(folder: RunFolder, evidence: Mapping[str, Evidence], options: Options) -> Result:
-    manifest, ending = folder.manifest(), folder.ending()
+def conclude(
+    folder: RunFolder, evidence: Mapping[str, Evidence], options: Options, ending: Ending
+) -> Result:
+    manifest = folder.manifest()
     rules = rules_of(options)
     result = assess(evidence, rules, options.test_variance)
     own = Options.read(manifest.options)
@@ -43,7 +45,7 @@ def conclude(folder: RunFolder, evidence: Mapping[str, Evidence], options: Optio
         differences=[Difference(**difference) for difference in manifest.differences],
         machine=manifest.machine,
         columns=options.columns,
-        warnings=manifest.warnings,
+        warnings=[*manifest.warnings, *ending.warnings],
         shortfalls=manifest.shortfalls,
         interrupted=ending.interrupted,
         stopped=ending.stopped,
@@ -95,7 +97,7 @@ def stored_result(paths: Sequence[Path], given: Options) -> Result:
     changed = {name: getattr(given, name) for name in given.given & changeable}
     options = replace(Options.read(folder.manifest().options), **changed)
     cases = folder.cases()
-    result = conclude(folder, gather(cases, folder.records(cases)), options)
+    result = conclude(folder, gather(cases, folder.records(cases)), options, folder.ending())
     unfinished = f"This run did not finish. Continue it with --resume {folder.path}"
     # Reading a run interrupts nothing, so its exit code is not 130.
     shortfalls = [*result.shortfalls, *[unfinished] * result.interrupted]

@@ -15,7 +15,6 @@ from abtest.listener import Listener
 from abtest.report.reproducer import reproducer
 from abtest.results import CaseResult, Rules
 from abtest.runner.bench import Bench
-from abtest.runner.profiles import Profiler
 from abtest.search.findings import find_leads, grouped, shrunk
 from abtest.store.run_folder import RunFolder
 
@@ -62,17 +61,16 @@ def explain(
     probe.deadline = began + _SHARE_FOR_SHRINKING * seconds
     findings = [shrunk(lead, rules, probe) for lead in leads]
     soon = time.monotonic() + _FURTHER_PROFILES_S
-    with Profiler(bench) as profiler:
+    with bench.profiler() as gains_of:
         for number, finding in enumerate(findings):
             listener.status("Profiling an example of each finding")
             deadline = began + seconds if number < _ALWAYS_PROFILED else min(soon, began + seconds)
             if time.monotonic() + 8 * max(finding.example_s) < deadline:
-                gains = profiler.gains(finding.example, finding.example_s)
+                gains = gains_of(finding.example, finding.example_s)
                 findings[number] = replace(finding, profile=gains)
-    environments = {side: each.description for side, each in bench.fingerprints.items()}
     for number, finding in enumerate(findings):
         label = re.sub(r"\W+", "_", finding.example.workload, flags=re.ASCII).strip("_")[-40:]
-        script = reproducer(finding, environments, bench.job.sides.paths)
+        script = reproducer(finding, bench.descriptions, bench.job.sides.paths)
         name = folder.write_reproducer(f"repro{number + 1}_{label}", script)
         findings[number] = replace(finding, reproducer=name)
     return findings

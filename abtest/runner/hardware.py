@@ -1,14 +1,14 @@
 """The part of this machine that a run may use."""
 
-import platform
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from abtest.case import Case
 from abtest.errors import AbtestError
 from abtest.lanes import cgroup, cpus, gpus
+from abtest.lanes.claims import Claims, gpu_name
 from abtest.lanes.placement import Placement, place_lanes
 from abtest.options import Options
 
@@ -19,18 +19,20 @@ class Hardware:
     gpus: Sequence[gpus.Gpu]
     devices: tuple[str, ...]
     shortfalls: Sequence[str]
+    quota: float = field(default_factory=cgroup.cpu_quota)
+    """How many of the cores may be busy at once."""
 
     def place(self, cases: Sequence[Case]) -> Placement:
         threads = max((case.threads for case in cases), default=1)
         counts = Counter(case.device for case in cases)
-        return place_lanes(self.cores, cgroup.cpu_quota(), self.gpus, threads, counts)
+        return place_lanes(self.cores, self.quota, self.gpus, threads, counts)
 
     def describe(self) -> dict[str, Any]:
         return {
             "cpu": cpus.cpu_model(),
             "cores": cpus.as_list(self.cores),
             "gpus": [gpu.model for gpu in self.gpus],
-            "system": f"{platform.system()} {platform.release()} {platform.machine()}",
+            "system": cpus.system_name(),
         }
 
 
@@ -47,7 +49,11 @@ def find_hardware(options: Options) -> Hardware:
         raise AbtestError(f"--device {','.join(wanted)} contradicts --num-gpus or --gpus.")
     if "cuda" not in wanted or options.num_gpus == 0:
         return Hardware(cores, (), ("cpu",), ())
-    chosen, shortfalls = gpus.choose(gpus.visible_gpus(), options.gpus, options.num_gpus)
+    visible = gpus.visible_gpus()
+    if options.num_gpus and not options.gpus:
+        with (claims := Claims()).alone():
+            visible.sort(key=lambda gpu: not claims.is_free(gpu_name(gpu)))
+    chosen, shortfalls = gpus.choose(visible, options.gpus, options.num_gpus)
     if not chosen and "cpu" not in wanted:
         raise AbtestError(
             "--device cuda: there is no such GPU to be seen. `abtest doctor` may say why."

@@ -79,8 +79,10 @@ def _trends(
         groups = group_of[night.cases[seen]]
         for totals, each in zip(sums, (move, error**2, 2 * bridged * error**2, seen), strict=True):
             totals[place] = np.bincount(groups, each[seen], len(keys))
-        last, baseline = np.full(len(cases), np.nan), night.baseline
-        last[night.cases] = drift
+        # A workload that missed the whole night takes up from where it was.
+        last[(counts[place] > 0)[group_of] | (night.baseline != baseline)] = np.nan
+        known, baseline = ~np.isnan(drift), night.baseline
+        last[night.cases[known]] = drift[known]
     for (workload, device), group in sorted(keys.items()):
         if len(places := np.flatnonzero(counts[:, group])):
             count, own = counts[places, group], [moments[place] for place in places.tolist()]

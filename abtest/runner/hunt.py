@@ -10,10 +10,10 @@ from abtest.listener import Listener
 from abtest.options import Options
 from abtest.report import exports, formats
 from abtest.results import Hunted, Result
-from abtest.runner.bench import Bench
 from abtest.runner.conclude import rules_of, stored_result
 from abtest.runner.explain import Prober
 from abtest.runner.job import new_job
+from abtest.runner.places import bench_for
 from abtest.runner.run import run_started, started
 from abtest.search import hunt as search
 from abtest.search.bisect import slowest_first
@@ -44,7 +44,7 @@ def hunt(options: Options, listener: Listener) -> Result | None:
     earlier = stored_result([options.from_], Options()) if options.from_ else None
     trials = len(job.spaces or ()) * settings.pop_size * settings.generations
     budget = Budget.of(options.budget, trials)
-    with Bench(job, listener) as bench:
+    with bench_for(job, listener) as bench:
         job = started(bench)
         # `-k`, or a side without CUDA, may have left a space with no cases.
         usable = {case.id for case in job.cases}

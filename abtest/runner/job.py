@@ -80,7 +80,7 @@ def new_job(options: Options, listener: Listener, draws: bool = False) -> Job | 
         if not path.is_dir():
             raise AbtestError(f"--path: {path} is not a folder.")
     options = _with_own_defaults(options)
-    hardware = find_hardware(options)
+    hardware = hardware_for(options)
     # A mistake here should not have to wait for a clone.
     selection = Selection({}) if reuses else select(options)
     plan = plan_environments(options, bool(hardware.gpus), listener)
@@ -110,7 +110,7 @@ def new_job(options: Options, listener: Listener, draws: bool = False) -> Job | 
     sides = Sides(environments, options, paths, Path.cwd())
     if selection.foreign:
         listener.status("Listing the benchmarks")
-        found = discover(selection.foreign, sides, hardware)
+        found = discover(selection.foreign, sides)
         cases, _ = _cases(selection, options, hardware, found, stored)
         if told:
             listener.say(describe_cases(cases))
@@ -126,6 +126,14 @@ def new_job(options: Options, listener: Listener, draws: bool = False) -> Job | 
     if reuses or options.case:
         spaces = None if options.case else spaces_again(options, hardware, cases)
     return Job(sides, hardware, cases, spaces, [*plan.warnings, *selection.notes], plan.commits)
+
+
+def hardware_for(options: Options) -> Hardware:
+    if not options.ray:
+        return find_hardware(options)
+    from abtest.runner.cluster.connection import cluster_hardware
+
+    return cluster_hardware(options)
 
 
 def _with_own_defaults(options: Options) -> Options:

@@ -19,8 +19,7 @@ from abtest.nights import State, Version
 from abtest.options import EXPORTS, NIGHTLY_GROUP, Options, flags_in
 from abtest.records import NEW, REF
 from abtest.results import CaseResult, Result
-from abtest.runner.hardware import find_hardware
-from abtest.runner.job import Job, new_job
+from abtest.runner.job import Job, hardware_for, new_job
 from abtest.runner.run import finished, run_job
 from abtest.store.run_folder import MANIFEST, RunFolder
 from abtest.workloads.matching import matcher
@@ -98,7 +97,7 @@ class NightRuns:
             return error.side == NEW
         assert options.new
         try:
-            on_gpu = bool(find_hardware(options).gpus)
+            on_gpu = bool(hardware_for(options).gpus)
             plan = plan_specs({NEW: options.new}, options, on_gpu, self._listener)
             made = create_environments(plan, options.build, self._listener)
         except EnvironmentNotMade:

@@ -166,6 +166,9 @@ class _Tonight:
             self._alert("regression", text, regression.number)
         for name, run in {"previous night": night.step, "baseline": night.drift}.items():
             night.gaps += [f"Against the {name}: {why}"] if (why := run and _gap(run)) else []
+        if state.baseline:  # Or the first night would be told that its sides are the same.
+            runs_made = (run for run in (night.step, night.drift) if run)
+            night.notes += dict.fromkeys(warning for run in runs_made for warning in run.warnings)
         if doubtful := sum(len(suspect.cases) for suspect in state.suspects):
             cases = formats.counted(doubtful, "case")
             night.notes.append(f"{cases} looked worse, unconfirmed, and will be measured again.")

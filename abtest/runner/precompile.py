@@ -8,15 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 from abtest.engine.evidence import Evidence
 from abtest.lanes.interface import WorkerFault
 from abtest.records import NEW, Failure
-from abtest.runner.bench import Bench
+from abtest.runner.local_bench import LocalBench
 
 _MOST_AT_ONCE = 16
 
 
-def precompile(bench: Bench, evidence: Sequence[Evidence]) -> None:
+def precompile(bench: LocalBench, evidence: Sequence[Evidence]) -> None:
     """A hang is recorded, to be waited for only once. The lanes find the other faults."""
     cases = [each.case for each in evidence]
-    placement = bench.job.hardware.place(cases)
+    fork, placement = bench.forker(cases), bench.placement
     gpu = placement.places[0].gpu
     if not placement.spare_cpus or (gpu and gpu.exclusive):
         return
@@ -25,7 +25,6 @@ def precompile(bench: Bench, evidence: Sequence[Evidence]) -> None:
     waiting: queue.SimpleQueue[Evidence] = queue.SimpleQueue()
     for each in evidence:
         waiting.put(each)
-    fork = bench.forker(placement)
 
     def work(core: int) -> None:
         with contextlib.suppress(queue.Empty):

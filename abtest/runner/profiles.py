@@ -2,7 +2,7 @@
 
 import contextlib
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from abtest.case import Case
 from abtest.engine.blocks import loops_for
@@ -10,21 +10,21 @@ from abtest.findings import Gain
 from abtest.lanes.interface import WorkerFault
 from abtest.lanes.worker_process import WorkerProcess
 from abtest.records import NEW, REF, SIDES
-from abtest.runner.bench import Bench
 
 _ROUNDS, _ROUND_S, _MOST_LOOPS = 5, 0.003, 15
 _LEAST_SHARE, _SHOWN_A_KIND = 0.15, 3
 _LONGEST_NAME = 90
 
 Profile = dict[tuple[str, str], float]
+Workers = contextlib.AbstractContextManager[dict[str, WorkerProcess]]
 
 
 class Profiler(contextlib.ExitStack):
     """One pair of workers serves many cases, since torch's profiler is slow to start."""
 
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, workers_for: Callable[[Case], Workers]) -> None:
         super().__init__()
-        self._bench = bench
+        self._workers_for = workers_for
         self._kind: tuple[str, int] | None = None
         self._workers: dict[str, WorkerProcess] = {}
 
@@ -33,7 +33,7 @@ class Profiler(contextlib.ExitStack):
         if self._kind != (case.device, case.threads):
             self.close()
             self._kind = (case.device, case.threads)
-            self._workers = self.enter_context(self._bench.workers_for(case))
+            self._workers = self.enter_context(self._workers_for(case))
         loops = min(_MOST_LOOPS, loops_for(_ROUND_S, max(times_s)))
         rounds: dict[str, list[Profile]] = {side: [] for side in SIDES}
         try:

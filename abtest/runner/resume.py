@@ -15,13 +15,13 @@ from abtest.runner.earlier import (
     place_of,
     with_secrets,
 )
-from abtest.runner.hardware import find_hardware
-from abtest.runner.job import Job, spaces_again
+from abtest.runner.job import Job, hardware_for, spaces_again
 from abtest.runner.sides import Sides
 from abtest.store.run_folder import RunFolder
 
 MAY_CHANGE_ON_RESUME = {
     *("resume", "budget", "timeout", "cpus", "gpus", "num_gpus", "max_memory", "gpu_lockdown"),
+    "ray",
     *RULE_OPTIONS,
     *(*EXPORTS, "label", "quiet"),
     *("ref_var", "new_var", "columns", "findings"),
@@ -33,14 +33,18 @@ def resumed_job(given: Options, folder: RunFolder) -> Job:
     if fixed := sorted(given.given - MAY_CHANGE_ON_RESUME):
         flags = ", ".join(map(flag_of, fixed))
         raise AbtestError(f"A run keeps its environments and cases, so --resume takes no {flags}.")
+    if bool(given.ray) != ("nodes" in manifest.machine):
+        where = "on one machine: leave out" if given.ray else "on a cluster: give"
+        raise AbtestError(f"The run began {where} --ray.")
     stored = dict(manifest.options)
     for name in ("ref_var", "new_var"):
         stored[name] = _with_secrets(name, stored[name], getattr(given, name))
     changed = {name: getattr(given, name) for name in given.given - {"ref_var", "new_var"}}
+    changed["label"] = {**stored.get("label", {}), **given.label}
     options = replace(Options.read(stored), **changed)
     cases = folder.cases()
     devices = tuple(dict.fromkeys(case.device for case in cases))
-    hardware = find_hardware(
+    hardware = hardware_for(
         replace(options, device=devices, num_gpus=options.num_gpus if "cuda" in devices else None)
     )
     here, there = hardware.describe(), manifest.machine
@@ -53,7 +57,10 @@ def resumed_job(given: Options, folder: RunFolder) -> Job:
     for side in SIDES:
         about = manifest.environments[side]
         if not os.path.exists(about["executable"]):
-            raise AbtestError(f"The run's {side} environment is gone: {about['executable']}.")
+            raise AbtestError(
+                f"The run's {side} environment is gone: {about['executable']}. "
+                f"`abtest report {folder.path}` still shows what was measured."
+            )
         environments[side] = at_path(Path(place_of(about)), about["name"])
     began_in = Path(manifest.working_folder)
     working_folder = began_in if began_in.is_dir() else Path.cwd()

@@ -8,28 +8,25 @@ from dataclasses import replace
 from abtest.engine.assess import assess
 from abtest.engine.evidence import Evidence, first_free_parent, gather
 from abtest.engine.measure import Budget
-from abtest.environments.fingerprint import Fingerprint, compare_sides
-from abtest.errors import AbtestError
-from abtest.lanes import cpus
+from abtest.environments.fingerprint import Description
+from abtest.errors import AbtestError, Stopped
 from abtest.lanes.lockdown import locked_clocks
 from abtest.listener import Listener
 from abtest.options import Options, as_stored
-from abtest.records import NEW, REF
 from abtest.report import exports
 from abtest.results import RULE_OPTIONS, Hunted, Result
-from abtest.runner.bench import Bench, SideChanged
+from abtest.runner.bench import Bench
 from abtest.runner.conclude import conclude, rules_of, save_results
 from abtest.runner.explain import explain
 from abtest.runner.hardware import asks_for_gpus
 from abtest.runner.job import Job, new_job
+from abtest.runner.places import bench_for
 from abtest.runner.resume import resumed_job
 from abtest.store.run_folder import Ending, Manifest, RunFolder, held
 from abtest.version import __version__
 
 _SHARE_FOR_FINDINGS = 0.25
 _LAST_VISIT_S, _LEAST_FOR_FINDINGS_S = 1.0, 10.0
-
-Fingerprints = Mapping[str, Fingerprint]
 
 
 def run(options: Options, listener: Listener) -> Result | None:
@@ -53,7 +50,7 @@ def finished(result: Result | None) -> Result:
 
 def run_job(job: Job, listener: Listener) -> Result:
     began = time.monotonic()
-    with Bench(job, listener) as bench:
+    with bench_for(job, listener) as bench:
         started(bench)
         return run_started(bench, began, listener)
 
@@ -61,7 +58,7 @@ def run_job(job: Job, listener: Listener) -> Result:
 def started(bench: Bench) -> Job:
     """Start the sides of a new run. Returns its job, less what they cannot run."""
     bench.start()
-    bench.job = _without_unusable_gpus(bench.job, bench.fingerprints)
+    bench.job = _without_unusable_gpus(bench.job, bench.descriptions)
     return bench.job
 
 
@@ -71,13 +68,10 @@ def run_started(
     job = bench.job
     locks = {side: environment.locks for side, environment in job.sides.environments.items()}
     with _lockdown(job) as unlocked:
-        manifest = replace(
-            _manifest(job, bench.fingerprints, unlocked), hunted=list(map(vars, hunted))
-        )
-        folder = RunFolder.create(job.options.out, manifest, job.cases, locks)
-        for warning in (*manifest.shortfalls, *manifest.warnings):
-            listener.warn(warning)
-        with held(folder.path):
+        manifest = replace(_manifest(bench, unlocked), hunted=list(map(vars, hunted)))
+        with RunFolder.created(job.options.out, manifest, job.cases, locks) as folder:
+            for warning in (*manifest.shortfalls, *manifest.warnings):
+                listener.warn(warning)
             return _measure(bench, folder, gather(job.cases, ()), began, listener)
 
 
@@ -86,25 +80,25 @@ def _resume(options: Options, folder: RunFolder, listener: Listener) -> Result:
     with held(folder.path):
         evidence = gather(job.cases, folder.records(job.cases))
         began = time.monotonic() - folder.ending().elapsed_s
-        with Bench(job, listener) as bench:
+        with bench_for(job, listener) as bench:
             bench.start(first_free_parent(evidence))
             for side, before in folder.manifest().environments.items():
-                if bench.fingerprints[side].description["stamp"] != before["stamp"]:
+                if bench.descriptions[side]["stamp"] != before["stamp"]:
                     raise AbtestError(
                         f"The {side} side ({before['name']}) has changed since the run began, so "
                         f"it cannot continue. `abtest report {folder.path}` still shows it."
                     )
-            folder.ready_for_more(as_stored(job.options, RULE_OPTIONS))
+            folder.ready_for_more(as_stored(job.options, (*RULE_OPTIONS, "label")))
             with _lockdown(job) as unlocked:
                 for warning in unlocked:
                     listener.warn(warning)
                 return _measure(bench, folder, evidence, began, listener)
 
 
-def _without_unusable_gpus(job: Job, fingerprints: Fingerprints) -> Job:
+def _without_unusable_gpus(job: Job, descriptions: Mapping[str, Description]) -> Job:
     if all(case.device == "cpu" for case in job.cases):
         return replace(job, hardware=replace(job.hardware, gpus=()))
-    builds = {side: fingerprint.description["build"] for side, fingerprint in fingerprints.items()}
+    builds = {side: about["build"] for side, about in descriptions.items()}
     lacking = [side for side, build in builds.items() if not build.get("CUDA works")]
     if not lacking:
         return job
@@ -132,25 +126,23 @@ def _lockdown(job: Job) -> contextlib.AbstractContextManager[list[str]]:
     return locked_clocks(job.hardware.gpus)
 
 
-def _manifest(job: Job, fingerprints: Fingerprints, unlocked: Sequence[str]) -> Manifest:
-    differences, too_alike = compare_sides(fingerprints[REF], fingerprints[NEW], job.sides.paths)
+def _manifest(bench: Bench, unlocked: Sequence[str]) -> Manifest:
+    job, (differences, too_alike) = bench.job, bench.differences()
     warnings = [*job.warnings, *unlocked, *([] if job.options.test_variance else too_alike)]
     for side, expected in (job.commits or {}).items():
-        about = fingerprints[side].description
+        about = bench.descriptions[side]
         actual = about["commit"] or about["build"].get("torch commit")
         if actual and actual != expected:
             warnings.append(
                 f"{about['name']} is commit {actual[:12]}, but the PR needs {expected[:12]}."
             )
-    if not cpus.CAN_PIN:
-        warnings.append("This system cannot pin processes to cores, so the timings are noisier.")
     return Manifest(
         abtest=__version__,
         started=time.strftime("%Y-%m-%dT%H:%M:%S%z"),
         working_folder=str(job.sides.working_folder),
         options=job.remembered(),
         machine=job.hardware.describe(),
-        environments={side: fingerprint.description for side, fingerprint in fingerprints.items()},
+        environments=bench.descriptions,
         differences=[vars(difference) for difference in differences],
         warnings=warnings,
         shortfalls=[*job.hardware.shortfalls, *job.hardware.place(job.cases).shortfalls],
@@ -194,11 +186,20 @@ def _measure(
         _measure_and_explain(bench, folder, evidence, listener)
     except KeyboardInterrupt:
         ending = Ending(interrupted=True)
-    except SideChanged as change:
+    except Stopped as change:
         ending = Ending(interrupted=False, stopped=str(change))
     listener.status("Saving the results")
-    elapsed_s, lane_s = time.monotonic() - began, earlier.lane_s + bench.lane_s
-    folder.write_ending(replace(ending, elapsed_s=elapsed_s, lane_s=lane_s))
-    result = conclude(folder, evidence, options)
-    save_results(folder, evidence, result)
+    ending = replace(
+        ending,
+        elapsed_s=time.monotonic() - began,
+        lane_s=earlier.lane_s + bench.lane_s,
+        warnings=list(dict.fromkeys([*earlier.warnings, *bench.warnings])),
+    )
+    result = conclude(folder, evidence, options, ending)
+    try:
+        folder.write_ending(ending)
+        save_results(folder, evidence, result)
+    except AbtestError as error:
+        unsaved = f"{error} The samples are kept, and `abtest report` reads them."
+        return replace(result, shortfalls=[*result.shortfalls, unsaved])
     return result

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from abtest.environments.activation import activated_variables
@@ -15,7 +15,7 @@ from abtest.lanes.parents import START_TIMEOUT_S, Launch
 from abtest.lanes.placement import Place
 from abtest.options import Options
 from abtest.records import NEW, SIDES
-from abtest.runner.hardware import Hardware
+from abtest.runner.hardware import find_hardware
 from abtest.workloads.foreign import ForeignSuite, Found
 
 
@@ -42,11 +42,10 @@ def executor_for(sides: Sides, preload: Sequence[str]) -> LocalExecutor:
     return LocalExecutor(launches, variables, settings, options.max_memory or cpus.usable_memory())
 
 
-def discover(
-    suites: Sequence[ForeignSuite], sides: Sides, hardware: Hardware
-) -> dict[ForeignSuite, list[Found]]:
+def discover(suites: Sequence[ForeignSuite], sides: Sides) -> dict[ForeignSuite, list[Found]]:
     """What each side finds in each suite. A side that cannot look will fail the cases."""
-    gpu = hardware.gpus[0] if sides.options.device == ("cuda",) else None
+    hardware = find_hardware(replace(sides.options, device=()))  # This machine's, even with Ray.
+    gpu = hardware.gpus[0] if hardware.gpus and sides.options.device == ("cuda",) else None
     timeout = max(sides.options.timeout, 5 * START_TIMEOUT_S)
     found = {}
     # In this order, an interruption cancels the requests before it waits for their threads.

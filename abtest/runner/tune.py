@@ -10,17 +10,17 @@ from abtest.engine.evidence import Evidence
 from abtest.engine.visit import SYNCHRONISES
 from abtest.errors import AbtestError, suggestion
 from abtest.files import digest
-from abtest.lanes import cgroup, cpus, gpus
+from abtest.lanes import cpus, gpus
 from abtest.listener import Listener
 from abtest.options import EXPORTS, TUNE_THRESHOLD, Options
 from abtest.records import NEW, REF
 from abtest.report import exports
 from abtest.report.tunings import generation_lines, title
-from abtest.runner.bench import Bench
 from abtest.runner.contest import Entrant, compete, hardware_of, judged
 from abtest.runner.earlier import names_workloads
 from abtest.runner.hunt import evolution_of
 from abtest.runner.job import Job, new_job
+from abtest.runner.local_bench import LocalBench
 from abtest.runner.precompile import precompile
 from abtest.runner.run import started
 from abtest.search import tune as search
@@ -43,7 +43,7 @@ def tune(given: Options, listener: Listener) -> Tuned:
     job, tunables, notes = _job(given, listener)
     done: list[tuple[Tunable, Tuning]] = []
     end, interrupted = time.monotonic() + (given.budget or math.inf), False
-    with Bench(job, Listener()) as bench:
+    with LocalBench(job, Listener()) as bench:
         usable = {case.id for case in started(bench).cases}
         tunables = [each for each in tunables if each.case.id in usable]
         try:
@@ -58,7 +58,8 @@ def tune(given: Options, listener: Listener) -> Tuned:
                 cache.put([tuning] * (not tuning.problem))
         except KeyboardInterrupt:
             interrupted = True
-    return Tuned([tuning for _, tuning in done], bench.job.hardware.shortfalls, notes, interrupted)
+    tunings, shortfalls = [tuning for _, tuning in done], bench.job.hardware.shortfalls
+    return Tuned(tunings, shortfalls, [*notes, *bench.warnings], interrupted)
 
 
 def _job(given: Options, listener: Listener) -> tuple[Job, list[Tunable], list[str]]:
@@ -68,7 +69,7 @@ def _job(given: Options, listener: Listener) -> tuple[Job, list[Tunable], list[s
     options = given.without(EXPORTS).changed(test_variance=True, plant=(), threshold=threshold)
     job = new_job(options, listener)
     assert job
-    cores, chosen = int(min(len(job.hardware.cores), cgroup.cpu_quota())), {c.id for c in job.cases}
+    cores, chosen = int(min(len(job.hardware.cores), job.hardware.quota)), {c.id for c in job.cases}
     tunables = [
         tunable(space.workload, case, cores)
         for space in job.spaces or ()
@@ -92,7 +93,9 @@ def _winners(done: Sequence[tuple[Tunable, Tuning]], like: Tunable) -> list[Cand
 
 
 class _Tuner:
-    def __init__(self, bench: Bench, shape: Tunable, seconds: float, listener: Listener) -> None:
+    def __init__(
+        self, bench: LocalBench, shape: Tunable, seconds: float, listener: Listener
+    ) -> None:
         self._bench, self._shape, self._listener = bench, shape, listener
         self._options, self._began, self._seconds = bench.job.options, time.monotonic(), seconds
         self._caveats: dict[str, None] = {}

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,7 @@ _OWN_FILES = (
     *(MANIFEST, CASES, SAMPLES, ENDING, REPORT, JSON, CSV, PICKLE),
     *(FINDINGS, REPRODUCERS, "locks"),
 )
+_LOCK = ".lock"
 _DAMAGE = (ValueError, KeyError, TypeError, AttributeError)
 
 
@@ -55,11 +56,14 @@ class Ending:
     elapsed_s: float = 0.0
     lane_s: float = 0.0
     """How long CPU lanes were busy, start-up aside."""
+    warnings: Sequence[str] = ()
+    """What came up while it ran."""
 
 
 def check_usable(path: Path | None) -> None:
     """Fail now if a new run could not be stored at `path`."""
-    if path and (taken := [name for name in _OWN_FILES if os.path.lexists(path / name)]):
+    taken = [name for name in _OWN_FILES if os.path.lexists(path / name)] if path else []
+    if path and taken and not _never_began(path):
         hint = f"continue it with --resume {path}, or " if MANIFEST in taken else ""
         raise AbtestError(f"{path} already holds {taken[0]}: {hint}choose another --out.")
     folder = (path or home() / "runs").absolute()
@@ -70,10 +74,16 @@ def check_usable(path: Path | None) -> None:
         raise AbtestError(f"Cannot write the run to {folder}: {error.strerror}.") from error
 
 
+def _never_began(path: Path) -> bool:
+    """Whether a run was killed while it made this folder, before it measured anything."""
+    ours = (path / _LOCK).exists() and (path / SAMPLES).is_file()
+    return ours and not (path / MANIFEST).exists() and not (path / SAMPLES).stat().st_size
+
+
 @contextmanager
 def held(folder: Path, create: bool = False) -> Iterator[None]:
     """Keep any other abtest from adding to it."""
-    lock = filelock.FileLock(folder / ".lock", timeout=0)
+    lock = filelock.FileLock(folder / _LOCK, timeout=0)
     try:
         if create:
             folder.mkdir(parents=True, exist_ok=True)
@@ -86,6 +96,19 @@ def held(folder: Path, create: bool = False) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def _append_whole(path: Path, data: bytes) -> None:
+    """Or half a record could end up in the middle of the file, once there is room again."""
+    with path.open("ab", buffering=0) as file:
+        size = file.tell()
+        try:
+            while data:
+                data = data[file.write(data) :]
+        except OSError:
+            with suppress(OSError):
+                file.truncate(size)
+            raise
 
 
 def new_name() -> str:
@@ -106,18 +129,27 @@ class RunFolder:
         self.path = path.absolute()
 
     @classmethod
-    def create(
+    @contextmanager
+    def created(
         cls,
         path: Path | None,
         manifest: Manifest,
         cases: Sequence[Case],
         locks: Mapping[str, Sequence[Path]],
-    ) -> "RunFolder":
-        check_usable(path)
-        path = path or home() / "runs" / new_name()
+    ) -> Iterator["RunFolder"]:
+        """And held."""
+        folder = cls(path or home() / "runs" / new_name())
+        with held(folder.path, create=True):
+            check_usable(folder.path)
+            folder._begin(manifest, cases, locks)
+            yield folder
+
+    def _begin(
+        self, manifest: Manifest, cases: Sequence[Case], locks: Mapping[str, Sequence[Path]]
+    ) -> None:
+        path = self.path
         try:
-            path.mkdir(parents=True, exist_ok=True)
-            (path / SAMPLES).touch(exist_ok=False)
+            (path / SAMPLES).touch()
             for side, files in locks.items():
                 for file in files:
                     (path / "locks" / side).mkdir(parents=True, exist_ok=True)
@@ -126,8 +158,7 @@ class RunFolder:
             raise AbtestError(f"Cannot write the run to {path}: {error.strerror}.") from error
         write_whole(path / CASES, "".join(json.dumps(case.to_json()) + "\n" for case in cases))
         # Last, so that a folder with a manifest is whole.
-        (folder := cls(path))._write_manifest(manifest)
-        return folder
+        self._write_manifest(manifest)
 
     def _write_manifest(self, manifest: Manifest) -> None:
         text = json.dumps({"format": FORMAT, **vars(manifest)}, indent=1)
@@ -136,6 +167,8 @@ class RunFolder:
     def manifest(self) -> Manifest:
         if not (self.path / MANIFEST).is_file():
             why = f"it has no {MANIFEST}" if self.path.exists() else "it does not exist"
+            if _never_began(self.path):
+                why = "its run ended before it measured anything, so start it again"
             raise AbtestError(f"{self.path} is not a run folder: {why}.")
         with self._reading(MANIFEST) as path:
             data = json.loads(path.read_bytes())
@@ -195,8 +228,7 @@ class RunFolder:
     def append(self, record: Record) -> None:
         line = json.dumps(record_to_json(record), separators=(",", ":")) + "\n"
         try:
-            with (self.path / SAMPLES).open("a") as file:
-                file.write(line)
+            _append_whole(self.path / SAMPLES, line.encode())
         except OSError as error:
             raise AbtestError(
                 f"Cannot add to {self.path / SAMPLES}: {error.strerror}. What was measured so far "

@@ -38,6 +38,20 @@ def test_change_points_are_the_true_ones_across_a_new_baseline_and_missing_cases
     assert "[red]op" in shown and "on 2025-02-19, at demo==50" in shown and "calm" not in shown
 
 
+def test_neither_a_new_baseline_nor_a_missed_night_hides_or_makes_a_change(tmp_path):
+    def truth(night, case):
+        return 0.0 if case.workload != "gap" or night < 9 else None if night == 9 else 0.3
+
+    names = ["gap", *(f"calm{number}" for number in range(30))]
+    state = write_history(tmp_path / "s", 60, names, 2, truth, lambda n: 1 if n < 30 else 29)
+    found = [
+        (t.workload, p.moment.version.night)
+        for t in api.history(state).trends
+        for p in t.change_points
+    ]
+    assert found == [("gap", 10)]
+
+
 def test_unlike_machines_are_mixed_only_on_request_and_with_a_warning(tmp_path):
     state = write_history(
         tmp_path / "s", 9, ["calm"], 1, log_time, machine_of=lambda n: "Zen" if n % 3 else "Xeon"

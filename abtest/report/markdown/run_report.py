@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from abtest.records import SIDES
 from abtest.report import formats, rows, sections
 from abtest.report.findings import finding_lines
-from abtest.report.markdown.fitting import Section, fitted
+from abtest.report.markdown.fitting import COMMENT_LIMIT, Section, fitted
 from abtest.report.markdown.syntax import bullets, code, escape, table_head, table_row
 from abtest.report.sections import Line
 from abtest.report.trust import trust_lines
@@ -19,11 +19,11 @@ _NUMBERS = ("Δ", "95% interval", "ref", "new")
 _ROWS_UNFOLDED = 25
 
 
-def as_markdown(result: Result) -> str:
+def as_markdown(result: Result, limit: int = COMMENT_LIMIT) -> str:
     exit_code, sentence = result.conclusion
     top = f"{MARKER}\n## {_SIGNS.get(exit_code, '🟡')} abtest: {escape(sentence)}"
     legend = f"<sub>{escape(sections.legend(result))}</sub>"
-    return fitted(top, list(_sections(result)), legend)
+    return fitted(top, list(_sections(result)), legend, limit)
 
 
 def _listed(title: str, lines: Iterable[Line], folded: bool = False) -> Section:

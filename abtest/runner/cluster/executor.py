@@ -1,0 +1,129 @@
+"""The coordinator's end of the nodes and their lanes."""
+
+import contextlib
+import random
+import time
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import ray
+
+from abtest.engine.schedule import Batch
+from abtest.engine.session import Event
+from abtest.errors import AbtestError
+from abtest.lanes.interface import Cancelled, LaneLost
+from abtest.records import Replicate
+
+_POLL_S, _GRACE_S = 0.25, 10.0
+
+
+class RemoteNode:
+    def __init__(self, name: str, actor: Any) -> None:
+        self.name, self._actor = name, actor
+        self.lost: str | None = None
+        self.give_up_at = float("inf")
+        """When to stop waiting for it, once the run is over."""
+
+    def send(self, method: str, *arguments: Any) -> Any:
+        return getattr(self._actor, method).remote(*arguments)
+
+    def ask(self, method: str, *arguments: Any) -> Any:
+        return self.answer(self.send(method, *arguments))
+
+    def answer(self, request: Any) -> Any:
+        """A node that was once given up stays so: its late answers would count twice."""
+        while not self.lost:
+            try:
+                return ray.get(request, timeout=_POLL_S)
+            except ray.exceptions.RayTaskError as error:
+                if isinstance(error.cause, AbtestError):
+                    raise type(error.cause)(f"on node {self.name}, {error.cause}") from None
+                raise (Cancelled() if isinstance(error.cause, Cancelled) else error) from None
+            except ray.exceptions.GetTimeoutError:
+                if time.monotonic() > self.give_up_at:
+                    self.lost = "it stopped answering"
+            except ray.exceptions.RayError as error:
+                self.lost = type(error).__name__
+        raise LaneLost
+
+    def kill(self) -> None:
+        with contextlib.suppress(Exception):
+            ray.kill(self._actor)
+
+
+@dataclass(frozen=True)
+class RemoteLane:
+    node: RemoteNode
+    number: int
+    name: str
+    device: str
+
+    def bind_thread(self) -> None:
+        """The node binds its own."""
+
+    def start_parent(self, parent: int) -> None:
+        self.node.ask("start_parent", self.number, parent)
+
+
+class RemoteSession:
+    """Pulls one event at a time. What a lost node had in hand was never seen, so is done again."""
+
+    def __init__(self, lane: RemoteLane, now: Callable[[], float], rng: random.Random) -> None:
+        self._lane = lane
+
+    def run(
+        self, batch: Batch, failed_before: Callable[[str], bool]
+    ) -> Generator[Event, None, None]:
+        lane, node = self._lane, self._lane.node
+        node.ask(
+            "begin", lane.number, batch, {j.case.id for j in batch.jobs if failed_before(j.case.id)}
+        )
+        try:
+            while (event := node.ask("next_event", lane.number)) is not None:
+                yield replace(event, lane=lane.name) if isinstance(event, Replicate) else event
+        finally:
+            with contextlib.suppress(LaneLost):
+                node.ask("end", lane.number)
+
+
+class ClusterExecutor:
+    def __init__(self) -> None:
+        self.nodes: list[RemoteNode] = []
+        self.lanes: list[RemoteLane] = []
+        self.memory_bytes = 0
+
+    def now(self) -> float:
+        return time.monotonic()
+
+    def ask_all(self, method: str, *arguments: Any) -> dict[RemoteNode, Any]:
+        """The answers of the nodes that are still there."""
+        return answers([(n, n.send(method, *arguments)) for n in self.nodes if not n.lost])
+
+    def retire(self, device: str, parent: int) -> None:
+        for node in (node for node in self.nodes if not node.lost):
+            node.send("retire", device, parent)
+
+    def cancel(self) -> None:
+        self.be_patient(_GRACE_S)
+        self.ask_all("cancel")
+
+    def be_patient(self, seconds: float = float("inf")) -> None:
+        for node in self.nodes:
+            node.give_up_at = time.monotonic() + seconds
+
+    def close(self) -> None:
+        self.be_patient(_GRACE_S)
+        try:
+            self.ask_all("close")
+        finally:
+            for node in self.nodes:
+                node.kill()
+
+
+def answers(requests: Sequence[tuple[RemoteNode, Any]]) -> dict[RemoteNode, Any]:
+    found = {}
+    for node, request in requests:
+        with contextlib.suppress(LaneLost):
+            found[node] = node.answer(request)
+    return found

@@ -1,0 +1,27 @@
+"""What a node is, asked before anything of it is reserved."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from abtest.files import content_digest, digest
+from abtest.lanes import cpus, gpus
+
+
+def survey() -> dict[str, Any]:
+    allowed = cpus.allowed_cpus()
+    cores = cpus.physical_cores((), allowed)
+    return {
+        "code": code_digest(),
+        "cpu": cpus.cpu_model(),
+        "cores": len(cores),
+        "threads_a_core": len(allowed) // len(cores),
+        "gpus": list(dict.fromkeys(gpu.model for gpu in gpus.inventory())),
+        "system": cpus.system_name(),
+    }
+
+
+@cache
+def code_digest() -> str:
+    """Of abtest itself, since two checkouts can share a version number."""
+    return digest(sorted(map(content_digest, Path(__file__).parents[2].rglob("*.py"))))
