@@ -7,6 +7,7 @@ from typing import NamedTuple
 from abtest.case import Case
 from abtest.engine.assess import assess
 from abtest.engine.evidence import gather
+from abtest.engine.job import Method
 from abtest.engine.measure import Budget
 from abtest.listener import Listener
 from abtest.options import Options
@@ -29,7 +30,7 @@ def check_catalog(options: Options) -> list[Outcome]:
     evidence, rules = gather(job.cases, ()), Rules(min_calls=0)
     with LocalBench(job, Listener()) as bench:
         bench.start()
-        bench.measure(evidence, rules, Budget(3600, chosen=True), replicates=1)
+        bench.measure(evidence, rules, Budget(3600, chosen=True), method=Method(replicates=1))
     return [
         Outcome(result.case, seen[0].status, seen[0].detail)
         if result.reading and (seen := evidence[result.case.id].outputs)

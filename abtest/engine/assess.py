@@ -124,7 +124,10 @@ def _reading(evidence: Evidence, judgement: Judgement, clock: str) -> Reading:
     if clock == "wall" and evidence.stalls:
         ref_s = evidence.mean_call_s(REF)
     else:
-        ref_s = statistics.median(evidence.ref_call_s[clock])
+        # From one machine, since only ratios are merged across them.
+        own = [r for r in evidence.replicates if clock == "wall" or r.sides[REF].device]
+        times = zip(evidence.ref_call_s[clock], own, strict=True)
+        ref_s = statistics.median(seconds for seconds, r in times if r.node == own[0].node)
     # From the paired ratio: the sides' own medians drift with the machine, and would contradict it.
     new_s = ref_s * (1 + change.delta)
     samples = _samples(evidence, clock)

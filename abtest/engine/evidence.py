@@ -81,8 +81,6 @@ class Evidence:
         for side, wall in zip(SIDES, walls, strict=True):
             self.call_s[side] = statistics.median(wall)
             self._seconds[side] += mean(wall) * calls
-        if replicate.node != self.replicates[0].node:
-            return  # Only ratios are merged across machines.
         self.ref_call_s.setdefault("wall", []).append(self.call_s[REF])
         if ref.device:
             self.ref_call_s.setdefault("device", []).append(statistics.median(ref.device))

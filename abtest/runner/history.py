@@ -18,6 +18,8 @@ from abtest.store.history import RATIOS, StateFolder, StoredCase, StoredNight
 from abtest.store.run_folder import held
 from abtest.trends import ChangePoint, History, Moment, Trend
 
+_AT_A_SEAM = 3  # Errors that stay in the level: the step's, and those of the ratios on each side.
+
 
 def state_folder(options: Options) -> StateFolder:
     return StateFolder(options.state or home() / "nightly")
@@ -77,7 +79,9 @@ def _trends(
         move, error = np.where(bridged, step, move), np.where(bridged, step_error, drift_error)
         seen = ~np.isnan(move)
         groups = group_of[night.cases[seen]]
-        for totals, each in zip(sums, (move, error**2, 2 * bridged * error**2, seen), strict=True):
+        for totals, each in zip(
+            sums, (move, error**2, _AT_A_SEAM * bridged * error**2, seen), strict=True
+        ):
             totals[place] = np.bincount(groups, each[seen], len(keys))
         # A workload that missed the whole night takes up from where it was.
         last[(counts[place] > 0)[group_of] | (night.baseline != baseline)] = np.nan

@@ -21,7 +21,8 @@ def model_workloads(spec: str, mode: str) -> list[Workload]:
     if not path.is_file():
         raise AbtestError(f"--model: {spec} is not a file.")
     load = f"model, args, kwargs = load_exported({str(path)!r}, device)"
-    return [_workload(path.stem, "load_exported", load, mode, sources=(path,))]
+    slow = "import torch._dynamo\n"  # Loading needs it, and so the parent imports it once.
+    return [_workload(path.stem, "load_exported", load, mode, slow, sources=(path,))]
 
 
 def from_callable_spec(spec: str, flag: str) -> tuple[str, str, Path]:

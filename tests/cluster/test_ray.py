@@ -1,5 +1,6 @@
 """A real Ray head and two worker nodes, on loopback."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -26,10 +27,17 @@ pytest.importorskip("ray")
 class Cluster:
     def __init__(self, folder):
         self.folder, self.nodes = folder, []
+
+    def start(self):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         self.address = f"127.0.0.1:{port}"
-        head = ["--head", f"--port={port}", f"--temp-dir={folder}", "--include-dashboard=false"]
+        head = [
+            "--head",
+            f"--port={port}",
+            f"--temp-dir={self.folder}",
+            "--include-dashboard=false",
+        ]
         self.add(*head, "--num-cpus=0")
         for _ in range(2):
             self.add(f"--address={self.address}", "--num-cpus=1")
@@ -56,25 +64,26 @@ class Cluster:
         if (started := self.nodes[number]).poll() is None:
             family = [psutil.Process(started.pid), *psutil.Process(started.pid).children(True)]
             for process in family:
-                try:
-                    if (
-                        "abtest"
-                        not in " ".join(process.cmdline()[1:3]).rpartition("site-packages")[2]
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    if not any(
+                        word.endswith(("boot.py", "janitor.py")) for word in process.cmdline()
                     ):
                         process.kill()
-                except psutil.NoSuchProcess:
-                    pass
             started.wait()
 
 
 @pytest.fixture
 def cluster(monkeypatch):
-    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")
+    monkeypatch.setenv("RAY_AUTH_TOKEN", os.urandom(16).hex())
     folder = Path(tempfile.mkdtemp(prefix="ray"))  # Short, since sockets go in it.
-    made = Cluster.__new__(Cluster)
+    # Without this file, the head asks the clouds' metadata addresses where it is running.
+    (folder / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+    monkeypatch.setenv("HOME", str(folder))
+    made = Cluster(folder)
     try:
-        made.__init__(folder)
+        made.start()
         yield made
     finally:
         for number in reversed(range(len(made.nodes))):
@@ -100,7 +109,9 @@ def test_two_nodes_share_a_run_must_agree_and_one_can_be_lost(cluster, sides):
     running = start_abtest(
         *on_ray, "--suite", suite, "--out", "run", "--json", "-", "--no-findings"
     )
-    wait_until(lambda: running.poll() is not None or min([*by_node().values(), 0][:2]) >= 5, 120)
+    wait_until(
+        lambda: running.poll() is not None or sum(n >= 5 for n in by_node().values()) == 2, 120
+    )
     cluster.kill(2)
     outcome = finish(running)
     assert outcome.code == 1, outcome.text
