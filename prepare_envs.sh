@@ -22,7 +22,20 @@ if ! cmp -s "$root/pyproject.toml" "$venv/installed-pyproject.toml"; then
   fi
   echo "Installing abtest into $venv" >&2
   "$python" -m venv "$venv"
-  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --editable "${root}[dev]"
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check uv platformdirs
+  # uv takes seconds where pip takes minutes. It is given pip's settings, which it does not read.
+  PYTHONPATH=$root "$venv/bin/python" -P - "$root" <<'END'
+import compileall, subprocess, sys
+from abtest.environments.pip_settings import uv_index_arguments, uv_variables
+
+root = sys.argv[1]
+install = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--python", sys.executable]
+install += [*uv_index_arguments(None), "--editable", f"{root}[dev]"]
+if sys.dont_write_bytecode:  # Or every start would compile every import again.
+    install.append("--compile-bytecode")
+    compileall.compile_dir(f"{root}/abtest", quiet=1)
+sys.exit(subprocess.call(install, env=uv_variables()))
+END
   cp "$root/pyproject.toml" "$venv/installed-pyproject.toml"
 fi
 

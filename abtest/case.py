@@ -23,6 +23,8 @@ ITEM_BYTES = {
     "complex64": 8,
     "complex128": 16,
 }
+WITH_INDICES = ("sort", "topk", "max", "min", "median", "mode", "kthvalue")
+"""Ops that return values and their indices. Among equal values, any index is right."""
 HELPERS = "_abtest_worker.helpers"
 """The package, in a worker, that generated cases import from."""
 

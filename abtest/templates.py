@@ -1,6 +1,5 @@
 """Kernel templates' times on many shapes, and the best few of them."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -95,9 +94,6 @@ class Selected:
             "solutions": [self._entry(solution) for solution in self.solutions],
         }
         return dict(strict_json(data))
-
-    def as_text(self) -> str:
-        return json.dumps(self.to_json(), indent=1) + "\n"
 
     def _entry(self, solution: Solution) -> dict[str, Any]:
         templates = [self.log.templates[each] for each in solution.chosen]

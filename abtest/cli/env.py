@@ -11,7 +11,7 @@ from rich.text import Text
 
 from abtest.cli.config import read_options
 from abtest.cli.display import Display, print_lines
-from abtest.cli.parser import BUILD_FLAGS
+from abtest.cli.flags import BUILD_FLAGS
 from abtest.environments import cleanup, managed
 from abtest.environments.create import create_environments, describe_plan
 from abtest.environments.find import conda_prefixes, find_environment

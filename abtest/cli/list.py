@@ -11,7 +11,7 @@ from rich.text import Text
 
 from abtest.cli.display import console_for, print_lines
 from abtest.report.formats import printable
-from abtest.workloads.catalog import built_in, catalog, collection, collections
+from abtest.workloads.catalog import built_in, catalog, collection, collections, is_collection
 from abtest.workloads.params import Choice, Derived, Fixed, Param, Range
 from abtest.workloads.suite import read_suite
 from abtest.workloads.workload import Workload
@@ -31,8 +31,7 @@ def main(parsed: argparse.Namespace) -> int:
 def _named(name: str) -> Sequence[Workload]:
     if Path(name).is_file() or "/" in name:
         return read_suite(Path(name))
-    is_collection = name.lower().replace("-", "_").replace("ization", "isation") in collections()
-    return collection(name) if is_collection else [built_in(name)]
+    return collection(name) if is_collection(name) else [built_in(name)]
 
 
 def _overview(width: int) -> Iterator[Text]:

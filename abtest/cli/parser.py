@@ -1,31 +1,17 @@
-"""The flags of every command."""
+"""Parse the command line."""
 
 import argparse
 import re
 from collections.abc import Collection, Sequence
 from typing import Any, NoReturn
 
+from abtest.cli import flags
 from abtest.errors import AbtestError, suggestion
 from abtest.options import (
-    BACKEND_GROUP,
-    BISECT_GROUP,
-    BUILD_GROUP,
-    EXPORT_GROUP,
-    EXPORTS,
     FLAGS,
-    HUNT_GROUP,
-    NIGHTLY_GROUP,
-    PLACE_GROUP,
-    RUN_GROUP,
-    SELECT_GROUP,
-    SIDES_GROUP,
-    TUNE_GROUP,
     TUNE_THRESHOLD,
-    VERDICT_GROUP,
-    WORK_GROUP,
     Options,
     flag_of,
-    flags_in,
 )
 from abtest.version import __version__
 
@@ -44,56 +30,6 @@ COMMANDS = {
     "doctor": "check whether this machine is fit for measuring",
     "completion": "print a shell's completion script",
 }
-REPORT_FLAGS = ("threshold", "alpha", "allow", "strict", *EXPORTS, "label", "columns", "quiet")
-
-
-def _but(flags: Sequence[str], *names: str) -> tuple[str, ...]:
-    return tuple(name for name in flags if name not in names)
-
-
-BUILD_FLAGS = flags_in(BUILD_GROUP)
-RUN_FLAGS = flags_in(
-    SIDES_GROUP, BUILD_GROUP, WORK_GROUP, PLACE_GROUP, VERDICT_GROUP, RUN_GROUP, EXPORT_GROUP
-)
-HUNT_FLAGS = (
-    *_but(RUN_FLAGS, "resume", "case", "cases", "plant", "shapes", "model"),
-    *flags_in(HUNT_GROUP),
-)
-BISECT_FLAGS = (
-    *flags_in(BISECT_GROUP),
-    *_but(
-        RUN_FLAGS,
-        *("ref", "new", "pr", "base", "test_variance", "plant", "strict", "columns", "label"),
-        *("findings", "check", "rtol", "atol", *_but(EXPORTS, "json")),
-    ),
-)
-NIGHTLY_FLAGS = (
-    *_but(flags_in(NIGHTLY_GROUP), "machine"),
-    *_but(
-        RUN_FLAGS,
-        *("ref", "new", "pr", "base", "test_variance", "plant"),
-        *("from_", "case", "resume", "dry_run"),
-    ),
-)
-_NOT_FOR_CONTESTS = (
-    *("test_variance", "plant", "from_", "case", "shapes", "resume", "dry_run", "findings"),
-    *("ray", "gpu_lockdown", "columns", "label", *_but(EXPORTS, "json", "csv")),
-)
-BACKENDS_FLAGS = (
-    *flags_in(BACKEND_GROUP),
-    "cache_file",
-    *_but(RUN_FLAGS, *_NOT_FOR_CONTESTS, "mode", "isolate", "cudagraph"),
-)
-TUNE_FLAGS = (
-    *flags_in(TUNE_GROUP, HUNT_GROUP),
-    *_but(
-        RUN_FLAGS,
-        *_NOT_FOR_CONTESTS,
-        *("new", "pr", "base", "new_var", "new_index", "out", "allow", "strict", "csv"),
-        *("op", "op_collection", "model", "setup", "stmt", "restore"),
-    ),
-)
-SELECT_FLAGS = (*flags_in(SELECT_GROUP), "json")
 _EXIT_CODES = (
     "exit codes: 0 nothing regressed, 1 a regression, 2 bad input, 3 incomplete, 130 interrupted"
 )
@@ -149,8 +85,8 @@ def _add_flags(
             how |= {"nargs": "?", "const": "-"} if name == "json" else {}
             shown = f" (default: {default})" if default or default == 0 else ""
         text = (about["help"] + shown.replace(".0)", ")")).replace("%", "%%")
-        flags = [*["-k"] * (name == "keyword"), flag_of(name)]
-        groups[about["group"]].add_argument(*flags, dest=name, help=text, **how)
+        spellings = [*["-k"] * (name == "keyword"), flag_of(name)]
+        groups[about["group"]].add_argument(*spellings, dest=name, help=text, **how)
     parser.add_argument(
         "--config",
         metavar="FILE",
@@ -168,7 +104,7 @@ def _run() -> _Parser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"abtest {__version__}")
-    _add_flags(parser, RUN_FLAGS)
+    _add_flags(parser, flags.RUN_FLAGS)
     return parser
 
 
@@ -176,7 +112,7 @@ def _report() -> _Parser:
     parser = _Parser("abtest report", description=COMMANDS["report"], epilog=_EXIT_CODES)
     parser.add_argument("paths", nargs="+", metavar="DIR | A.pkl B.pkl")
     parser.add_argument("--full", action="store_true", help="print every case")
-    _add_flags(parser, REPORT_FLAGS)
+    _add_flags(parser, flags.REPORT_FLAGS)
     return parser
 
 
@@ -191,14 +127,14 @@ def _list() -> _Parser:
 def _hunt() -> _Parser:
     parser = _Parser("abtest hunt", description=COMMANDS["hunt"], epilog=_EXIT_CODES)
     parser.usage = "abtest hunt (--ref ENV --new ENV | --pr N | --from RUN) [flags]"
-    _add_flags(parser, HUNT_FLAGS)
+    _add_flags(parser, flags.HUNT_FLAGS)
     return parser
 
 
 def _bisect() -> _Parser:
     parser = _Parser("abtest bisect", description=COMMANDS["bisect"], epilog=_EXIT_CODES)
     parser.usage = "abtest bisect (--good REV --bad REV | --envs ENV ENV ...) [flags]"
-    _add_flags(parser, BISECT_FLAGS)
+    _add_flags(parser, flags.BISECT_FLAGS)
     return parser
 
 
@@ -206,7 +142,7 @@ def _nightly() -> _Parser:
     codes = "exit codes: 0 no alert, 1 a new regression or a broken build, 3 incomplete"
     parser = _Parser("abtest nightly", description=COMMANDS["nightly"], epilog=codes)
     parser.usage = "abtest nightly [--state DIR] [flags, or [nightly] in the config]"
-    _add_flags(parser, NIGHTLY_FLAGS)
+    _add_flags(parser, flags.NIGHTLY_FLAGS)
     return parser
 
 
@@ -215,28 +151,28 @@ def _history() -> _Parser:
     parser.usage = "abtest history [WORKLOAD ... | accept NUMBER|WORKLOAD|all | rebaseline] [flags]"
     parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
     parser.add_argument("--note", default="", metavar="TEXT", help="why it is accepted")
-    _add_flags(parser, ("state", "machine", "json", "csv", "html"))
+    _add_flags(parser, flags.HISTORY_FLAGS)
     return parser
 
 
 def _backends() -> _Parser:
     parser = _Parser("abtest backends", description=COMMANDS["backends"])
     parser.usage = "abtest backends (--ref ENV [--new ENV] --model MODEL | --stats) [flags]"
-    _add_flags(parser, BACKENDS_FLAGS)
+    _add_flags(parser, flags.BACKENDS_FLAGS)
     return parser
 
 
 def _tune() -> _Parser:
     parser = _Parser("abtest tune", description=COMMANDS["tune"])
     parser.usage = "abtest tune --ref ENV --suite FILE [flags]"
-    _add_flags(parser, TUNE_FLAGS, Options(threshold=TUNE_THRESHOLD))
+    _add_flags(parser, flags.TUNE_FLAGS, Options(threshold=TUNE_THRESHOLD))
     return parser
 
 
 def _select() -> _Parser:
     parser = _Parser("abtest select", description=COMMANDS["select"])
     parser.add_argument("file", metavar="FILE", help="Inductor's matmul log, or tune's results")
-    _add_flags(parser, SELECT_FLAGS)
+    _add_flags(parser, flags.SELECT_FLAGS)
     return parser
 
 
@@ -262,7 +198,7 @@ def _env() -> _Parser:
         "spec", nargs="?", metavar="ENV", help="pip:SPEC, conda:SPEC, git:REV or a file"
     )
     create.add_argument("name", nargs="?", metavar="NAME", help="a name for it")
-    _add_flags(create, ("pr", "ref", "new", *BUILD_FLAGS, "dry_run"))
+    _add_flags(create, ("pr", "ref", "new", *flags.BUILD_FLAGS, "dry_run"))
     snapshot = action("snapshot", "freeze an environment, with its editable sources and binaries")
     snapshot.add_argument("spec", metavar="ENV")
     snapshot.add_argument("name", metavar="NAME")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from abtest.cli.config import read_options
 from abtest.cli.display import show_result
-from abtest.cli.parser import REPORT_FLAGS
+from abtest.cli.flags import REPORT_FLAGS
 from abtest.report import exports
 from abtest.runner.conclude import stored_result
 

@@ -81,16 +81,7 @@ def _excuse(case: Case, ref: SavedResult, wrong: Sequence[SavedArray]) -> str | 
         array.path == "result[1]" or (array.dtype == "int64" and array.path != "result[0]")
         for array in wrong
     )
-    gives_values = operation.code.endswith((".values", "[0]")) or (
-        operation.name in ("sort", "max", "min", "median")
-        and len(ref.arrays) == 1
-        and "indices" not in operation.code
-    )
-    if (
-        indices
-        and operation.may_tie
-        and not (ref.ties_resolved or gives_values or operation.backward)
-    ):
+    if indices and not ref.ties_resolved and operation.may_pick_other_indices(len(ref.arrays)):
         return "its indices differ, which among equal elements they may: give it a `check`"
     return operation.excuse
 

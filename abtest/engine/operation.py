@@ -3,8 +3,9 @@
 import ast
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
-from abtest.case import Case
+from abtest.case import WITH_INDICES, Case
 
 _SELECTS = re.compile(
     r"\[\]|sort|topk|kthvalue|a?(max|min)|unique|clone|copy_?|contiguous|cat|concatenate|stack|flip"
@@ -12,7 +13,7 @@ _SELECTS = re.compile(
 )
 _UNINITIALISED = re.compile(r"(new_)?empty(_like|_strided|_permuted)?")
 _MANY_ANSWERS = re.compile(r"(arg)?partition|svd|eigh?|qr")
-_TIES = re.compile(r"\b(argsort|argpartition|sort|topk|median|kthvalue|mode|max|min)\(")
+_TIES = re.compile(rf"\b(argsort|argpartition|{'|'.join(WITH_INDICES)})\(")
 _UNSEEDED = re.compile(r"\b(default_rng|RandomState|Random|SystemRandom|uuid4)\(\)|\burandom\(")
 
 
@@ -31,7 +32,12 @@ class Operation:
             return cls(case.workload.removeprefix("aten."), "", True, False)
         if case.mode != "fwd":
             return cls("", case.setup.rpartition("\n")[2], False, True)
-        body = ast.parse(case.source).body
+        return cls._of_statement(case.source)
+
+    @classmethod
+    @lru_cache(maxsize=256)  # A model's result has thousands of arrays, and each asks.
+    def _of_statement(cls, source: str) -> "Operation":
+        body = ast.parse(source).body
         while isinstance(body[-1], ast.With) and len(body) == 1:
             body = body[-1].body
         last = body[-1]
@@ -58,6 +64,15 @@ class Operation:
         return bool(_TIES.search(self.code)) and "stable" not in self.code.replace(
             "stable=False", ""
         )
+
+    def may_pick_other_indices(self, arrays: int) -> bool:
+        """Whether a result of that many arrays holds indices, among which ties are open."""
+        gives_values = self.code.endswith((".values", "[0]")) or (
+            self.name in ("sort", "max", "min", "median")
+            and arrays == 1
+            and "indices" not in self.code
+        )
+        return self.may_tie and not (gives_values or self.backward)
 
     @property
     def is_unseeded(self) -> bool:

@@ -1,7 +1,7 @@
 """The part of this machine that a run may use."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,6 +34,11 @@ class Hardware:
             "gpus": [gpu.model for gpu in self.gpus],
             "system": cpus.system_name(),
         }
+
+
+def machine_name(described: Mapping[str, Any]) -> str:
+    """Equal for like machines, whatever their number of cores or their kernel."""
+    return " with ".join([described["cpu"], *dict.fromkeys(described["gpus"])])
 
 
 def asks_for_gpus(options: Options) -> bool:

@@ -14,7 +14,7 @@ from abtest.runner.conclude import rules_of, stored_result
 from abtest.runner.explain import Prober
 from abtest.runner.job import new_job
 from abtest.runner.places import bench_for
-from abtest.runner.run import run_started, started
+from abtest.runner.run import lockdown, run_started, started
 from abtest.search import hunt as search
 from abtest.search.bisect import slowest_first
 from abtest.search.genetic import Evolution
@@ -44,8 +44,7 @@ def hunt(options: Options, listener: Listener) -> Result | None:
     earlier = stored_result([options.from_], Options()) if options.from_ else None
     trials = len(job.spaces or ()) * settings.pop_size * settings.generations
     budget = Budget.of(options.budget, trials)
-    with bench_for(job, listener) as bench:
-        job = started(bench)
+    with bench_for(job, listener) as bench, lockdown(job := started(bench)) as unlocked:
         # `-k`, or a side without CUDA, may have left a space with no cases.
         usable = {case.id for case in job.cases}
         spaces = [s for s in job.spaces or () if any(case.id in usable for case in s.cases())]
@@ -84,7 +83,7 @@ def hunt(options: Options, listener: Listener) -> Result | None:
             )
             for case, catch in catches
         ]
-        return run_started(bench, began, listener, hunted)
+        return run_started(bench, unlocked, began, listener, hunted)
 
 
 def _earlier_best(space: Space, earlier: Result, options: Options) -> list[Genome]:

@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +17,7 @@ from abtest.results import Result
 from abtest.runner import webhook
 from abtest.runner.bisect import bisect
 from abtest.runner.conclude import rules_of
+from abtest.runner.hardware import machine_name
 from abtest.runner.history import state_folder
 from abtest.runner.night_runs import Broken, NightRuns, prune
 from abtest.search.watch import Watch
@@ -218,11 +218,6 @@ class _Tonight:
             return {"good": good.spec.removeprefix("git:"), "bad": bad.spec.removeprefix("git:")}
         between = (n.version for n in self._folder.read()[1] if good.night < n.number < bad.night)
         return {"envs": tuple(dict.fromkeys([good.spec, *between, bad.spec]))}
-
-
-def machine_name(machine: Mapping[str, Any]) -> str:
-    """Equal for like machines, whatever their number of cores or their kernel."""
-    return " with ".join([machine["cpu"], *dict.fromkeys(machine["gpus"])])
 
 
 def _gap(run: Result) -> str | None:

@@ -11,10 +11,8 @@ from abtest.options import EXPORTS, Options, flag_of
 from abtest.privacy import HIDDEN
 from abtest.records import SIDES
 from abtest.results import RULE_OPTIONS
-from abtest.runner.earlier import (
-    place_of,
-    with_secrets,
-)
+from abtest.runner.earlier import place_of, with_secrets
+from abtest.runner.hardware import machine_name
 from abtest.runner.job import Job, hardware_for, spaces_again
 from abtest.runner.sides import Sides
 from abtest.store.run_folder import RunFolder
@@ -51,7 +49,7 @@ def resumed_job(given: Options, folder: RunFolder) -> Job:
     if here["cpu"] != there["cpu"] or (
         "cuda" in devices and set(here["gpus"]) != set(there["gpus"])
     ):
-        began = " with ".join([there["cpu"], *dict.fromkeys(there["gpus"])])
+        began = machine_name(there)
         raise AbtestError(f"The run began on other hardware ({began}), so it cannot continue here.")
     environments = {}
     for side in SIDES:

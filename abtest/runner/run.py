@@ -50,9 +50,8 @@ def finished(result: Result | None) -> Result:
 
 def run_job(job: Job, listener: Listener) -> Result:
     began = time.monotonic()
-    with bench_for(job, listener) as bench:
-        started(bench)
-        return run_started(bench, began, listener)
+    with bench_for(job, listener) as bench, lockdown(started(bench)) as unlocked:
+        return run_started(bench, unlocked, began, listener)
 
 
 def started(bench: Bench) -> Job:
@@ -63,16 +62,19 @@ def started(bench: Bench) -> Job:
 
 
 def run_started(
-    bench: Bench, began: float, listener: Listener, hunted: Sequence[Hunted] = ()
+    bench: Bench,
+    unlocked: Sequence[str],
+    began: float,
+    listener: Listener,
+    hunted: Sequence[Hunted] = (),
 ) -> Result:
     job = bench.job
     locks = {side: environment.locks for side, environment in job.sides.environments.items()}
-    with _lockdown(job) as unlocked:
-        manifest = replace(_manifest(bench, unlocked), hunted=list(map(vars, hunted)))
-        with RunFolder.created(job.options.out, manifest, job.cases, locks) as folder:
-            for warning in (*manifest.shortfalls, *manifest.warnings):
-                listener.warn(warning)
-            return _measure(bench, folder, gather(job.cases, ()), began, listener)
+    manifest = replace(_manifest(bench, unlocked), hunted=list(map(vars, hunted)))
+    with RunFolder.created(job.options.out, manifest, job.cases, locks) as folder:
+        for warning in (*manifest.shortfalls, *manifest.warnings):
+            listener.warn(warning)
+        return _measure(bench, folder, gather(job.cases, ()), began, listener)
 
 
 def _resume(options: Options, folder: RunFolder, listener: Listener) -> Result:
@@ -89,7 +91,7 @@ def _resume(options: Options, folder: RunFolder, listener: Listener) -> Result:
                         f"it cannot continue. `abtest report {folder.path}` still shows it."
                     )
             folder.ready_for_more(as_stored(job.options, (*RULE_OPTIONS, "label")))
-            with _lockdown(job) as unlocked:
+            with lockdown(job) as unlocked:
                 for warning in unlocked:
                     listener.warn(warning)
                 return _measure(bench, folder, evidence, began, listener)
@@ -118,7 +120,8 @@ def _without_unusable_gpus(job: Job, descriptions: Mapping[str, Description]) ->
     return replace(job, cases=cases, hardware=replace(job.hardware, gpus=(), shortfalls=shortfalls))
 
 
-def _lockdown(job: Job) -> contextlib.AbstractContextManager[list[str]]:
+def lockdown(job: Job) -> contextlib.AbstractContextManager[list[str]]:
+    """Gives a warning for each GPU that stays unlocked."""
     if not job.options.gpu_lockdown:
         return contextlib.nullcontext([])
     if not job.hardware.gpus:

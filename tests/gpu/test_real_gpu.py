@@ -69,3 +69,24 @@ def test_gpu_workers_see_one_gpu_and_cpu_workers_none():
         ("cpu", "unchanged"),
         ("cuda", "unchanged"),
     }
+
+
+def test_a_ray_node_times_on_the_gpu_that_it_is_allotted(cluster, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", GPUS[0].uuid)
+    cluster.add(f"--address={cluster.address}", "--num-cpus=4", "--num-gpus=1")
+    outcome = on_gpu("--ray", cluster.address, same="big + 1", kernel="big + 1\nif new: big + 1")
+    same, kernel = outcome.cases["same"], outcome.cases["kernel"]
+    assert (same["verdict"], kernel["verdict"], kernel["cause"]) == (
+        "unchanged",
+        "regressed",
+        "kernel",
+    )
+    assert outcome.json["machine"]["gpus"] == [GPUS[0].model]
+
+
+def test_a_cuda_graph_beats_eager_on_many_small_kernels():
+    work = ["--setup", SETUP, "--stmt", "tiny" + ".sin()" * 20, "--backend", "cudagraphs"]
+    flags = ["--ref", PYTHON, *work, "--device", "cuda", "--json", "-"]
+    found = abtest("backends", *flags, CUDA_VISIBLE_DEVICES=GPUS[0].uuid).json["speedups"]
+    (graph,) = (each for each in found if each["backend"] == "cudagraphs")
+    assert graph["outputs"] == "match" and graph["speedup"] > 1.5

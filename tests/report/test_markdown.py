@@ -6,8 +6,11 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from abtest.nights import Alert, Night, State, Version
+from abtest.options import Options
 from abtest.report import formats
 from abtest.report.markdown import Section, as_markdown, code, escape, fitted, table
+from abtest.report.night_exports import write_night
 from tests.report import runs
 
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -61,6 +64,16 @@ def test_users_text_stays_text_throughout_a_report():
     own_html = re.compile(r"</?(sub|details|summary)>|<!-- abtest -->")
     seen = [shown(children) for children in inlines(own_html.sub("", text))]
     assert sum(formats.printable(runs.AWKWARD) in each for each in seen) >= 9
+
+
+def test_a_nights_alerts_stay_text_and_fit_a_comment_with_its_run(tmp_path):
+    night = Night(State("key"), Version("git:abc", 2, runs.AWKWARD))
+    night.alerts = [Alert("regression", runs.AWKWARD)] * 500
+    night.step = runs.copied(runs.mixed(), 150)
+    write_night(night, Options(markdown=(path := tmp_path / "night.md")))
+    summary, _, run = path.read_text().partition("<!-- abtest -->")
+    assert f"Night 2: abc ({formats.printable(runs.AWKWARD)})" in map(shown, inlines(summary))
+    assert "900 regressed" in run and path.stat().st_size <= 65_536
 
 
 @pytest.mark.parametrize("name", ["{}{}", "{}" + "😀|" * 400 + "{}"], ids=["short", "long"])

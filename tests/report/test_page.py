@@ -8,9 +8,12 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import sync_playwright
 
+import abtest
 from abtest.report import formats
+from abtest.report.html import history_page
 from abtest.report.html.run_page import as_html
 from abtest.results import ModelTotal, OpShare
+from benchmarks.simulated_nights import write_history
 from tests.fake import Truth, alike, run_fake
 from tests.report import runs
 
@@ -32,8 +35,8 @@ def opened(browser, tmp_path):
     page.on("console", lambda message: problems.append(message.text))
     page.on("request", lambda request: request.is_navigation_request() or problems.append(request))
 
-    def open_(result, fragment=""):
-        (path := tmp_path / "report.html").write_text(as_html(result), "utf-8", "backslashreplace")
+    def open_(result, fragment="", page_of=as_html):
+        (path := tmp_path / "report.html").write_text(page_of(result), "utf-8", "backslashreplace")
         page.goto(path.as_uri() + fragment)
         return page
 
@@ -156,3 +159,18 @@ def test_ten_thousand_cases_make_a_small_document(opened):
     assert page.inner_text("#count") == "51–100 of 10,000"
     page.fill("#search", "faster copy=624")
     assert page.inner_text("#count") == "1–4 of 4"
+
+
+def test_the_history_shows_the_most_moved_first_filters_and_keeps_text_as_text(opened, tmp_path):
+    def log_time(night, case):
+        return 0.4 * (night >= 10 and case.workload != "calm")
+
+    name = runs.AWKWARD.removesuffix("\udc80")
+    state = write_history(tmp_path / "s", 20, ["calm", name], 4, log_time, None, lambda n: name)
+    page = opened(abtest.history(state), page_of=history_page.as_html)
+    assert page.locator(".trend h3").all_text_contents() == [formats.printable(name), "calm"]
+    assert page.locator(".trend circle.red").count() == 1
+    assert "on 2025-01-10, at demo==10" in page.text_content(".trend .points")
+    page.fill("#search", "CALM")
+    assert page.locator(".trend:visible h3").all_text_contents() == ["calm"]
+    assert page.evaluate("[window.ran, document.images.length]") == [None, 0]

@@ -70,3 +70,11 @@ def test_a_bisection_in_format_1_opens_whole():
         ("./mid", "./new", 2)
     ]
     assert result.comparisons == 4
+
+
+def test_format_3_opens_whole():
+    result = load(folder := Path(__file__).parent / "format-3")
+    verdicts = {case.case.params["kind"]: case.verdict for case in result.cases}
+    assert (verdicts, result.labels) == ({"a": "unchanged", "b": "regressed"}, {"job": "fixture"})
+    replicates = (folder / "samples.jsonl").read_text().count('"replicate"')
+    assert sum(case.replicates for case in result.cases) == replicates > 0

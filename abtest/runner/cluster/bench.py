@@ -88,9 +88,9 @@ class ClusterBench(Bench):
     def _any_node(self) -> RemoteNode:
         nodes = self.executor.nodes
         for node in (node for node in nodes if node.lost):
-            self.warn(f"Node {node.name} was lost ({node.lost}). The others took over its work.")
+            self.warn(f"Node {node.name} was lost ({node.lost}). What it had finished is kept.")
         if all(node.lost for node in nodes):
-            raise Stopped("every node was lost. What they measured is kept for --resume.")
+            raise Stopped("every node was lost. `--resume` goes on from here.")
         return next(node for node in nodes if not node.lost)
 
     def differences(self) -> tuple[list[Difference], list[str]]:

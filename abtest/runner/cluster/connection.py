@@ -72,6 +72,8 @@ def connect(address: str) -> Any:
     except Exception as error:
         raise AbtestError(f"--ray: cannot join {address}: {error}") from error
     atexit.register(ray.shutdown)
+    # Whatever `log_to_driver` says, Ray tells of a lost node on standard output, amid `--json -`.
+    ray._private.worker._worker_logs_enabled = False
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, on_term)  # Ray's own would exit without a report.
     return ray

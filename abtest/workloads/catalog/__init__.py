@@ -56,9 +56,16 @@ def built_in(name: str) -> Workload:
     return catalog()[bare]
 
 
+def _as_collection(name: str) -> str:
+    return name.lower().replace("-", "_").replace(" ", "_").replace("ization", "isation")
+
+
+def is_collection(name: str) -> bool:
+    return _as_collection(name) in collections()
+
+
 def collection(name: str) -> list[Workload]:
-    bare = name.lower().replace("-", "_").replace(" ", "_").replace("ization", "isation")
-    if bare not in collections():
+    if (bare := _as_collection(name)) not in collections():
         hint = suggestion(bare, collections()) or " `abtest list` shows them."
         raise AbtestError(f"Unknown collection {name!r}.{hint}")
     return collections()[bare]

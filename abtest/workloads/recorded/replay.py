@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from abtest.case import HELPERS, Case, Check, TensorSpec
+from abtest.case import HELPERS, WITH_INDICES, Case, Check, TensorSpec
 from abtest.errors import AbtestError, suggestion
 from abtest.values import as_code
 from abtest.workloads.recorded.call import Call, Constant, Device, mapped
@@ -18,7 +18,6 @@ FLOATS = ("float16", "bfloat16", "float32", "float64")
 _SUFFIXES = re.compile(r"(\.pt\.trace)?\.(json|txt|log)(\.gz)?$|\.gz$", re.IGNORECASE)
 # Repeated in place, these would drift to denormals or infinity, which take another time.
 _DRIFTS = re.compile(r"(mul|div|pow|exp|log|r?sqrt|lerp|dropout|square|leaky_relu)_$")
-_TIES = re.compile(r"sort|topk|max|min|median|mode|kthvalue")
 _TIES_CHECK = "result[0] if isinstance(result, tuple) else result"
 
 
@@ -131,7 +130,7 @@ def _case(model: str, call: Call, dtype: str | None, device: str) -> Case:
         mutates=True,
         requires=("torch",),
         flops=flops_of(name, args),
-        check=Check(_TIES_CHECK * bool(_TIES.fullmatch(name))),
+        check=Check(_TIES_CHECK * (name in WITH_INDICES)),
         model=model,
     )
 

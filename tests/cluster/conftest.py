@@ -1,0 +1,1 @@
+from tests.cluster.nodes import cluster  # noqa: F401

@@ -1,0 +1,36 @@
+"""A real history and real caches, in format 1. Every later release must open them as they are."""
+
+import shutil
+from pathlib import Path
+
+import abtest
+
+HERE = Path(__file__).parent
+
+
+def test_a_history_in_format_1_opens_whole():
+    state = shutil.copytree(HERE / "history-format-1", "state")
+    history = abtest.history(state)
+    assert [(r.number, r.workload, r.status, r.note) for r in history.regressions] == [
+        (1, "sort", "fixed", ""),
+        (2, "topk", "accepted", "on purpose"),
+        (3, "sort", "open", ""),
+    ]
+    assert all(regression.delta > 0.5 for regression in history.regressions)
+    assert [moment.version.night for moment in history.moments] == [1, 2, 3, 4, 5]
+    steps = {t.workload: [p.delta > 0 for p in t.change_points] for t in history.trends}
+    assert steps == {"sort": [True, False, True], "topk": [True]}
+
+
+def test_caches_in_format_1_open_whole():
+    folder = Path(shutil.copytree(HERE / "cache-format-1", "cache"))
+    ranked = abtest.best_options(
+        "op", {"n": 1}, k=9, cache_file=folder / "tunings.json", hardware="any"
+    )
+    assert [options["way"] for options in ranked] == ["quick", "alike", "usual"]
+    kept = abtest.backends(stats=True, cache_file=folder / "speedups.json").results
+    assert [(each.backend, each.speedup and round(each.speedup, 2)) for each in kept] == [
+        ("eager", 1.03),
+        ("frozen", 0.55),
+        ("nvfuser", None),
+    ]
