@@ -26,7 +26,7 @@ class _Chart:
 def as_html(history: History) -> str:
     moments, span = history.moments, max(1, len(history.moments) - 1)
     across = {moment.version.night: place / span for place, moment in enumerate(moments)}
-    labelled = sorted({round(share * span) for share in (0.1, 0.5, 0.9)}) if moments[1:] else []
+    labelled = sorted({int(share * span) for share in (0.1, 0.5, 0.9)}) if moments[1:] else []
     return render(
         "history.html",
         heading=words.heading(history),
