@@ -13,7 +13,7 @@ class Stopped(AbtestError):
 
 
 class EnvironmentNotMade(AbtestError):
-    """An installer or a build failed."""
+    """An installer or a build failed, or its source is gone."""
 
 
 class BuildError(EnvironmentNotMade):

@@ -11,7 +11,7 @@ from abtest.results import JSON_SCHEMA, Result, strict_json
 Trouble = Literal["slower", "fails", "outputs"]
 Status = Literal["open", "fixed", "accepted", "rebaselined"]
 AlertKind = Literal[
-    "regression", "recovery", "culprit", "broken", "stale", "unavailable", "resumed"
+    "regression", "recovery", "culprit", "broken", "stale", "unavailable", "failed", "resumed"
 ]
 
 
@@ -105,6 +105,10 @@ class State:
     suspects: list[Suspect] = field(default_factory=list)
     outbox: list[Alert] = field(default_factory=list)
     """What the webhook has yet to take."""
+    project: str = ""
+    """What it follows, so that another project's nights do not land in it."""
+    anchors: dict[str, Version] = field(default_factory=dict)
+    """For each case that the baseline cannot run, the first version that could."""
 
     def with_status(self, *statuses: Status) -> list[Regression]:
         return [each for each in self.regressions if each.status in statuses]
@@ -113,7 +117,8 @@ class State:
     def needed(self) -> set[str]:
         """The versions that a later night may have to measure."""
         ends = [end for r in self.with_status("open", "accepted") for end in (r.good, r.bad)]
-        versions = [self.baseline, self.previous, *ends, *(each.good for each in self.suspects)]
+        ends += [*(each.good for each in self.suspects), *self.anchors.values()]
+        versions = [self.baseline, self.previous, *ends]
         return {version.spec for version in versions if version}
 
     def rebaseline(self, version: Version) -> None:
@@ -121,6 +126,7 @@ class State:
         for regression in self.with_status("open", "accepted"):
             regression.status = "rebaselined"
         self.suspects.clear()
+        self.anchors.clear()
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {
@@ -132,6 +138,7 @@ class State:
                 for s in self.suspects
             ],
             "outbox": [vars(alert) for alert in self.outbox],
+            "anchors": {case_id: vars(version) for case_id, version in self.anchors.items()},
         }
 
     @classmethod
@@ -145,6 +152,7 @@ class State:
             for each in data["suspects"]
         ]
         own["outbox"] = [Alert(**alert) for alert in data["outbox"]]
+        own["anchors"] = {key: Version(**each) for key, each in data.get("anchors", {}).items()}
         return cls(**{**data, **own})
 
 

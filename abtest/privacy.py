@@ -26,6 +26,7 @@ def shown_variables(variables: Mapping[str, str]) -> dict[str, str]:
 def secrets_in(*variables: Mapping[str, str]) -> list[str]:
     """The longest first. Short ones, such as 1 or true, would blot out innocent text."""
     found = {v for each in variables for name, v in each.items() if _SECRET_NAME.search(name)}
+    found |= {line.strip() for value in found for line in value.splitlines()}  # Logs go by lines.
     return sorted((v for v in found if len(v) >= _SHORTEST_SECRET), key=len, reverse=True)
 
 
@@ -33,4 +34,8 @@ def scrubbed(text: str, secrets: Iterable[str]) -> str:
     """For text that other programs wrote, such as an error that prints a variable."""
     for secret in secrets:
         text = text.replace(secret, HIDDEN)
+        # A long value is shown by its ends.
+        for length in range(len(secret), _SHORTEST_SECRET - 1, -1) if "..." in text else ():
+            text = text.replace(f"{secret[:length]}...", f"{HIDDEN}...")
+            text = text.replace(f"...{secret[-length:]}", f"...{HIDDEN}")
     return without_credentials(text)

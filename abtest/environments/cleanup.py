@@ -44,6 +44,12 @@ def remove_with_build(name: str) -> None:
             shutil.rmtree(build, ignore_errors=True)
 
 
+def remove_failed_build(commit: str) -> None:
+    """Its tree can take gigabytes, and its log is elsewhere."""
+    for tree in (home() / "work").glob(f"{commit[:10]}-*"):
+        list(_unless_busy(tree, shutil.rmtree, dry_run=False))
+
+
 def _locks_of(records: Iterable[managed.Record]) -> str:
     return "".join(f.read_text() for r in records for f in (r.prefix / managed.LOCKS).glob("*"))
 

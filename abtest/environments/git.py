@@ -11,7 +11,7 @@ from pathlib import Path
 
 from abtest.environments import managed
 from abtest.environments.commands import Log
-from abtest.errors import AbtestError
+from abtest.errors import AbtestError, EnvironmentNotMade
 from abtest.files import digest
 from abtest.home import home
 from abtest.listener import Listener
@@ -184,7 +184,7 @@ class Repository:
             start = commit
         if commit := self.commit_of(start + steps):
             return commit
-        raise AbtestError(f"{self.shown} has no revision {revision!r}.")
+        raise EnvironmentNotMade(f"{self.shown} has no revision {revision!r}.")
 
     def _working_tree_commit(self) -> str:
         """Record the working tree as a commit in our copy: all that git does not ignore."""

@@ -33,6 +33,16 @@ def check_trackable(spec: str) -> None:
         raise AbtestError("--track: give a package's name, and its index with --new-index.")
 
 
+def project_of(track: str, options: Options) -> str:
+    """The same for every version, branch and constraint."""
+    source = read_source(track)
+    assert isinstance(source, Source)
+    if source.revision:
+        return f"git:{Repository(options.repo, Listener()).shown}"
+    name = project_name(source.pip[0]) if source.pip else conda.package_name(source.conda_specs[0])
+    return f"{scheme_of(track)}:{name}"
+
+
 def pinned(spec: str, index: str | None, options: Options, listener: Listener) -> tuple[str, str]:
     """What `spec` means now, and the commit's title if it is one."""
     source = read_source(spec)

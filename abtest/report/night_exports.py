@@ -6,6 +6,7 @@ from abtest.report import exports
 from abtest.report.data_exports import write_data
 from abtest.report.html.history_page import as_html
 from abtest.report.markdown import COMMENT_LIMIT, Section, as_markdown, bullets, fitted
+from abtest.report.markdown.run_report import heading
 from abtest.report.nights import night_lines
 from abtest.trends import History
 
@@ -21,9 +22,14 @@ def write_night(night: Night, options: Options) -> None:
 
 def _as_markdown(night: Night) -> str:
     items = Section("", list(bullets(night_lines(night))))
-    summary = fitted("## abtest nightly", [items], "", COMMENT_LIMIT // 4)
-    run, room = night.step or night.drift, COMMENT_LIMIT - len(summary.encode()) - 1
-    return f"{summary}\n{as_markdown(run, room)}" if run else summary
+    summary = fitted(heading(night.exit_code, "abtest nightly"), [items], "", COMMENT_LIMIT // 4)
+    crept = any(alert.kind == "regression" for alert in night.alerts) and not (
+        night.step and night.step.exit_code == 1
+    )
+    if not (run := (night.drift if crept else night.step) or night.drift or night.step):
+        return summary
+    subject = f"Against the {'previous night' if run is night.step else 'baseline'}"
+    return f"{summary}\n{as_markdown(run, COMMENT_LIMIT - len(summary.encode()) - 1, subject)}"
 
 
 def write_history(history: History, options: Options) -> None:

@@ -40,33 +40,39 @@ def announcement(regression: Regression, runs: Sequence[Result | None]) -> str:
 
 
 def recovery(regression: Regression, version: Version) -> str:
-    return (
-        f"Regression {regression.number} is fixed in {version.name}: {regression.workload} is back "
-        f"to what it was in {regression.good.name}."
-    )
+    how = {
+        "slower": f"is as fast as in {regression.good.name}",
+        "outputs": f"gives the outputs of {regression.good.name}",
+        "fails": "runs",
+    }[regression.trouble]
+    start = f"Regression {regression.number} is fixed in {version.name}"
+    return f"{start}: {regression.workload} {how} again."
 
 
 def culprits(regression: Regression, found: Bisected) -> str:
     ids = {case.id for case in regression.cases}
     named = []
     for step in (s for s in found.culprits if any(r.case.id in ids for r in s.cases)):
-        first, last = (v[:10] if found.subjects else v for v in (step.candidates[0], step.commit))
+        ends = (step.candidates[0], step.commit)
+        first, last = (end[:10] if found.subjects else Version(end).name for end in ends)
         if step.kind == "gradual":
             named.append(f"a gradual change from {first} to {last}")
+        elif not found.subjects:  # An index may have had builds that no night saw.
+            named.append(f"a build after {Version(step.parent).name}, up to {last}")
         elif len(step.candidates) > 1:
             named.append(f"one of {len(step.candidates)}, from {first} to {last}")
         else:
-            named.append(f"{last} ({found.subjects[step.commit]})" if found.subjects else last)
+            named.append(f"{last} ({found.subjects[step.commit]})")
     return " and ".join(named)
 
 
-def culprit_text(regression: Regression) -> str:
+def culprit_text(regression: Regression, error: str = "") -> str:
     start = f"Regression {regression.number} ({regression.workload})"
-    return (
-        f"{start} comes from {regression.culprits}."
-        if regression.culprits
-        else (f"{start}: the bisection found no culprit.")
-    )
+    if error:
+        return f"{start}: the bisection failed. {error}"
+    if regression.culprits:
+        return f"{start} comes from {regression.culprits}."
+    return f"{start}: the bisection found no culprit."
 
 
 def chat_text(alerts: Sequence[Alert], labels: Mapping[str, str]) -> str:
@@ -99,7 +105,7 @@ def night_lines(night: Night, quiet: bool = False) -> Iterator[Line]:
         title = f" ({night.version.title})" * bool(night.version.title)
         yield Line(f"Night {night.version.night}: {night.version.name}{title}", "bold")
     elif state.previous:
-        yield Line(f"Nothing new since {state.previous.name}.", "bold")
+        yield Line(f"Nothing measured since {state.previous.name}.", "bold")
     for name, run in {"previous night": night.step, "baseline": night.drift}.items():
         if run and not quiet:
             counts = ", ".join(f"{n} {verdict}" for verdict, n in run.summary.items() if n)

@@ -1,6 +1,5 @@
-"""A night's comparisons, each an ordinary run, and the environments and folders that they leave."""
+"""A night's comparisons, each an ordinary run, and the folders that they leave."""
 
-import contextlib
 import math
 import shutil
 from collections.abc import Iterator, Sequence
@@ -8,18 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from abtest.case import Case
-from abtest.environments import cleanup, managed
-from abtest.environments.create import create_environments
-from abtest.environments.plan import plan_specs
-from abtest.errors import AbtestError, BuildError, EnvironmentNotMade
-from abtest.files import digest
+from abtest.errors import EnvironmentNotMade
 from abtest.home import home
 from abtest.listener import Listener, Step
-from abtest.nights import State, Version
+from abtest.nights import Regression, State, Version
 from abtest.options import EXPORTS, NIGHTLY_GROUP, Options, flags_in
 from abtest.records import NEW, REF
 from abtest.results import CaseResult, Result
-from abtest.runner.job import Job, hardware_for, new_job
+from abtest.runner.job import Job, new_job
+from abtest.runner.night_environments import NightEnvironments
 from abtest.runner.run import finished, run_job
 from abtest.store.run_folder import MANIFEST, RunFolder
 from abtest.workloads.matching import matcher
@@ -36,12 +32,13 @@ class NightRuns:
     def __init__(
         self, options: Options, state: State, tonight: Version, listener: Listener
     ) -> None:
-        self._given, self._state, self._tonight, self._listener = options, state, tonight, listener
+        self._given, self._tonight, self._listener = options, tonight, listener
         self.options = options.without(_NOT_FOR_RUNS)
         self.folder = runs_folder(options, state) / f"night-{tonight.night:05}"
         self.core: list[Case] = []
         self.unavailable: dict[Version, str] = {}
-        self.latest: dict[tuple[Version, Version], Result] = {}
+        self._environments = NightEnvironments(state, listener)
+        self._done: list[tuple[Version, Version, Result]] = []
         self._count = 0
         shutil.rmtree(self.folder, ignore_errors=True)  # Left by a try that was cut short.
 
@@ -69,59 +66,42 @@ class NightRuns:
     def _job(self, old: Version, new: Version, name: str, options: Options) -> Job | None:
         if self.unavailable.keys() & {old, new}:
             return None
-        options = options.changed(
-            ref=old.spec,
-            new=new.spec,
-            ref_index=self._index_of(old),
-            new_index=self._index_of(new),
-            out=self.folder / name,
-        )
+        pair, environments = {REF: old, NEW: new}, self._environments
         try:
-            job = new_job(options, self._step(old, new))
+            own = environments.options_for(pair, options).changed(out=self.folder / name)
+            job = new_job(own, self._step(old, new))
         except EnvironmentNotMade as error:
-            blamed = new if self._is_new_to_blame(error, options) else old
+            blamed = environments.to_blame(error, pair, options)
             if blamed.spec == self._tonight.spec:
                 raise Broken(str(error)) from error
-            self.unavailable[blamed] = str(error)
-            return None
+            if not environments.fall_back(blamed):
+                self.unavailable[blamed] = str(error)
+            return self._job(old, new, name, options)
         assert job
-        for version, side in ((old, REF), (new, NEW)):
-            self._claim(version.spec, job.sides.environments[side].prefix)
+        for side, version in pair.items():
+            environments.claim(version.spec, job.sides.environments[side].prefix)
         return job
-
-    def _index_of(self, version: Version) -> str | None:
-        return self.options.new_index if version.night else self.options.ref_index
-
-    def _is_new_to_blame(self, error: EnvironmentNotMade, options: Options) -> bool:
-        if isinstance(error, BuildError) and error.side:
-            return error.side == NEW
-        assert options.new
-        try:
-            on_gpu = bool(hardware_for(options).gpus)
-            plan = plan_specs({NEW: options.new}, options, on_gpu, self._listener)
-            made = create_environments(plan, options.build, self._listener)
-        except EnvironmentNotMade:
-            return True
-        self._claim(options.new, made[NEW].prefix)
-        return False
 
     def _step(self, old: Version, new: Version) -> Listener:
         return Step(self._listener, f"Comparing {old.name} with {new.name}")
 
     def _run(self, job: Job, old: Version, new: Version) -> Result:
-        self.latest[old, new] = result = finished(run_job(job, self._step(old, new)))
+        self._done.append((old, new, result := finished(run_job(job, self._step(old, new)))))
         return result
 
-    def _claim(self, spec: str, prefix: Path) -> None:
-        """A name keeps `abtest env prune` off it, and says that it is this job's to remove."""
-        if prefix.parent == managed.folder().resolve() and (record := managed.read_record(prefix)):
-            managed.give_name(f"{_name_start(self._state)}{digest(spec)}-{prefix.name}", record)
+    def that_showed(self, regression: Regression) -> Path:
+        """The folder of the run that confirmed it."""
+        ends, first = (regression.good, regression.bad), regression.cases[0].id
+        runs = [run for old, new, run in self._done if (old, new) == ends]
+        folder = [run.folder for run in runs if any(c.case.id == first for c in run.cases)][-1]
+        assert folder
+        return folder
 
     def claim_steps(self, folder: Path) -> None:
         """The environments of a bisection."""
         for manifest in folder.glob(f"steps/*/{MANIFEST}"):
             for about in RunFolder(manifest.parent).manifest().environments.values():
-                self._claim(about["name"], Path(about["prefix"]))
+                self._environments.claim(about["name"], Path(about["prefix"]))
 
 
 def _explored(job: Job, share: float, night: int) -> Iterator[Case]:
@@ -139,17 +119,9 @@ def runs_folder(options: Options, state: State) -> Path:
     return (options.out or home() / "nights" / state.key).absolute()
 
 
-def _name_start(state: State) -> str:
-    return f"nightly-{state.key}-"
-
-
 def prune(options: Options, state: State) -> None:
     """The environments that no later night needs, and old run folders."""
-    needed = tuple(f"{_name_start(state)}{digest(spec)}-" for spec in state.needed)
-    for name in managed.all_names():
-        if name.startswith(_name_start(state)) and not name.startswith(needed):
-            with contextlib.suppress(AbtestError):  # It is in use, and will go another night.
-                cleanup.remove_with_build(name)
+    NightEnvironments(state, Listener()).prune()
     kept = {f"night-{each.night:05}" for each in state.with_status("open")}
     folders = sorted(runs_folder(options, state).glob("night-" + "[0-9]" * 5))
     for folder in folders[: -options.keep_nights]:

@@ -1,31 +1,30 @@
 """`nightly`: refresh, compare, decide, record, and tell."""
 
+import contextlib
 import os
 import time
 from dataclasses import replace
-from typing import Any
 
-from abtest.environments.tracking import check_trackable, pinned, scheme_of
+from abtest.environments import cleanup
+from abtest.environments.tracking import check_trackable, pinned, project_of, scheme_of
 from abtest.errors import AbtestError
-from abtest.listener import Listener, Step
-from abtest.nights import Alert, AlertKind, Night, Regression, Version
+from abtest.listener import Listener
+from abtest.nights import Alert, AlertKind, Night, Regression, State, Version
 from abtest.options import Options, read_value
 from abtest.privacy import scrubbed, secrets_in
 from abtest.report import exports, formats
 from abtest.report import nights as wording
 from abtest.results import Result
 from abtest.runner import webhook
-from abtest.runner.bisect import bisect
 from abtest.runner.conclude import rules_of
 from abtest.runner.hardware import machine_name
 from abtest.runner.history import state_folder
+from abtest.runner.night_bisect import culprit_alerts
 from abtest.runner.night_runs import Broken, NightRuns, prune
 from abtest.search.watch import Watch
 from abtest.store.history import Measured, StateFolder, StoredCase
 from abtest.store.run_folder import held
-from abtest.workloads.selection import DRAWING_OPTIONS, select
-
-_BISECTED_A_NIGHT = 3
+from abtest.workloads.selection import select
 
 
 def nightly(options: Options, listener: Listener) -> Night:
@@ -52,25 +51,56 @@ class _Tonight:
         self._secrets = secrets_in(os.environ, options.ref_var, options.new_var)
 
     def run(self) -> Night:
-        state, night, runs = self._state, self._night, None
-        if version := self._refresh():
-            self._pin_baseline()
-            runs = NightRuns(self._options, state, version, self._listener)
-            try:
-                opened = self._measure(runs, version)
-            except Broken as error:
-                self._note_broken(version, str(error))
-                opened = []
-        else:
-            self._folder.save(state)
-        self._deliver()
-        if runs and self._options.bisect and opened:
-            self._bisect(runs, opened)
+        state, night = self._state, self._night
+        self._check_project()
+        try:
+            runs, opened = self._record()
+        except AbtestError as error:
+            with contextlib.suppress(AbtestError):  # The state itself may be what failed.
+                _Tonight(self._options, self._folder, self._listener).tell_of_failure(error)
+            raise
+        try:
             self._deliver()
+            if runs and self._options.bisect:
+                self._bisect(runs, opened)
+            prune(self._options, state)
+        except KeyboardInterrupt:  # No later run would report this night's alerts.
+            night.gaps.append("It was interrupted after the night had been recorded.")
         if state.outbox:
             night.gaps.append(f"{formats.counted(len(state.outbox), 'alert')} not posted yet.")
-        prune(self._options, state)
         return night
+
+    def _check_project(self) -> None:
+        options, state = self._options, self._state
+        assert options.track
+        was, now = state.project, project_of(options.track, options)
+        # A state folder that the user names may travel from checkout to checkout.
+        moved = options.state and scheme_of(was) == scheme_of(now) == "git"
+        if state.previous and was not in ("", now) and not moved:
+            raise AbtestError(
+                f"{self._folder.path} holds the nights of {was}, not of {now}. "
+                "Give each job its own --state."
+            )
+        state.project = now
+
+    def _record(self) -> tuple[NightRuns | None, list[Regression]]:
+        """Tonight's runs, and the regressions that they opened."""
+        if version := self._refresh():
+            self._pin_baseline()
+            runs = NightRuns(self._options, self._state, version, self._listener)
+            try:
+                return runs, self._measure(runs, version)
+            except Broken as error:
+                self._note_broken(version, str(error))
+        self._folder.save(self._state)
+        return None, []
+
+    def tell_of_failure(self, error: AbtestError) -> None:
+        """Once there is a history, since somebody watches the first night."""
+        if self._state.previous:
+            self._lasting("failed", "", f"The nightly job cannot run. {error}")
+            self._folder.save(self._state)
+            self._deliver()
 
     def _alert(self, kind: AlertKind, text: str, regression: int | None = None) -> None:
         alert = Alert(kind, scrubbed(text, self._secrets), regression)
@@ -99,6 +129,9 @@ class _Tonight:
         state.troubles_told = [key for key in state.troubles_told if key != "unavailable track"]
         if not (state.previous and spec == state.previous.spec):
             return Version(spec, state.nights + 1, title)
+        if mended := [key for key in state.troubles_told if key.startswith("broken")]:
+            state.troubles_told = [key for key in state.troubles_told if key not in mended]
+            self._alert("resumed", f"The broken build is withdrawn, for {state.previous.name}.")
         state.idle_nights += 1
         if state.idle_nights >= options.stale_nights:
             nights = formats.counted(state.idle_nights, "night")
@@ -119,7 +152,8 @@ class _Tonight:
     def _note_broken(self, version: Version, reason: str) -> None:
         self._night.version = version
         self._lasting("broken", version.spec, f"{version.name} does not build. {reason}")
-        self._folder.save(self._state)
+        if scheme_of(version.spec) == "git":
+            cleanup.remove_failed_build(version.spec.removeprefix("git:"))
 
     def _measure(self, runs: NightRuns, version: Version) -> list[Regression]:
         state, night = self._state, self._night
@@ -152,12 +186,13 @@ class _Tonight:
 
     def _tell(self, watch: Watch, runs: NightRuns, version: Version) -> None:
         state, night = self._state, self._night
-        if any(key.startswith(("broken", "stale")) for key in state.troubles_told):
+        if any(key.startswith(("broken", "stale", "failed")) for key in state.troubles_told):
             self._alert("resumed", f"There is a working new build again: {version.name}.")
         lacking = {f"unavailable {each.spec}" for each in runs.unavailable}
         state.troubles_told = [key for key in state.troubles_told if key in lacking]
         for old, reason in runs.unavailable.items():
-            text = f"{old.name} can no longer be built, so nothing is compared with it. {reason}"
+            hint = " `abtest history rebaseline` moves on." * (old == state.baseline)
+            text = f"{old.name} can no longer be built, and is left out.{hint} {reason}"
             self._lasting("unavailable", old.spec, text)
         for regression in watch.fixed:
             self._alert("recovery", wording.recovery(regression, version), regression.number)
@@ -165,7 +200,8 @@ class _Tonight:
             text = wording.announcement(regression, [night.step, night.drift])
             self._alert("regression", text, regression.number)
         for name, run in {"previous night": night.step, "baseline": night.drift}.items():
-            night.gaps += [f"Against the {name}: {why}"] if (why := run and _gap(run)) else []
+            if why := run and _gap(run, state):
+                night.gaps.append(f"Against the {name}: {why}")
         if state.baseline:  # Or the first night would be told that its sides are the same.
             runs_made = (run for run in (night.step, night.drift) if run)
             night.notes += dict.fromkeys(warning for run in runs_made for warning in run.warnings)
@@ -186,45 +222,24 @@ class _Tonight:
 
     def _bisect(self, runs: NightRuns, opened: list[Regression]) -> None:
         """After the alerts are out, since it may take hours."""
-        by_ends: dict[tuple[Version, Version], list[Regression]] = {}
-        for regression in (each for each in opened if each.trouble == "slower"):
-            by_ends.setdefault((regression.good, regression.bad), []).append(regression)
-        for number, ((good, bad), own) in enumerate([*by_ends.items()][:_BISECTED_A_NIGHT], 1):
-            folder = runs.folder / f"bisect-{number}"
-            options = runs.options.without(DRAWING_OPTIONS).changed(
-                from_=runs.latest[good, bad].folder,
-                case=tuple(case.id for each in own for case in each.cases[:3]),
-                out=folder,
-                **self._line(good, bad),
-            )
-            try:
-                found = bisect(options, Step(self._listener, "Bisecting"))
-            except AbtestError as error:
-                self._night.notes.append(scrubbed(f"The bisection failed: {error}", self._secrets))
-                continue
-            finally:
-                runs.claim_steps(folder)
-            assert found
-            if found.interrupted:
-                raise KeyboardInterrupt
-            for regression in own:
-                regression.culprits = wording.culprits(regression, found)
-                self._alert("culprit", wording.culprit_text(regression), regression.number)
+        seen = [Version(night.version, night.number) for night in self._folder.read()[1]]
+        for regression, text in culprit_alerts(runs, opened, seen, self._listener):
+            self._alert("culprit", text, regression.number)
             self._folder.save(self._state)
-
-    def _line(self, good: Version, bad: Version) -> dict[str, Any]:
-        """Commits, or else the builds that earlier nights saw."""
-        if scheme_of(good.spec) == scheme_of(bad.spec) == "git":
-            return {"good": good.spec.removeprefix("git:"), "bad": bad.spec.removeprefix("git:")}
-        between = (n.version for n in self._folder.read()[1] if good.night < n.number < bad.night)
-        return {"envs": tuple(dict.fromkeys([good.spec, *between, bad.spec]))}
+        self._deliver()
 
 
-def _gap(run: Result) -> str | None:
-    """Why a run is incomplete, leaving aside the failures that a regression already stands for."""
-    rest = [c for c in run.cases if not c.failed_sides and c.verdict != "regressed"]
-    code, sentence = replace(run, cases=[replace(c, outputs="match") for c in rest]).conclusion
+def _gap(run: Result, state: State) -> str | None:
+    """Why a run is incomplete, leaving aside what an alert stands for."""
     if not any(case.reading for case in run.cases):
         reason = next((case.reason for case in run.cases if case.reason), "")
         return f"nothing could be measured: {reason}"
+    failing = {r.workload for r in state.with_status("open", "accepted") if r.trouble == "fails"}
+    rest = [
+        replace(result, outputs="match")
+        for result in run.cases
+        if result.verdict != "regressed" and len(result.failed_sides) != 1
+        if not (result.failed_sides and result.case.workload in failing)
+    ]
+    code, sentence = replace(run, cases=rest).conclusion
     return sentence.partition("incomplete: ")[2].replace("the top of the", "its") if code else None

@@ -2,18 +2,20 @@
 
 import math
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Protocol
 
 from abtest.case import Case
 from abtest.nights import Regression, State, Suspect, Trouble, Version
-from abtest.records import NEW
+from abtest.records import NEW, REF
 from abtest.results import CaseResult, Rules
 from abtest.search.bisect import slowest_first
 
 _TRIES = 3
 _MOST_CASES_KEPT = 200
+
+IsNews = Callable[[Case, Trouble], bool]
 
 
 class Comparer(Protocol):
@@ -21,14 +23,14 @@ class Comparer(Protocol):
         """On fresh samples. Nothing, if one of the versions cannot be had."""
 
 
-def trouble_of(result: CaseResult) -> Trouble | None:
-    if result.allowed:
-        return None
-    if result.failed_sides == (NEW,):
-        return "fails"
-    if result.outputs == "differ":
-        return "outputs"
-    return "slower" if result.verdict == "regressed" else None
+def troubles_of(result: CaseResult) -> list[Trouble]:
+    """Each is a regression of its own, so that accepting one does not accept another."""
+    holds: dict[Trouble, bool] = {
+        "fails": result.failed_sides == (NEW,),
+        "outputs": result.outputs == "differ",
+        "slower": result.verdict == "regressed",
+    }
+    return [trouble for trouble in holds if holds[trouble] and not result.allowed]
 
 
 class Watch:
@@ -44,41 +46,80 @@ class Watch:
 
     def review(self, step: Sequence[CaseResult], drift: Sequence[CaseResult]) -> None:
         """`step` is against the previous version, and `drift` against the baseline."""
-        state = self._state
+        state, tonight = self._state, self._tonight
         self._look_for_recoveries()
         earlier, state.suspects = state.suspects, []
         if state.previous:
-            self._confirm(state.previous, self._tonight, _cases(filter(self._worse, step)))
+            self._confirm(state.previous, tonight, _cases(filter(self._signs, step)))
+        for good, cases in self._running_again(step).items():
+            across = self._compare(good, tonight, cases)
+            self._confirm(good, tonight, _cases(filter(self._signs, across)))
         for suspect in earlier:
-            self._confirm(suspect.good, self._tonight, self._untold(suspect.cases), suspect.tries)
+            self._confirm(suspect.good, tonight, suspect.cases, self._is_untold, suspect.tries)
         if state.baseline and drift is not step:
-            self._explain_drift(state.baseline, list(filter(self._worse, drift)))
+            self._explain_drift(state.baseline, drift)
+        for anchor, cases in self._anchored(step, drift).items():
+            self._explain_drift(anchor, self._compare(anchor, tonight, cases))
 
-    def _worse(self, result: CaseResult) -> bool:
-        """Whether it is worth measuring again."""
+    def _signs(self, result: CaseResult) -> set[Trouble]:
+        """What it is worth measuring again for."""
         if result.allowed or result.verdict == "skipped":
-            return False
-        change = result.reading and result.reading.change
-        leans = change and change.ci[0] > 0 and change.delta > self._rules.threshold_of(result.case)
-        return bool(trouble_of(result) or result.outputs_in_doubt or leans)
+            return set()
+        signs, change = set(troubles_of(result)), result.reading and result.reading.change
+        if change and change.ci[0] > 0 and change.delta > self._rules.threshold_of(result.case):
+            signs.add("slower")
+        return signs | {"outputs"} if result.outputs_in_doubt else signs
 
-    def _untold(self, cases: Iterable[Case]) -> list[Case]:
-        told = {case.id for each in self._state.with_status("open") for case in each.cases}
-        return [case for case in cases if case.id not in told]
+    def _running_again(self, step: Sequence[CaseResult]) -> dict[Version, list[Case]]:
+        """A case that failed last night takes its step from the last version that ran it."""
+        failures = [each for each in reversed(self._state.regressions) if each.trouble == "fails"]
+        by_good: dict[Version, list[Case]] = {}
+        for case in _cases(result for result in step if result.failed_sides == (REF,)):
+            if last := next((each for each in failures if _holds([each], case)), None):
+                by_good.setdefault(last.good, []).append(case)
+        return by_good
 
-    def _confirm(self, good: Version, bad: Version, cases: Sequence[Case], tries: int = 0) -> None:
+    def _anchored(
+        self, step: Sequence[CaseResult], drift: Sequence[CaseResult]
+    ) -> dict[Version, list[Case]]:
+        """For a case that the baseline cannot run, the first version that could stands in."""
+        state, stepped = self._state, {result.case.id for result in step if result.reading}
+        lacking = _cases(result for result in drift if result.failed_sides == (REF,))
+        if drift:
+            kept = {result.case.id for result in drift if not result.reading}
+            state.anchors = {case_id: v for case_id, v in state.anchors.items() if case_id in kept}
+        by_anchor: dict[Version, list[Case]] = {}
+        for case in lacking:
+            first = state.previous if state.previous and case.id in stepped else self._tonight
+            anchor = state.anchors.setdefault(case.id, first)
+            if anchor not in (state.previous, self._tonight):
+                by_anchor.setdefault(anchor, []).append(case)
+        return by_anchor
+
+    def _is_untold(self, case: Case, trouble: Trouble) -> bool:
+        return not _holds((r for r in self._known(case, trouble) if r.status == "open"), case)
+
+    def _confirm(
+        self,
+        good: Version,
+        bad: Version,
+        cases: Sequence[Case],
+        is_news: IsNews = lambda case, trouble: True,
+        tries: int = 0,
+    ) -> None:
         results = self._compare(good, bad, cases) if cases else ()
         groups: dict[tuple[str, str, Trouble], list[CaseResult]] = {}
+        settled = set()
         for result in slowest_first(results):
-            if trouble := trouble_of(result):
-                key = (result.case.workload, result.case.device, trouble)
-                groups.setdefault(key, []).append(result)
+            case, troubles = result.case, troubles_of(result)
+            for trouble in (each for each in troubles if is_news(case, each)):
+                groups.setdefault((case.workload, case.device, trouble), []).append(result)
+            doubts = (sign for sign in self._signs(result) if sign not in troubles)
+            if not (result.unreached or any(is_news(case, sign) for sign in doubts)):
+                settled.add(case.id)
         for (workload, device, trouble), own in groups.items():
             self._open(workload, device, trouble, good, bad, own[:_MOST_CASES_KEPT])
         # Tomorrow's step will not show these, so they are carried over.
-        settled = {
-            r.case.id for r in results if trouble_of(r) or not (self._worse(r) or r.unreached)
-        }
         left = [case for case in cases if case.id not in settled]
         if left and tries + 1 < _TRIES and bad == self._tonight and good != self._state.baseline:
             self._state.suspects.append(Suspect(good, left, tries + 1))
@@ -113,29 +154,34 @@ class Watch:
 
     def _explain_drift(self, baseline: Version, results: Sequence[CaseResult]) -> None:
         """Measure each case over the stretches that no known regression accounts for."""
-        untold = {case.id for case in self._untold(_cases(results))}
-        results = [result for result in results if result.case.id in untold]
-        stretches: dict[tuple[Version, Version], list[Case]] = {}
+        stretches: dict[tuple[Version, Version], dict[tuple[str, Trouble], Case]] = {}
         for result in results:
-            for stretch in self._unexplained(baseline, result.case):
-                stretches.setdefault(stretch, []).append(result.case)
-        for (good, bad), cases in stretches.items():
-            self._confirm(good, bad, self._untold(cases))
+            case = result.case
+            for sign in sorted(s for s in self._signs(result) if self._is_untold(case, s)):
+                for stretch in self._unexplained(baseline, case, sign):
+                    stretches.setdefault(stretch, {})[case.id, sign] = case
+        for (good, bad), wanted in stretches.items():
+            due = {key: case for key, case in wanted.items() if self._is_untold(case, key[1])}
+            self._confirm(good, bad, [*{c.id: c for c in due.values()}.values()], _among(due))
         # What is left is another face of a known regression, which now stands for it.
-        left = {case.id for case in self._untold(_cases(results))}
-        left -= {case.id for suspect in self._state.suspects for case in suspect.cases}
-        for result in (r for r in results if r.case.id in left and trouble_of(r)):
-            known = [r for r in self._known(result.case) if r.trouble == trouble_of(result)]
-            if known and not _holds(known, result.case) and len(known[-1].cases) < _MOST_CASES_KEPT:
-                known[-1].cases.append(result.case)
-                known[-1].deltas |= _deltas([result]) if known[-1].trouble == "slower" else {}
+        doubtful = {case.id for suspect in self._state.suspects for case in suspect.cases}
+        for result in (result for result in results if result.case.id not in doubtful):
+            for trouble in troubles_of(result):
+                known = self._known(result.case, trouble)
+                has_room = known and len(known[-1].cases) < _MOST_CASES_KEPT
+                if has_room and not _holds(known, result.case):
+                    known[-1].cases.append(result.case)
+                    known[-1].deltas |= _deltas([result]) if trouble == "slower" else {}
 
-    def _known(self, case: Case) -> list[Regression]:
+    def _known(self, case: Case, trouble: Trouble) -> list[Regression]:
+        kind = (case.workload, case.device, trouble)
         standing = self._state.with_status("open", "accepted")
-        return [r for r in standing if (r.workload, r.device) == (case.workload, case.device)]
+        return [each for each in standing if (each.workload, each.device, each.trouble) == kind]
 
-    def _unexplained(self, baseline: Version, case: Case) -> Iterator[tuple[Version, Version]]:
-        known = sorted(self._known(case), key=lambda regression: regression.good.night)
+    def _unexplained(
+        self, baseline: Version, case: Case, trouble: Trouble
+    ) -> Iterator[tuple[Version, Version]]:
+        known = sorted(self._known(case, trouble), key=lambda regression: regression.good.night)
         own = (each.bad for each in known if _holds([each], case))
         start = max([baseline, *own], key=lambda version: version.night)
         for regression in known:
@@ -166,7 +212,8 @@ class Watch:
         if not result.reading:
             return False
         if regression.trouble != "slower":
-            return result.outputs != "differ" and not result.outputs_in_doubt
+            differs = result.outputs == "differ" or result.outputs_in_doubt
+            return regression.trouble == "fails" or not differs
         change, threshold = result.reading.change, self._rules.threshold_of(result.case)
         half = regression.deltas.get(result.case.id, math.inf) / 2
         return change.delta < min(threshold, half) and change.ci[1] < max(threshold, half)
@@ -176,7 +223,11 @@ class Watch:
         if regression.machine == self._machine:
             return True
         results = self._compare(regression.good, regression.bad, regression.cases)
-        return any(trouble_of(replace(result, allowed=False)) for result in results)
+        return any(regression.trouble in troubles_of(replace(r, allowed=False)) for r in results)
+
+
+def _among(keys: Container[tuple[str, Trouble]]) -> IsNews:
+    return lambda case, trouble: (case.id, trouble) in keys
 
 
 def _cases(results: Iterable[CaseResult]) -> list[Case]:

@@ -170,5 +170,6 @@ def _fault(error: BaseException) -> dict[str, str]:
     frames = traceback.extract_tb(error.__traceback__)
     places = [frame.filename for frame in frames if frame.filename in Program.FILES]
     place = f" (in {places[0].strip('<>')})" if places else ""
-    summary = message.splitlines()[0][:500] if message else ""
+    summary = message.splitlines()[0] if message else ""
+    summary = summary[:500] + "..." * (len(summary) > 500)
     return {"kind": kind, "reason": type(error).__name__ + (summary and f": {summary}") + place}

@@ -104,9 +104,10 @@ def _shown(result: Any) -> str:
     import reprlib
 
     try:
-        return " ".join(reprlib.repr(result).split())[:80]
+        text = " ".join(reprlib.repr(result).split())
     except ValueError:
         return "a huge number"
+    return text[:80] + "..." * (len(text) > 80)
 
 
 def _random_state(program: Program) -> list[Any]:

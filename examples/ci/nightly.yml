@@ -5,6 +5,15 @@ on:
   schedule:
     - cron: "17 2 * * *"
   workflow_dispatch:
+    inputs:
+      first:
+        description: Begin a history. The first night needs this.
+        type: boolean
+      accept:
+        description: A regression to accept first (its number, its workload, or all)
+      rebaseline:
+        description: First make the latest measured build the baseline
+        type: boolean
 
 permissions: {}
 
@@ -27,6 +36,8 @@ jobs:
         with:
           fetch-depth: 0
           persist-credentials: false
+      - name: Follow this checkout, since a private origin would ask for credentials
+        run: git config --remove-section remote.origin
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
@@ -39,6 +50,16 @@ jobs:
           path: ${{ runner.temp }}/abtest-state
           key: abtest-state-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: abtest-state-
+          # Or a lost state would silently become a new baseline.
+          fail-on-cache-miss: ${{ !inputs.first }}
+      - name: Accept
+        if: ${{ inputs.accept }}
+        env:
+          ACCEPT: ${{ inputs.accept }}
+        run: abtest history accept "$ACCEPT" --state "$RUNNER_TEMP/abtest-state"
+      - name: Rebaseline
+        if: ${{ inputs.rebaseline }}
+        run: abtest history rebaseline --state "$RUNNER_TEMP/abtest-state"
       - name: Measure
         # Less than the job's, so that the state is saved after a timeout too.
         timeout-minutes: 165
@@ -53,7 +74,8 @@ jobs:
           if [ -f "$reports/night.md" ]; then
             cat "$reports/night.md" >> "$GITHUB_STEP_SUMMARY"
           fi
-          if [ "$code" = 3 ]; then
+          # A build that is stale or gone is an alert too, on the night that it is first seen.
+          if [ "$code" = 3 ] && ! grep -qsE '"kind": "(stale|unavailable)"' "$reports/night.json"; then
             echo "::warning::No new alert, but tonight's answer is incomplete."
             code=0
           fi

@@ -104,6 +104,7 @@ def test_an_index_is_followed_pruned_and_nothing_is_lost_or_leaked(webhook, inde
     (alert,) = webhook.take()
     assert "fails in 1 case" in alert["text"] and "ValueError: (hidden)" in alert["text"]
     release("3", "raise ValueError")
+    next(index.glob("demo-1-*")).unlink()  # As a rolling index does. Its environment stands in.
     assert [each["number"] for each in night().json["open"]] == [1]
     assert abtest("env", "prune", "--days", "0").code == 0
     assert installed() == [f"demo-{version}.dist-info" for version in "123"]
@@ -113,6 +114,31 @@ def test_an_index_is_followed_pruned_and_nothing_is_lost_or_leaked(webhook, inde
     assert [alert["kind"] for alert in night().json["alerts"]] == ["recovery"]
     assert installed() == ["demo-1.dist-info", "demo-4.dist-info"]
     assert [folder.name for folder in own_home.glob("nights/*/*")] == ["night-00004"]
+
+
+def test_a_force_push_a_typo_and_a_job_that_cannot_run_are_all_seen(webhook, own_home):
+    repo = Repo("repo", project() | times())
+    write_suite(setup="import demo", steps="demo.steps()", typo="demo.stesp()")
+    Path("abtest.toml").write_text(CONFIG)
+
+    def night(*flags):
+        outcome = abtest("nightly", "--state", "state", *flags, ABTEST_WEBHOOK=webhook.url)
+        return outcome.code, [alert["kind"] for alert in webhook.take()], outcome.text
+
+    code, alerts, text = night()
+    assert (code, alerts, "1 case failed on both sides" in text) == (3, [], True)
+    repo.commit("Soon gone")
+    assert night("--allow", "typo")[:2] == (0, [])
+    repo.git("reset", "--hard", repo.root)
+    repo.commit("Rewritten", times(steps=8))
+    repo.git("reflog", "expire", "--expire=now", "--all")
+    repo.git("gc", "--prune=now")
+    shutil.rmtree(own_home)
+    assert night("--markdown", "night.md")[:2] == (1, ["unavailable", "regression"])
+    assert "## 🔴 Against the baseline: 1 case regressed" in Path("night.md").read_text()
+    repo.commit("Next")
+    assert [night("--recipe", "none.toml")[:2] for _ in range(2)] == [(2, ["failed"]), (2, [])]
+    assert "not of pip:other" in night("--track", "pip:other")[2]
 
 
 def test_a_post_is_retried_a_few_times_and_mentions_nobody(webhook):

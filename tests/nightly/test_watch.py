@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from abtest.case import Case
 from abtest.nights import State, Version
-from abtest.results import Rules
+from abtest.records import SIDES
+from abtest.results import CaseResult, Rules
 from abtest.search.watch import Watch
 from benchmarks.simulated_nights import measured
 
@@ -14,21 +15,25 @@ CASES = [Case("op", "", "pass", {"n": n}) for n in range(4)]
 
 
 class Nights:
-    """Each night gives the cases' true times, in percent of the first night's."""
+    """Each night gives the cases' true times, in percent of the first night's.
 
-    def __init__(self, noise=0.005):
+    A case with no time fails, and one with a negative time gives other outputs.
+    """
+
+    def __init__(self, noise=0.005, first=100):
         self.state, self.times, self.rng = State("key"), {}, random.Random(1)
         self.machine, self.noise, self.blind = "A", noise, False
-        self(100)
+        self(first)
 
     def compare(self, old, new, cases):
-        ratios = (
-            self.times[new.spec][c.params["n"]] / self.times[old.spec][c.params["n"]] for c in cases
-        )
-        return [
-            measured(case, 0 if self.blind else math.log(ratio), self.rng, self.noise)
-            for case, ratio in zip(cases, ratios, strict=True)
-        ]
+        return [self.result(case, old, new) for case in cases]
+
+    def result(self, case, *versions):
+        old, new = (self.times[version.spec][case.params["n"]] for version in versions)
+        if failed := tuple(side for side, time in zip(SIDES, (old, new), strict=True) if not time):
+            return CaseResult(case, "failed", failed_sides=failed)
+        result = measured(case, 0 if self.blind else math.log(abs(new / old)), self.rng, self.noise)
+        return replace(result, outputs="match" if old * new > 0 else "differ")
 
     def __call__(self, *times, cases=CASES, again=None, fluke=False):
         state = self.state = State.from_json(self.state.to_json())
@@ -107,3 +112,28 @@ def test_a_machine_that_never_showed_it_does_not_announce_a_recovery():
 def test_a_year_of_noise_says_nothing():
     night = Nights(noise=0.02)
     assert not any(night(100) for _ in range(365))
+
+
+def test_a_slowdown_that_a_failure_hid_is_announced_when_the_case_runs_again():
+    night = Nights()
+    said = [night(time) for time in (200, None, 1200, 1200)]
+    assert said == [["v1→v2"], ["v2→v3"], ["v2→v4", "fixed 2"], []]
+    night = Nights()
+    night(None)
+    night.state.regressions[0].status = "accepted"
+    assert [night(time) for time in (None, 800, 800)] == [[], ["v1→v4"], []]
+
+
+def test_accepting_other_outputs_does_not_accept_a_slowdown():
+    night = Nights()
+    night(-500)
+    outputs, slower = night.state.regressions
+    assert (outputs.trouble, slower.trouble) == ("outputs", "slower")
+    outputs.status = "accepted"
+    assert [night(time) for time in (-500, -100, -103, -106.5)] == [[], ["fixed 2"], [], ["v1→v6"]]
+
+
+def test_a_case_that_the_baseline_cannot_run_cannot_creep_past():
+    night = Nights(first=None)
+    assert [night(time) for time in (100, 103.5, 107, 110.5)] == [[], [], ["v2→v4"], []]
+    assert "v2" in night.state.needed

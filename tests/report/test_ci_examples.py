@@ -1,5 +1,6 @@
 """The workflows' own scripts, around a stand-in for abtest. `.ci/run` gives them to actionlint."""
 
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 import yaml
 
 from abtest.cli.parser import parse
+from abtest.nights import Alert, Night, State
 from abtest.report.markdown.run_report import MARKER
 from tests.conftest import ROOT
 
@@ -17,6 +19,7 @@ abtest() {
   printf '%s\\n' "$@" > arguments
   while [ "$1" != --markdown ]; do shift; done
   if [ "$CODE" != 2 ]; then echo "the report" > "$2"; fi
+  if [ -f told ]; then cp told abtest/night.json; fi
   return "$CODE"
 }
 """
@@ -38,6 +41,12 @@ def measure(name, code):
 def test_a_regression_fails_the_job_and_still_reaches_the_summary(name, code, jobs_code):
     assert measure(name, code) == jobs_code
     assert Path("summary").read_text() == "the report\n"
+
+
+def test_a_stale_build_fails_the_job_on_its_first_night():
+    night = Night(State("key"), alerts=[Alert("stale", "No new build.")])
+    Path("told").write_text(json.dumps(night.to_json(), indent=1))
+    assert measure("nightly.yml", 3) == 3
 
 
 def test_a_run_with_no_report_replaces_the_earlier_comment():

@@ -19,11 +19,15 @@ _NUMBERS = ("Δ", "95% interval", "ref", "new")
 _ROWS_UNFOLDED = 25
 
 
-def as_markdown(result: Result, limit: int = COMMENT_LIMIT) -> str:
+def as_markdown(result: Result, limit: int = COMMENT_LIMIT, subject: str = "abtest") -> str:
     exit_code, sentence = result.conclusion
-    top = f"{MARKER}\n## {_SIGNS.get(exit_code, '🟡')} abtest: {escape(sentence)}"
+    top = f"{MARKER}\n{heading(exit_code, f'{subject}: {escape(sentence)}')}"
     legend = f"<sub>{escape(sections.legend(result))}</sub>"
     return fitted(top, list(_sections(result)), legend, limit)
+
+
+def heading(exit_code: int, text: str) -> str:
+    return f"## {_SIGNS.get(exit_code, '🟡')} {text}"
 
 
 def _listed(title: str, lines: Iterable[Line], folded: bool = False) -> Section:
