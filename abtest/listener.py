@@ -27,6 +27,9 @@ class Listener:
     def progress(self, progress: Progress) -> None:
         """How far the measuring has come."""
 
+    def concluding(self) -> None:
+        """The measuring is over, and only reports are left to write."""
+
 
 class Step(Listener):
     """For one run among many, whose plan and warnings would bury the whole."""

@@ -11,6 +11,8 @@ from abtest.privacy import shown_variables, without_credentials
 
 DEFAULT_OPS = ("topk", "std", "sort", "matmul")
 TUNE_THRESHOLD = 2.0
+MODEL_TIMEOUT_S = 600.0  # Building or compiling one takes minutes.
+CASES_A_BACKEND = 3  # For each built-in op.
 
 
 def _flag(

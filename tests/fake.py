@@ -97,7 +97,7 @@ class FakeMachine:
 
     name = "fake"
     exclusive = False
-    memory_bytes = 2**34
+    memory_bytes = lane_memory_bytes = 2**34
 
     def __init__(self, truths, seed, noise, device):
         self.truths, self.seed, self.noise, self.device = truths, seed, noise, device

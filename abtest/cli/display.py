@@ -12,6 +12,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from abtest.cli.signals import spare_the_report
 from abtest.listener import Listener, Progress
 from abtest.options import Options
 from abtest.report import exports
@@ -120,6 +121,10 @@ class Display(Listener):
             if t
         ]
         self._show(Group(*lines), f"{step}: {detail}" if detail else step, fresh)
+
+    def concluding(self) -> None:
+        spare_the_report()
+        self.status("Saving the results")
 
     def progress(self, progress: Progress) -> None:
         counts = f"{progress.settled}/{progress.cases} cases settled"

@@ -1,19 +1,16 @@
 """The `abtest` command."""
 
 import importlib
-import signal
 import sys
 from collections.abc import Sequence
-from types import FrameType
 
 from abtest.cli.parser import parse
+from abtest.cli.signals import heed_signals
 from abtest.errors import AbtestError, BuildError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        if number == signal.SIGTERM or signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, _interrupt)
+    heed_signals()
     _tolerate_any_encoding()
     try:
         parsed = parse(sys.argv[1:] if arguments is None else arguments)
@@ -34,13 +31,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Python's own exit code for a crash is 1, which here would mean a regression.
         sys.excepthook(*sys.exc_info())
         return 2
-
-
-def _interrupt(number: int, frame: FrameType | None) -> None:
-    """Only Ctrl-C can cut the report short: CI systems repeat their signal within seconds."""
-    for repeated in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(repeated, lambda *ignored: None)
-    raise KeyboardInterrupt
 
 
 def _tolerate_any_encoding() -> None:

@@ -8,7 +8,9 @@ from typing import Any, NoReturn
 from abtest.cli import flags
 from abtest.errors import AbtestError, suggestion
 from abtest.options import (
+    CASES_A_BACKEND,
     FLAGS,
+    MODEL_TIMEOUT_S,
     TUNE_THRESHOLD,
     Options,
     flag_of,
@@ -48,6 +50,8 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     words = [
         re.sub(r"^--\w[\w-]*(?==|$)", lambda flag: flag[0].replace("_", "-"), w) for w in arguments
     ]
+    if words[:1] == ["help"]:
+        words = [*words[1:], "--help"]
     if words and not words[0].startswith("-") and words[0] not in COMMANDS:
         raise AbtestError(f"Unknown command {words[0]!r}.{suggestion(words[0], COMMANDS)}")
     command = words.pop(0) if words and words[0] in COMMANDS else "run"
@@ -56,7 +60,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     parsed, unknown = read(words, argparse.Namespace(command=command))
     if unknown and unknown[0].startswith("-"):
         flag = unknown[0].partition("=")[0]
-        others = {flag_of(name) for name in FLAGS} - {flag}
+        others = {each for each in parser._option_string_actions if each.startswith("--")}
         raise AbtestError(f"`abtest {command}` has no flag {flag}.{suggestion(flag, others)}")
     if unknown:
         parser.error(f"unexpected argument {unknown[0]!r}")
@@ -68,13 +72,11 @@ def parser_of(command: str) -> argparse.ArgumentParser:
     return {f.__name__: f for f in (*makers, _env, _doctor, _completion)}[f"_{command}"]()
 
 
-def _add_flags(
-    parser: argparse.ArgumentParser, names: Collection[str], defaults: Options | None = None
-) -> None:
+def _add_flags(parser: argparse.ArgumentParser, names: Collection[str], **defaults: object) -> None:
     """Values stay as typed, and absent flags stay None, so that the config can fill them in."""
     groups: dict[str, Any] = {}
     for name in names:
-        about, default = FLAGS[name].metadata, getattr(defaults or Options(), name)
+        about, default = FLAGS[name].metadata, defaults.get(name, getattr(Options(), name))
         if about["group"] not in groups:
             groups[about["group"]] = parser.add_argument_group(about["group"])
         how: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
@@ -84,7 +86,8 @@ def _add_flags(
             how |= {"action": "extend", "nargs": "+"} if name == "envs" else {}
             how |= {"nargs": "?", "const": "-"} if name == "json" else {}
             shown = f" (default: {default})" if default or default == 0 else ""
-        text = (about["help"] + shown.replace(".0)", ")")).replace("%", "%%")
+        said = about["help"].partition(" (default:")[0] if name in defaults else about["help"]
+        text = (said + shown.replace(".0)", ")")).replace("%", "%%")
         spellings = [*["-k"] * (name == "keyword"), flag_of(name)]
         groups[about["group"]].add_argument(*spellings, dest=name, help=text, **how)
     parser.add_argument(
@@ -158,14 +161,16 @@ def _history() -> _Parser:
 def _backends() -> _Parser:
     parser = _Parser("abtest backends", description=COMMANDS["backends"])
     parser.usage = "abtest backends (--ref ENV [--new ENV] --model MODEL | --stats) [flags]"
-    _add_flags(parser, flags.BACKENDS_FLAGS)
+    _add_flags(
+        parser, flags.BACKENDS_FLAGS, budget="none", timeout=MODEL_TIMEOUT_S, cases=CASES_A_BACKEND
+    )
     return parser
 
 
 def _tune() -> _Parser:
     parser = _Parser("abtest tune", description=COMMANDS["tune"])
     parser.usage = "abtest tune --ref ENV --suite FILE [flags]"
-    _add_flags(parser, flags.TUNE_FLAGS, Options(threshold=TUNE_THRESHOLD))
+    _add_flags(parser, flags.TUNE_FLAGS, threshold=TUNE_THRESHOLD, budget="none")
     return parser
 
 

@@ -64,7 +64,7 @@ def _case_result(evidence: Evidence, judgement: Judgement, rules: Rules) -> Case
         allowed=rules.allows(evidence.case),
         outputs=checked.status,
         outputs_detail=checked.detail or None,
-        outputs_in_doubt=checked.detail.startswith(outputs.UNCONFIRMED),
+        outputs_in_doubt=checked.detail.startswith(outputs.IN_DOUBT),
         largest_error=checked.error,
     )
     if evidence.skip:

@@ -96,7 +96,7 @@ class Measurement:
             raise self._error
 
     def _skip_what_cannot_run(self) -> None:
-        limit = self._executor.memory_bytes
+        limit = self._executor.lane_memory_bytes
         for evidence in self._evidence.values():
             case, reason = evidence.case, evidence.case.skip
             if not reason and case.device == "cpu" and 2 * case.input_bytes > limit:

@@ -10,6 +10,7 @@ from abtest.lanes.interface import SavedResult, Summary, Worker
 from abtest.records import Outputs
 
 UNCONFIRMED = "the outputs differed once, and the run ended before that was confirmed"
+IN_DOUBT = (UNCONFIRMED, "there was no room")  # The worker says the second.
 VARIES = "its result varies from process to process, even on one side"
 _STEADY_WITHIN = 0.003
 

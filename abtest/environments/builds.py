@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from errno import EDQUOT, ENOSPC
 from pathlib import Path
 
 from abtest.environments import managed, venvs
@@ -138,6 +139,8 @@ def _compile(build: Build, other: Build | None, work: Path, side: str, log: Log)
             builder.build("wheel", made)
     except (BuildBackendException, BuildException, CommandFailed) as error:
         cause = getattr(error, "exception", error)
+        if type(cause) is AbtestError or getattr(cause, "errno", None) in (ENOSPC, EDQUOT):
+            raise cause from None  # The machine's fault, and not the commit's.
         message = str(cause) if isinstance(cause, CommandFailed) else f"{log.job}: {error}"
         raise BuildError(message, side) from error
     if len(wheels := list(made.glob("*.whl"))) != 1:

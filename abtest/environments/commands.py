@@ -1,6 +1,7 @@
 """Run installers and compilers: output to a log, progress to the user, never through a shell."""
 
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -9,13 +10,14 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from abtest.errors import EnvironmentNotMade
+from abtest.errors import AbtestError, EnvironmentNotMade
 from abtest.home import home
 from abtest.lifeline import tie_group
 from abtest.listener import Listener
 from abtest.privacy import scrubbed, secrets_in
 
 _SHOWN_LINES = 25
+_FULL = re.compile("No space left on device|Disk quota exceeded", re.IGNORECASE)
 
 
 class CommandFailed(EnvironmentNotMade):
@@ -39,7 +41,7 @@ class Log:
         self.listener.status(f"{self.job}: {step}")
         self.path.parent.mkdir(parents=True, exist_ok=True)
         last: deque[str] = deque(maxlen=_SHOWN_LINES)
-        secrets = secrets_in(os.environ, variables or {})
+        secrets, is_full = secrets_in(os.environ, variables or {}), False
         lifeline, held = os.pipe()
         with (
             self.path.open("a", buffering=1, encoding="utf-8", errors="replace") as log,
@@ -70,12 +72,16 @@ class Log:
                     tie_group(lifeline, process.pid)
                     for raw in process.stdout or ():
                         log.write(line := scrubbed(raw, secrets))
+                        is_full |= bool(_FULL.search(line))
                         if line.strip():
                             last.append(line.rstrip()[:400])
                             self.listener.status(f"{self.job}: {step}\n{line.strip()}")
                 except BaseException:
                     os.killpg(process.pid, signal.SIGKILL)
                     raise
+        if process.returncode and is_full:
+            # Not a CommandFailed, which would be blamed on the version that was being built.
+            raise AbtestError(f"{self.job}: {step} failed, since a disk is full. See {self.path}")
         if process.returncode:
             tail = "".join(f"\n    {line}" for line in last)
             raise CommandFailed(f"{self.job}: {step} failed.{tail}\nThe whole log: {self.path}")

@@ -63,15 +63,31 @@ class Fingerprint:
         return digest(portable_facts(self.description))
 
     def own_code(self, modules: Iterable[str]) -> dict[str, str]:
-        """A digest of each of these that is not installed, and so has no version to go by."""
+        """Digests of those that have no version to go by, and of what they may import."""
         imports = self.description["imports"]
         places = {name: imports[name]["location"] for name in modules if name in imports}
-        for place in places.values():
-            if place not in self._digests and not _is_installed(place):
-                self._digests[place] = digest(sorted(map(content_digest, _code_files(place))))
-        return {
-            name: self._digests[place] for name, place in places.items() if place in self._digests
-        }
+        own = {name: place for name, place in places.items() if not _is_installed(place)}
+        own |= {n: place for n, place in self.indirect.items() if own and not _is_installed(place)}
+        return {name: self._digest(place) for name, place in own.items()}
+
+    def imported_code(self) -> dict[str, str]:
+        """A digest of each imported package, since two builds can share a version."""
+        imports = self.description["imports"]
+        installed = {name: self._digest(seen["location"]) for name, seen in imports.items()}
+        return self.own_code(imports) | installed
+
+    def _digest(self, place: str) -> str:
+        if place not in self._digests:
+            self._digests[place] = digest(sorted(map(self._portable_digest, _code_files(place))))
+        return self._digests[place]
+
+    def _portable_digest(self, file: str) -> str:
+        """conda writes its own path into some files. It also names each build."""
+        if not (self.description["conda_packages"] and _is_installed(file)):
+            return content_digest(file)
+        if not file.endswith(".py"):
+            return str(os.path.getsize(file))
+        return digest(Path(file).read_text("latin-1").replace(self.description["prefix"], ""))
 
     def changed(self) -> str | None:
         """A file that is no longer as it was."""
@@ -90,12 +106,12 @@ class Fingerprint:
 def portable_facts(about: Description) -> dict[str, Any]:
     return {
         **{key: about[key] for key in ("python", "implementation", "commit")},
-        **{name: seen["version"] for name, seen in about["imports"].items() if "own_code" in about},
+        **{name: about["imports"][name]["version"] for name in about["imports"] if "code" in about},
         **{key: value for key, value in about["build"].items() if key.startswith("torch")},
         **{f"package {name}": version for name, version in about["packages"].items()},
         **{f"conda package {name}": build for name, build in about["conda_packages"].items()},
         **{f"${name}": value for name, value in about["variables"].items()},
-        **{f"the code of {name}": code for name, code in about.get("own_code", {}).items()},
+        **{f"the code of {name}": code for name, code in about.get("code", {}).items()},
     }
 
 

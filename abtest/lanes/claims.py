@@ -3,11 +3,15 @@
 import contextlib
 import fcntl
 import os
+import time
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 
 from abtest.lanes import cpus
 from abtest.lanes.gpus import Gpu
+
+_TURN_WITHIN_S = 1.0  # A run that was suspended in its turn must not hold up the others.
 
 
 def core_name(cpu: int) -> str:
@@ -30,10 +34,22 @@ class Claims:
     @contextlib.contextmanager
     def alone(self) -> Iterator[None]:
         """For looking and then claiming, with no other run in between."""
-        with contextlib.ExitStack() as stack:
-            if (held := self._locked("turn", fcntl.LOCK_EX)) is not None:
-                stack.callback(os.close, held)
+        deadline = time.monotonic() + _TURN_WITHIN_S * self.usable
+        while (held := self._locked("turn", fcntl.LOCK_EX | fcntl.LOCK_NB)) is None:
+            if time.monotonic() > deadline:
+                break
+            time.sleep(0.005)
+        try:
             yield
+        finally:
+            if held is not None:
+                os.close(held)
+
+    @cached_property
+    def usable(self) -> bool:
+        if (file := self._opened("turn")) is not None:
+            os.close(file)
+        return file is not None
 
     def is_free(self, name: str) -> bool:
         return not self.is_shared(name) and (name in self._own or not self._is_held(name))

@@ -162,6 +162,10 @@ class Executor(Protocol):
     @property
     def memory_bytes(self) -> int: ...
 
+    @property
+    def lane_memory_bytes(self) -> int:
+        """How much of that any one lane can reach."""
+
     def now(self) -> float: ...
 
     def retire(self, device: str, parent: int) -> None: ...

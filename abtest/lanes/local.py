@@ -50,7 +50,7 @@ class LocalExecutor:
         memory_bytes: int,
     ) -> None:
         self.lanes: list[LocalLane] = []
-        self.memory_bytes = memory_bytes
+        self.memory_bytes = self.lane_memory_bytes = memory_bytes
         self.settings = settings
         self.spare_cpus: Sequence[int] = ()
         self._launches, self._own_variables = launches, own_variables

@@ -116,11 +116,17 @@ def discard_output(stream: IO[str]) -> None:
 
 def write_targets(result: Result, options: Options) -> None:
     _check_names(options)
+    failures = []
     for name, path in targets(options).items():
-        if name == "plot":
-            write_target(name, path, as_picture(result, _picture_format(path)))
-        else:
-            write_target(name, path, _FORMATS[name](result))
+        try:
+            if name == "plot":
+                write_target(name, path, as_picture(result, _picture_format(path)))
+            else:
+                write_target(name, path, _FORMATS[name](result))
+        except (AbtestError, OSError) as error:  # The others may have room.
+            failures.append(str(error))
+    if failures:
+        raise AbtestError(" ".join(failures))
 
 
 def _print(data: bytes) -> None:

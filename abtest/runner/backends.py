@@ -11,7 +11,7 @@ from abtest.engine.evidence import Evidence
 from abtest.errors import AbtestError, suggestion
 from abtest.files import content_digest, digest
 from abtest.listener import Listener
-from abtest.options import EXPORTS, Options
+from abtest.options import CASES_A_BACKEND, EXPORTS, MODEL_TIMEOUT_S, Options
 from abtest.records import NEW, REF
 from abtest.report import exports, formats
 from abtest.results import Result
@@ -26,8 +26,6 @@ from abtest.workloads.backends import against_eager, backends_for, is_skipped, r
 from abtest.workloads.workload import top_level_imports
 
 _REPLICATES = 8  # Each compiles again, if from a warm cache.
-_CASES_AN_OP = 3
-_COMPILE_TIMEOUT_S = 600.0
 _MODELS_AT_ONCE = 8  # What they gave is cached before the next begin.
 _COMPARISON_S_A_CASE = 300.0
 
@@ -57,8 +55,8 @@ def _job(given: Options, listener: Listener) -> Job:
         plant=(),
         isolate=True,
         findings=False,
-        cases=given.cases or (_CASES_AN_OP if given.op or given.op_collection else None),
-        timeout=given.timeout if "timeout" in given.given else _COMPILE_TIMEOUT_S,
+        cases=given.cases or (CASES_A_BACKEND if given.op or given.op_collection else None),
+        timeout=given.timeout if "timeout" in given.given else MODEL_TIMEOUT_S,
         path=(*given.path, *registered(given)[1]),
     )
     job = new_job(options, listener)

@@ -14,8 +14,7 @@ from abtest.options import Options, as_stored, flag_of
 from abtest.privacy import without_credentials
 from abtest.report import exports
 from abtest.runner.bisect_steps import Steps, short_name
-from abtest.runner.earlier import with_secrets
-from abtest.runner.resume import MAY_CHANGE_ON_RESUME
+from abtest.runner.resume import MAY_CHANGE_ON_RESUME, same_variables
 from abtest.store import run_folder
 from abtest.store.bisection_folder import JSON, BisectionFolder
 
@@ -92,8 +91,8 @@ def _resumed(given: Options) -> tuple[Options, BisectionFolder]:
             f"Resume it from where it began, since paths count from there: {began_in}"
         )
     changed = {name: getattr(given, name) for name in given.given}
-    for name in {"ref_var", "new_var"} & stored.keys():
-        changed[name] = with_secrets(name, stored[name], getattr(given, name))
+    for name in {"ref_var", "new_var"} & {*stored, *given.given}:
+        changed[name] = same_variables(name, stored.get(name, {}), getattr(given, name))
     options = Options.read(stored)
     folder.skipped.clear()  # The network or the disk may have been to blame.
     return replace(options, **changed, given=options.given | given.given), folder

@@ -30,6 +30,7 @@ class Hardware:
     def describe(self) -> dict[str, Any]:
         return {
             "cpu": cpus.cpu_model(),
+            "cpu_design": cpus.cpu_design(),
             "cores": cpus.as_list(self.cores),
             "gpus": [gpu.model for gpu in self.gpus],
             "system": cpus.system_name(),
@@ -38,7 +39,8 @@ class Hardware:
 
 def machine_name(described: Mapping[str, Any]) -> str:
     """Equal for like machines, whatever their number of cores or their kernel."""
-    return " with ".join([described["cpu"], *dict.fromkeys(described["gpus"])])
+    design = f" ({described['cpu_design']})" if described.get("cpu_design") else ""
+    return " with ".join([described["cpu"] + design, *dict.fromkeys(described["gpus"])])
 
 
 def asks_for_gpus(options: Options) -> bool:

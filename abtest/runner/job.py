@@ -10,7 +10,7 @@ from abtest.environments.create import create_environments, describe_plan
 from abtest.environments.plan import Plan, plan_environments
 from abtest.errors import AbtestError
 from abtest.listener import Listener
-from abtest.options import Options, as_stored
+from abtest.options import MODEL_TIMEOUT_S, Options, as_stored
 from abtest.records import NEW, REF
 from abtest.results import RULE_OPTIONS
 from abtest.runner.earlier import (
@@ -47,7 +47,6 @@ _REMEMBERED = (
     *("ref_var", "new_var", "label", *SELECTION_OPTIONS),
 )
 _CI_BUDGET_S = 45.0
-_MODEL_TIMEOUT_S = 600.0  # Building or compiling one takes minutes.
 
 
 @dataclass(frozen=True)
@@ -142,7 +141,7 @@ def _with_own_defaults(options: Options) -> Options:
     if sources == ["op_collection"] and {name.lower() for name in options.op_collection} == {"ci"}:
         return replace(options, budget=options.budget or _CI_BUDGET_S)
     if options.model:
-        timeout = options.timeout if "timeout" in options.given else _MODEL_TIMEOUT_S
+        timeout = options.timeout if "timeout" in options.given else MODEL_TIMEOUT_S
         columns = tuple(dict.fromkeys([*options.columns, "memory"]))
         return replace(options, timeout=timeout, columns=columns)
     return options

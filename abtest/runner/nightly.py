@@ -66,6 +66,7 @@ class _Tonight:
             prune(self._options, state)
         except KeyboardInterrupt:  # No later run would report this night's alerts.
             night.gaps.append("It was interrupted after the night had been recorded.")
+        self._listener.concluding()
         if state.outbox:
             night.gaps.append(f"{formats.counted(len(state.outbox), 'alert')} not posted yet.")
         return night

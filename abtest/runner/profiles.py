@@ -15,7 +15,7 @@ _ROUNDS, _ROUND_S, _MOST_LOOPS = 5, 0.003, 15
 _LEAST_SHARE, _SHOWN_A_KIND = 0.15, 3
 _LONGEST_NAME = 90
 
-Profile = dict[tuple[str, str], float]
+Times = dict[tuple[str, str], float]
 Workers = contextlib.AbstractContextManager[dict[str, WorkerProcess]]
 
 
@@ -35,7 +35,7 @@ class Profiler(contextlib.ExitStack):
             self._kind = (case.device, case.threads)
             self._workers = self.enter_context(self._workers_for(case))
         loops = min(_MOST_LOOPS, loops_for(_ROUND_S, max(times_s)))
-        rounds: dict[str, list[Profile]] = {side: [] for side in SIDES}
+        rounds: dict[str, list[Times]] = {side: [] for side in SIDES}
         try:
             for worker in self._workers.values():
                 worker.load(case, 0, False)
@@ -53,9 +53,7 @@ class Profiler(contextlib.ExitStack):
         return list(largest_gains(rounds[REF], rounds[NEW], times_s[1] - times_s[0]))
 
 
-def largest_gains(
-    ref: Sequence[Profile], new: Sequence[Profile], change_s: float
-) -> Iterator[Gain]:
+def largest_gains(ref: Sequence[Times], new: Sequence[Times], change_s: float) -> Iterator[Gain]:
     """Those that moved with the change in every round. Python's come in if torch's fall short."""
     gains = []
     for key in {*ref[0], *new[0]}:

@@ -36,7 +36,7 @@ def resumed_job(given: Options, folder: RunFolder) -> Job:
         raise AbtestError(f"The run began {where} --ray.")
     stored = dict(manifest.options)
     for name in ("ref_var", "new_var"):
-        stored[name] = _with_secrets(name, stored[name], getattr(given, name))
+        stored[name] = same_variables(name, stored[name], getattr(given, name))
     changed = {name: getattr(given, name) for name in given.given - {"ref_var", "new_var"}}
     changed["label"] = {**stored.get("label", {}), **given.label}
     options = replace(Options.read(stored), **changed)
@@ -46,7 +46,7 @@ def resumed_job(given: Options, folder: RunFolder) -> Job:
         replace(options, device=devices, num_gpus=options.num_gpus if "cuda" in devices else None)
     )
     here, there = hardware.describe(), manifest.machine
-    if here["cpu"] != there["cpu"] or (
+    if any(here[key] != there.get(key, here[key]) for key in ("cpu", "cpu_design")) or (
         "cuda" in devices and set(here["gpus"]) != set(there["gpus"])
     ):
         began = machine_name(there)
@@ -66,7 +66,9 @@ def resumed_job(given: Options, folder: RunFolder) -> Job:
     return Job(sides, hardware, cases, spaces_again(options, hardware, cases))
 
 
-def _with_secrets(name: str, stored: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
+def same_variables(
+    name: str, stored: Mapping[str, str], given: Mapping[str, str]
+) -> dict[str, str]:
     """Secrets are not stored, so they must be given again. Nothing else may change."""
     for variable, value in given.items():
         if stored.get(variable) not in (value, HIDDEN):

@@ -191,7 +191,7 @@ def _measure(
         ending = Ending(interrupted=True)
     except Stopped as change:
         ending = Ending(interrupted=False, stopped=str(change))
-    listener.status("Saving the results")
+    listener.concluding()
     ending = replace(
         ending,
         elapsed_s=time.monotonic() - began,

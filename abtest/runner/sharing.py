@@ -19,6 +19,11 @@ class Sharing:
         """On what is free, if that is enough for one lane of each kind."""
         claims, usual = self._claims, hardware.place(cases)
         least = {place.device: len(place.cpus) for place in usual.places}
+        if not claims.usable:
+            self._warn(
+                "Other runs cannot be seen, and may share cores. "
+                "Set $ABTEST_CLAIMS to a folder that all can write to."
+            )
         with claims.alone():
             self._look()
             claims.release()

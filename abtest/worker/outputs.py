@@ -79,6 +79,8 @@ class FirstCall:
                     data, start = Bytes(array), file.tell()
                     file.write(data.view)
                     arrays.append({"path": path, "dtype": dtype, "shape": shape, "start": start})
+        except (OSError, MemoryError) as error:
+            return {"problem": f"there was no room to compare results that differ: {error!r:.200}"}
         except Exception as error:
             return {"problem": f"its result cannot be saved: {error!r:.200}"}
         about = {"text": _hash(flat.text), "shown": _shown(self._result), "ties_resolved": resolved}

@@ -3,6 +3,7 @@ import shutil
 import socket
 from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,7 +11,7 @@ from abtest.errors import AbtestError
 from abtest.options import Options
 from abtest.runner.cluster import connection
 from abtest.runner.cluster.connection import NodeOffer
-from tests.conftest import abtest, finish, start_abtest, wait_until
+from tests.conftest import abtest, finish, make_env, site_of, start_abtest, wait_until
 from tests.faults.helpers import many_cases, marked_processes, replicates
 
 pytest.importorskip("ray")
@@ -18,8 +19,9 @@ pytest.importorskip("ray")
 
 @pytest.mark.all_cores
 @pytest.mark.timeout(600)
-def test_nodes_must_agree_and_a_run_outlives_the_loss_of_one_or_all(cluster, sides):
-    on_ray = [*sides, "--ray", cluster.address]
+def test_nodes_must_agree_and_a_run_outlives_the_loss_of_one_or_all(cluster, tmp_path):
+    envs = make_env(tmp_path / "ref"), make_env(tmp_path / "new", "new", factor=3)
+    on_ray = ["--ref", envs[0], "--new", envs[1], "--threshold", "40", "--ray", cluster.address]
     Path("uneven.py").write_text("import os\n__version__ = os.environ['NODE']")
     uneven = abtest(*on_ray, "--path", ".", "--setup", "import uneven", "--stmt", "pass")
     assert (uneven.code, "The nodes disagree on the ref side" in uneven.text) == (2, True), (
@@ -62,14 +64,18 @@ def test_nodes_must_agree_and_a_run_outlives_the_loss_of_one_or_all(cluster, sid
     assert outcome.json["summary"]["regressed"] == outcome.json["summary"]["unchanged"] == 6
     assert replicates(Path("run"))[: len(kept)] == kept and len(by_node()) == 2
     assert [len(finding["case_ids"]) for finding in outcome.json["findings"]] == [6]
+    (site_of(envs[1]) / "lib.py").write_text((site_of(envs[1]) / "lib.py").read_text() + "# Edited")
+    assert "has changed" in abtest("--resume", "run", "--ray", cluster.address).err
 
 
 def test_only_the_largest_group_of_like_nodes_is_used(monkeypatch):
     def node(name, cpu, cpus, gpus=()):
         facts = {"cpu": cpu, "gpus": gpus, "cores": 8, "threads_a_core": 2, "system": "Linux"}
+        facts["cpu_design"] = "6/143" if name == "d" else "6/85"
         return NodeOffer(name, name, cpus, 2 * len(gpus), facts)
 
     offers = [node("a", "Zen", 16), node("b", "Xeon", 4, ["H100"]), node("c", "Xeon", 4, ["H100"])]
+    offers.append(node("d", "Xeon", 4, ["H100"]))
     monkeypatch.setattr(connection, "connect", lambda address: None)
     monkeypatch.setattr(connection, "_offers", lambda ray: (offers, []))
 
@@ -77,8 +83,8 @@ def test_only_the_largest_group_of_like_nodes_is_used(monkeypatch):
         hardware = connection.cluster_hardware(Options.read({"ray": "auto", **options}))
         return {n.name: (n.cores, n.gpus) for n in hardware.nodes}, len(hardware.left_out)
 
-    assert used(device="cpu") == ({"a": (8, 0)}, 2)
-    assert used(num_gpus=3) == ({"b": (2, 2), "c": (2, 1)}, 1)
+    assert used(device="cpu") == ({"a": (8, 0)}, 3)
+    assert used(num_gpus=3) == ({"b": (2, 2), "c": (2, 1)}, 2)
     with pytest.raises(AbtestError, match="takes no --cpus"):
         used(cpus="0")
 
@@ -88,3 +94,29 @@ def test_an_address_where_nothing_answers_is_named(sides):
         closed.bind(("127.0.0.1", 0))
         outcome = abtest(*sides, "--ray", f"127.0.0.1:{closed.getsockname()[1]}")
     assert (outcome.code, "nothing answers at" in outcome.err) == (2, True)
+
+
+def test_only_what_was_cancelled_or_should_be_quick_is_given_up_on(monkeypatch):
+    import ray
+
+    from abtest.runner.cluster import executor
+
+    clock = [0.0]
+
+    def get(ready_at, timeout):
+        clock[0] += 1
+        if clock[0] < ready_at:
+            raise ray.exceptions.GetTimeoutError
+
+    def is_lost(method, cancelled_at):
+        clock[0] = 100.0
+        actor = SimpleNamespace(**{method: SimpleNamespace(remote=lambda: 1000)})
+        node = executor.RemoteNode("a", actor)
+        node.cancelled_at = cancelled_at
+        executor.answers([(node, node.send(method))])
+        return bool(node.lost)
+
+    monkeypatch.setattr(ray, "get", get)
+    monkeypatch.setattr(executor, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    assert not is_lost("gains", cancelled_at=99)
+    assert is_lost("next_event", cancelled_at=101) and is_lost("check", cancelled_at=0)

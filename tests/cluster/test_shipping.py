@@ -31,5 +31,5 @@ def test_a_commits_wheel_travels_and_is_installed_once(own_home, tmp_path, monke
 
 
 def test_an_environment_with_no_lock_must_be_shared(envs):
-    with pytest.raises(AbtestError, match="has no lock"):
+    with pytest.raises(AbtestError, match="no lock to build"):
         recipe_of(find_environment(str(envs[0])))

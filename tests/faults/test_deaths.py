@@ -12,7 +12,18 @@ import psutil
 import pytest
 
 from abtest import load
-from tests.conftest import abtest, finish, is_gone, make_env, site_of, start_abtest, wait_until
+from tests.conftest import (
+    ROOT,
+    abtest,
+    finish,
+    is_gone,
+    make_env,
+    site_of,
+    start_abtest,
+    wait_until,
+)
+from tests.environments.conftest import builds, index  # noqa: F401
+from tests.environments.projects import Repo, project
 from tests.faults.helpers import many_cases, marked_processes, replicates
 
 
@@ -81,6 +92,34 @@ def test_a_full_disk_stops_the_run_whole_and_it_can_go_on(sides):
     assert sum(case.replicates for case in load("run").cases) == len(kept)
     assert abtest("--resume", "run").code == 0
     assert replicates(Path("run"))[: len(kept)] == kept
+
+
+def test_no_room_to_compare_results_that_differ_is_no_pass(sides):
+    setup = "import lib, resource; resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999))"
+    outcome = abtest(
+        *sides, "--setup", setup, "--stmt", "lib.steady() or [float(lib.__version__)] * 999"
+    )
+    assert (outcome.code, "1 case with outputs in doubt" in outcome.text) == (3, True)
+
+
+def test_a_full_disk_is_not_blamed_on_the_commit_nor_costs_the_other_exports(envs, index, builds):  # noqa: F811
+    Repo("repo", project() | {"generate.py": "with open('/dev/full', 'w') as f: f.write('x')"})
+    outcome = abtest("--ref", envs[0], "--new", "git:main", "--repo", "repo", "--stmt", "pass")
+    assert (outcome.code, "a disk is full" in outcome.err) == (2, True)
+    stored = ROOT / "tests/store/format-3"
+    assert abtest("report", stored, "--json", "/dev/full", "--markdown", "r.md").code == 2
+    assert "regressed" in Path("r.md").read_text()
+
+
+def test_a_time_out_while_the_reports_are_written_loses_none(sides):
+    os.mkfifo("pipe")
+    exports = ["--json", "pipe", "--markdown", "r.md"]
+    running = start_abtest(*sides, "--suite", many_cases(1), "--out", "run", *exports)
+    wait_until(Path("run/report.txt").exists)
+    running.terminate()
+    time.sleep(0.2)
+    assert running.poll() is None and json.loads(Path("pipe").read_text())["exit_code"] == 0
+    assert finish(running).code == 0 and Path("r.md").exists()
 
 
 def test_a_run_that_cannot_go_on_says_why_and_is_left_as_it_was(envs, tmp_path):

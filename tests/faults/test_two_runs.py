@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from abtest.case import Case
+from abtest.lanes.claims import Claims
 from abtest.lanes.cpus import allowed_cpus, physical_cores
 from abtest.lanes.gpus import Gpu
 from abtest.runner.hardware import Hardware
@@ -78,3 +79,14 @@ def test_an_environment_is_made_once_for_both_and_not_removed_while_in_use(index
     first.send_signal(signal.SIGINT)
     assert finish(first).code == 130
     assert (abtest("env", "remove", environment.name).code, environment.exists()) == (0, False)
+
+
+def test_a_suspended_run_holds_up_no_other_and_unseen_runs_are_a_caveat(monkeypatch):
+    hardware, cases, said = Hardware([900], (), ("cpu",), (), 1), [Case("", "", "")], []
+    run = Sharing(said.append)
+    with Claims().alone():
+        assert run.place(hardware, cases).places and said == []
+    run.release()
+    monkeypatch.setenv("ABTEST_CLAIMS", "/dev/null/claims")
+    Sharing(said.append).place(hardware, cases)
+    assert said[0].startswith("Other runs cannot be seen")

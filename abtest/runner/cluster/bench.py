@@ -17,9 +17,10 @@ from abtest.findings import Gain
 from abtest.lanes.interface import LaneLost
 from abtest.listener import Listener
 from abtest.records import SIDES
+from abtest.report import formats
 from abtest.results import Difference
 from abtest.runner.bench import Bench, Profile
-from abtest.runner.cluster.connection import ClusterHardware, NodeOffer, on_node
+from abtest.runner.cluster.connection import ClusterHardware, NodeOffer, await_release, on_node
 from abtest.runner.cluster.executor import (
     ClusterExecutor,
     RemoteLane,
@@ -28,10 +29,9 @@ from abtest.runner.cluster.executor import (
     answers,
 )
 from abtest.runner.cluster.node import Node
-from abtest.runner.cluster.shipping import recipe_of
+from abtest.runner.cluster.shipping import installation_mark, recipe_of
 from abtest.runner.job import Job
 
-_SCHEDULED_WITHIN_S = 120.0
 _SPARE_THREADS = 8
 
 
@@ -42,24 +42,28 @@ class ClusterBench(Bench):
     def __init__(self, job: Job, listener: Listener) -> None:
         super().__init__(job, listener)
         self.executor = ClusterExecutor()
+        self._reserved: dict[RemoteNode, NodeOffer] = {}
 
     def __exit__(self, *exception: object) -> None:
         self.executor.close()
+        await_release(ray, [offer for node, offer in self._reserved.items() if not node.lost])
 
     def start(self, parent: int = 0) -> None:
         job, executor = self.job, self.executor
         assert isinstance(job.hardware, ClusterHardware)
         for note in job.hardware.left_out:
             self.warn(note)
-        self.listener.status(f"Starting both sides on {len(job.hardware.nodes)} nodes")
+        self.listener.status(
+            f"Starting both sides on {formats.counted(len(job.hardware.nodes), 'node')}"
+        )
         on_gpu = any(case.device == "cuda" for case in job.cases)
         offers = [offer if on_gpu else replace(offer, gpus=0) for offer in job.hardware.nodes]
-        reserved = {_reserve(offer): offer for offer in offers}
+        self._reserved = reserved = {_reserve(offer): offer for offer in offers}
         executor.nodes = list(reserved)
-        executor.be_patient(_SCHEDULED_WITHIN_S)
-        lacking = executor.ask_all("lacks", job.sides.environments)
-        executor.be_patient()
-        recipe = cache(lambda side: recipe_of(job.sides.environments[side]))
+        environments = job.sides.environments
+        marks = {side: installation_mark(each) for side, each in environments.items()}
+        lacking = executor.ask_all("lacks", environments, marks)
+        recipe = cache(lambda side: recipe_of(environments[side]))
         requests = []
         for node, sides in lacking.items():
             share, recipes = (
@@ -90,7 +94,7 @@ class ClusterBench(Bench):
         for node in (node for node in nodes if node.lost):
             self.warn(f"Node {node.name} was lost ({node.lost}). What it had finished is kept.")
         if all(node.lost for node in nodes):
-            raise Stopped("every node was lost. `--resume` goes on from here.")
+            raise Stopped(f"every node was lost. On {nodes[0].name}: {nodes[0].lost}.")
         return next(node for node in nodes if not node.lost)
 
     def differences(self) -> tuple[list[Difference], list[str]]:
@@ -101,7 +105,6 @@ class ClusterBench(Bench):
 
     def open_lanes(self, cases: Sequence[Case]) -> Parents:
         executor = self.executor
-        executor.be_patient()
         # A node needs only to know how many lanes of each kind can be kept busy.
         opened = executor.ask_all("open_lanes", _sample(cases))
         self._any_node()
@@ -112,7 +115,8 @@ class ClusterBench(Bench):
         ]
         if not executor.lanes:
             raise Stopped("no node that is left can run the cases.")
-        executor.memory_bytes = len(opened) * min(memory for _, _, memory in opened.values())
+        executor.lane_memory_bytes = min(memory for _, _, memory in opened.values())
+        executor.memory_bytes = len(opened) * executor.lane_memory_bytes
         running: list[Parents] = [parents for _, parents, _ in opened.values()]
         return max(running, key=lambda each: each.first)
 

@@ -8,6 +8,7 @@ import re
 import signal
 import socket
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,7 +19,7 @@ from abtest.options import Options
 from abtest.runner.cluster.survey import code_digest, survey
 from abtest.runner.hardware import Hardware
 
-_ANSWER_S = 60
+_ANSWER_S, _RELEASE_S = 60, 5
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class ClusterHardware(Hardware):
         facts = self.nodes[0].facts
         return {
             "cpu": facts["cpu"],
+            "cpu_design": facts["cpu_design"],
             "cores": f"{sum(node.cores for node in self.nodes)} in all",
             "gpus": [gpu.model for gpu in self.gpus[:1]] * sum(node.gpus for node in self.nodes),
             "system": facts["system"],
@@ -97,7 +99,9 @@ def cluster_hardware(options: Options) -> ClusterHardware:
     groups: dict[tuple[str, ...], list[NodeOffer]] = {}
     for offer in offers:
         models = offer.facts["gpus"] if offer.gpus else ()
-        groups.setdefault((offer.facts["cpu"], *models), []).append(offer)
+        groups.setdefault((offer.facts["cpu"], offer.facts["cpu_design"], *models), []).append(
+            offer
+        )
     if not groups:
         raise AbtestError(" ".join(["--ray: no node has a free CPU.", *left_out]))
     nodes = max(groups.values(), key=lambda g: (sum(n.gpus for n in g), sum(n.cores for n in g)))
@@ -127,17 +131,37 @@ def _with_gpus(nodes: Sequence[NodeOffer], most: float) -> list[NodeOffer]:
     return kept
 
 
-def _offers(ray: Any) -> tuple[list[NodeOffer], list[str]]:
+def _free(ray: Any) -> dict[str, dict[str, float]]:
     try:
-        free = ray._private.state.available_resources_per_node()
+        return dict(ray._private.state.available_resources_per_node())
     except Exception:  # It is no part of Ray's stable interface, and a client lacks it.
-        free = {node["NodeID"]: node["Resources"] for node in ray.nodes()}
-    nodes = [n for n in ray.nodes() if n["Alive"] and free.get(n["NodeID"], {}).get("CPU", 0) >= 1]
+        return {node["NodeID"]: node["Resources"] for node in ray.nodes()}
+
+
+def await_release(ray: Any, offers: Sequence[NodeOffer]) -> None:
+    """Ray's count lags, and the next step of a bisection would find the nodes taken."""
+    deadline = time.monotonic() + _RELEASE_S
+    while time.monotonic() < deadline:
+        free = _free(ray)
+        if all(free.get(offer.id, {}).get("CPU", 0) >= offer.cpus for offer in offers):
+            return
+        time.sleep(0.1)
+
+
+def _name(node: Mapping[str, Any]) -> str:
+    return f"{node['NodeManagerHostname']}-{node['NodeID'][:4]}"
+
+
+def _offers(ray: Any) -> tuple[list[NodeOffer], list[str]]:
+    free = _free(ray)
+    alive = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+    nodes = [node for node in alive if free.get(node["NodeID"], {}).get("CPU", 0) >= 1]
     task = ray.remote(num_cpus=0, max_retries=0)(survey)
     asked = [task.options(scheduling_strategy=on_node(n["NodeID"])).remote() for n in nodes]
-    offers, left_out = [], []
+    offers = []
+    left_out = [f"Node {_name(n)} is left out: it is busy." for n in alive if n not in nodes]
     for node, answer in zip(nodes, asked, strict=True):
-        name, own = f"{node['NodeManagerHostname']}-{node['NodeID'][:4]}", free[node["NodeID"]]
+        name, own = _name(node), free[node["NodeID"]]
         try:
             facts = ray.get(answer, timeout=_ANSWER_S)
         except ray.exceptions.RayError as error:
@@ -147,6 +171,8 @@ def _offers(ray: Any) -> tuple[list[NodeOffer], list[str]]:
         if facts["code"] != code_digest():
             left_out.append(f"Node {name} is left out: it has another version of abtest.")
             continue
-        gpus = int(own.get("GPU", 0)) if facts["gpus"] else 0
+        if facts["gpus"][1:]:
+            left_out.append(f"The GPUs of node {name} are left out: they are of several models.")
+        gpus = int(own.get("GPU", 0)) if len(facts["gpus"]) == 1 else 0
         offers.append(NodeOffer(node["NodeID"], name, int(own["CPU"]), gpus, facts))
     return offers, left_out

@@ -19,7 +19,7 @@ from abtest.lanes.local import LocalLane
 from abtest.listener import Listener
 from abtest.results import Difference
 from abtest.runner.bench import Profile
-from abtest.runner.cluster.shipping import Recipe, built_from
+from abtest.runner.cluster.shipping import Recipe, built_from, installation_mark
 from abtest.runner.hardware import find_hardware
 from abtest.runner.job import Job
 from abtest.runner.local_bench import LocalBench
@@ -35,8 +35,8 @@ class Node:
         self._profile: Profile | None = None
         self._profiling = ExitStack()
 
-    def lacks(self, environments: Mapping[str, Environment]) -> list[str]:
-        return [side for side, each in environments.items() if not each.python.exists()]
+    def lacks(self, environments: Mapping[str, Environment], marks: Mapping[str, str]) -> list[str]:
+        return [s for s, each in environments.items() if installation_mark(each) != marks[s]]
 
     def start(
         self,
@@ -58,7 +58,7 @@ class Node:
         self._bench = self._held.enter_context(LocalBench(Job(sides, hardware, own), Listener()))
         self._bench.start(parent)
         return {
-            side: {**each.description, "own_code": each.own_code(each.description["imports"])}
+            side: {**each.description, "code": each.imported_code()}
             for side, each in self._bench.fingerprints.items()
         }
 

@@ -9,9 +9,10 @@ from urllib.parse import unquote, urlsplit
 from abtest.environments import conda, managed, venvs
 from abtest.environments.create import create_environments
 from abtest.environments.environment import Environment
+from abtest.environments.fingerprint import conda_packages
 from abtest.environments.plan import plan_specs
 from abtest.errors import AbtestError
-from abtest.files import digest, write_whole
+from abtest.files import content_digest, digest, write_whole
 from abtest.home import home
 from abtest.listener import Listener
 from abtest.options import Options
@@ -29,6 +30,16 @@ class Recipe:
     """By their address in the lock."""
 
 
+def installation_mark(environment: Environment) -> str:
+    """Equal where a path holds the same packages, and so not for a node's own stale copy."""
+    if not environment.python.exists() or managed.is_half_built(environment.prefix):
+        return ""
+    if environment.locks:  # Its folder is named after its content.
+        return "whole"
+    records = (f for site in environment.site_folders() for f in site.glob("*.dist-info/RECORD"))
+    return digest(sorted(map(content_digest, records)), conda_packages(environment))
+
+
 def recipe_of(environment: Environment) -> Recipe:
     locks = {
         f.name: f.read_text("utf-8")
@@ -37,8 +48,8 @@ def recipe_of(environment: Environment) -> Recipe:
     }
     if not locks or environment.frozen_from:
         raise AbtestError(
-            f"A node has no {environment.python}, and {environment.name} has no lock to build it "
-            "from. Share that path, or let abtest create the environment."
+            f"A node lacks {environment.prefix}, or has other packages there, and there is no lock "
+            "to build it from. Share that path, or let abtest create the environment."
         )
     addresses = _LOCAL_WHEEL.findall(locks.get(venvs.LOCK, ""))
     return Recipe(locks, {address: _path_of(address).read_bytes() for address in addresses})

@@ -14,6 +14,7 @@ def survey() -> dict[str, Any]:
     return {
         "code": code_digest(),
         "cpu": cpus.cpu_model(),
+        "cpu_design": cpus.cpu_design(),
         "cores": len(cores),
         "threads_a_core": len(allowed) // len(cores),
         "gpus": list(dict.fromkeys(gpu.model for gpu in gpus.inventory())),
