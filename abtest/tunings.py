@@ -43,6 +43,18 @@ class Tuning:
         others = (each["options"] for each in self.candidates if each["options"] != self.best)
         return [self.best, *others]
 
+    def falls_short_of(self, earlier: "Tuning") -> bool:
+        """Whether this search never tried the earlier winner, and found nothing as fast."""
+        if earlier.best in [*self.ranked(), *(each["options"] for each in self.losses)]:
+            return False
+        if self.defaults == earlier.defaults:  # Ratios carry over better than times.
+            return self._ratio > earlier._ratio
+        return (self.default_s or 0) * self._ratio > (earlier.default_s or 0) * earlier._ratio
+
+    @property
+    def _ratio(self) -> float:
+        return 1 + (self.delta or 0) * (self.best != self.defaults)
+
 
 @dataclass(frozen=True)
 class Tuned:
@@ -55,8 +67,9 @@ class Tuned:
     def exit_code(self) -> int:
         if self.interrupted:
             return 130
-        untuned = sum(bool(each.problem) for each in self.tunings)
-        return 2 if untuned == len(self.tunings) else 3 if untuned or self.shortfalls else 0
+        if not any(each.default_s for each in self.tunings):
+            return 2
+        return 3 if self.shortfalls or any(each.problem for each in self.tunings) else 0
 
     def to_json(self) -> dict[str, Any]:
         data = {

@@ -49,7 +49,8 @@ def compare(case: Case, calls: Mapping[str, Summary], saved: Mapping[str, SavedR
     pairs = list(zip(ref.arrays, new.arrays, strict=False))
     mismatch = next(filter(None, (_other_kind(*pair) for pair in pairs)), None)
     # A random result may even have a random shape.
-    random = calls[REF].random or calls[NEW].random or Operation.of(case).is_unseeded
+    random = calls[REF].random or Operation.of(case).is_unseeded
+    random |= calls[NEW].random and not case.variants  # A variant may not bring in chance.
     if mismatch and not (random and "shape" in mismatch):
         return replace(differ, detail=mismatch)
     if mismatch or ref.text != new.text or len(ref.arrays) != len(new.arrays):

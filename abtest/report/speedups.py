@@ -90,3 +90,5 @@ def _summary(results: Sequence[Speedup], models: Sequence[Sequence[Speedup]]) ->
     heads = ("mean", "compile", "fastest", "timed", "wrong", "failed", "skipped", "backend")
     yield from table(heads, [row for _, row in sorted(rows)], indent=4)
     yield Line("Each mean is geometric, over the models that the backend timed.", "dim", 4)
+    if unchecked := sum(bool(r.speedup) and r.outputs != "match" for r in results):
+        yield Line(f"Outputs are unchecked in {formats.counted(unchecked, 'result')}.", "yellow", 4)

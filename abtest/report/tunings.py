@@ -54,7 +54,7 @@ def tuning_lines(tuned: Tuned, quiet: bool) -> Iterator[Line]:
         yield from (Line(caveat, "yellow", 2) for caveat in tuning.caveats)
         yield from () if quiet else _trials(tuning)
     if tuned.interrupted:
-        yield Line("Interrupted: the shapes above are cached.", "bold yellow")
+        yield Line("Interrupted. Each shape that was finished is cached.", "bold yellow")
 
 
 def _outcome(tuning: Tuning) -> Iterator[Line]:

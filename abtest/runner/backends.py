@@ -34,7 +34,9 @@ def backends(given: Options, listener: Listener) -> Speedups:
     exports.check_targets(given)
     cache = Cache(given.cache_file, "speedups", Speedup)
     if given.stats:
-        kept = (e for e in cache.entries() if _is_wanted(given, e.model) and _is_fresh(given, e))
+        # An edited model leaves its earlier results behind, higher up in the cache.
+        latest = {(e.model, e.parameters, e.backend, e.setting): e for e in cache.entries()}
+        kept = (e for e in latest.values() if _is_wanted(given, e.model) and _is_fresh(given, e))
         own = [
             replace(entry, cached=True) for entry in kept if not is_skipped(given, entry.backend)
         ]
@@ -112,6 +114,11 @@ class _Backends:
             for pair, result in self._found.get(NEW, {}).items()
             if result.status in ("wrong", "failed") and self._is_timed(REF, pair)
         ]
+        shortfalls += dict.fromkeys(
+            f"{result.backend} ran {result.model} on ref, and is skipped on new: {result.reason}."
+            for pair, result in self._found.get(NEW, {}).items()
+            if result.status == "skipped" and self._is_timed(REF, pair)
+        )
         shortfalls = [*self._job.hardware.shortfalls, *shortfalls]
         return Speedups(results, shortfalls, self._notes, comparison, broke, False, interrupted)
 

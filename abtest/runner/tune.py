@@ -14,7 +14,7 @@ from abtest.lanes import cpus, gpus
 from abtest.listener import Listener
 from abtest.options import EXPORTS, TUNE_THRESHOLD, Options
 from abtest.records import NEW, REF
-from abtest.report import exports
+from abtest.report import exports, formats
 from abtest.report.tunings import generation_lines, title
 from abtest.runner.contest import Entrant, compete, hardware_of, judged
 from abtest.runner.earlier import names_workloads
@@ -28,10 +28,12 @@ from abtest.search.tune import Search, Stage, Trial, key_of
 from abtest.store.cache import Cache
 from abtest.tunings import Tuned, Tuning
 from abtest.workloads.tunables import Candidate, Tunable, check_starts, tunable
+from abtest.workloads.workload import top_level_imports
 
 # A GPU's own clock is steady enough for one replicate to rank by, and each costs a CUDA context.
 _REPLICATES = {"cpu": {"search": 2, "final": 6}, "cuda": {"search": 1, "final": 4}}
 _REPLICATES_TO_CONFIRM = 24
+_CUT_SHORT = "the budget ended the search early"
 _SHARES = {"search": 0.7, "final": 0.85, "confirm": 1.0}
 
 
@@ -51,15 +53,24 @@ def tune(given: Options, listener: Listener) -> Tuned:
                 share = (end - time.monotonic()) / (len(tunables) - number)
                 tuner = _Tuner(bench, each, share, listener)
                 done.append((each, tuning := tuner.run(cache.entries(), _winners(done, each))))
-                cache.put([tuning] * (not tuning.problem))
+                _keep(cache, each, tuning, notes)
             for number, (each, tuning) in enumerate(done):
                 tuner = _Tuner(bench, each, end - time.monotonic(), listener)
                 done[number] = each, tuning = each, tuner.with_also(tuning, _winners(done, each))
-                cache.put([tuning] * (not tuning.problem))
+                _keep(cache, each, tuning, notes)
         except KeyboardInterrupt:
             interrupted = True
     tunings, shortfalls = [tuning for _, tuning in done], bench.job.hardware.shortfalls
-    return Tuned(tunings, shortfalls, [*notes, *bench.warnings], interrupted)
+    return Tuned(tunings, shortfalls, [*dict.fromkeys(notes), *bench.warnings], interrupted)
+
+
+def _keep(cache: Cache[Tuning], shape: Tunable, tuning: Tuning, notes: list[str]) -> None:
+    if not tuning.problem:
+        earlier = next((each for each in cache.entries() if each.key == tuning.key), None)
+        if earlier and shape.still_offers(earlier.best) and tuning.falls_short_of(earlier):
+            notes.append(f"{title(tuning)}: the cache keeps a faster candidate, not tried here.")
+        else:
+            cache.put([tuning])
 
 
 def _job(given: Options, listener: Listener) -> tuple[Job, list[Tunable], list[str]]:
@@ -81,6 +92,8 @@ def _job(given: Options, listener: Listener) -> tuple[Job, list[Tunable], list[s
     check_starts(given.start, tunables)
     plain = {case.workload for case in job.cases} - {each.case.workload for each in tunables}
     notes = [*job.warnings, *(f"{name} is left out: it has no options." for name in sorted(plain))]
+    if any(each.lacks_cores for each in tunables):
+        notes.append(f"Counts of threads above {cores} are left out, for lack of cores.")
     return replace(job, cases=[each.case for each in tunables]), tunables, notes
 
 
@@ -99,6 +112,7 @@ class _Tuner:
         self._bench, self._shape, self._listener = bench, shape, listener
         self._options, self._began, self._seconds = bench.job.options, time.monotonic(), seconds
         self._caveats: dict[str, None] = {}
+        self._cut_short: set[Stage] = set()
 
     def run(self, cached: Sequence[Tuning], winners: Sequence[Candidate]) -> Tuning:
         blank, shape, options = self._blank(), self._shape, self._options
@@ -139,6 +153,8 @@ class _Tuner:
             self._listener.status(f"Tuning {title(self._blank())}\nmeasuring the best again")
         replicates = _REPLICATES[device].get(stage, _REPLICATES_TO_CONFIRM)
         compete(bench, evidence, deadline, replicates)
+        if evidence and time.monotonic() >= deadline:
+            self._cut_short.add(stage)
         pairs = zip(candidates, evidence, judged(bench, evidence), strict=True)
         return [self._trial(*each) for each in pairs]
 
@@ -164,8 +180,9 @@ class _Tuner:
         shape, fingerprint = self._shape, self._bench.fingerprints[REF]
         case, hardware = shape.case, hardware_of(self._bench.job, shape.case)
         inputs = replace(case, params=shape.shape).id
+        code = fingerprint.own_code(top_level_imports(case.setup))
         return Tuning(
-            key=digest(inputs, fingerprint.identity, hardware),
+            key=digest(inputs, code, fingerprint.identity, hardware),
             workload=case.workload,
             mode=case.mode,
             device=case.device,
@@ -195,8 +212,20 @@ class _Tuner:
                 for t in losses
                 if t.loss
             ],
-            caveats=list(self._caveats),
+            problem=self._unfinished(found),
+            caveats=[*self._caveats, *[_CUT_SHORT] * ("search" in self._cut_short)],
         )
+
+    def _unfinished(self, found: Search) -> str | None:
+        """The defaults may stay only for having held their own."""
+        reading = found.confirmation and found.confirmation.reading
+        if not self._cut_short or (reading and reading.verdict != "inconclusive"):
+            return None
+        rivals = [t.reading for t in found.ranked() if t.options != self._shape.defaults]
+        if not (rivals and rivals[0]):
+            return "The budget ended before another candidate was measured."
+        seen = formats.percent(rivals[0].change.delta)
+        return f"The budget ended before the best, at about {seen}, was confirmed."
 
 
 def _entry(trial: Trial, tuning: Tuning) -> dict[str, Any]:

@@ -34,7 +34,10 @@ class Cache(Generic[T]):
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with filelock.FileLock(self.path.with_name(f".{self.path.name}.lock")):
-                by_key = {vars(each)["key"]: vars(each) for each in (*self.entries(), *entries)}
+                by_key: dict[str, dict[str, Any]] = {}
+                for each in map(vars, (*self.entries(), *entries)):
+                    by_key.pop(each["key"], None)  # So that the newest come last.
+                    by_key[each["key"]] = each
                 document = self._read() | {"format": FORMAT, self._section: [*by_key.values()]}
                 write_whole(self.path, json.dumps(document))
         except OSError as error:

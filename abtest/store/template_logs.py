@@ -206,12 +206,19 @@ class _InductorReader(_Reader):
         return self._place(tuple(options.values()), Template(options))
 
 
+def _subject(tuning: Any, number: int) -> object:
+    keys = ("workload", "mode", "params", "device", "threads", "environment", "hardware")
+    return json.dumps([tuning.get(key) for key in keys]) if isinstance(tuning, dict) else number
+
+
 class _TuningReader(_Reader):
     def read(self, document: Mapping[str, Any]) -> TemplateLog:
         if "format" in document and _field(document, "format", int) > _TUNING_FORMAT:
             raise AbtestError("it was written by a newer abtest. Upgrade abtest to read it.")
         tunings = _field(document, "tunings", list)
-        for number, tuning in enumerate(tunings, 1):
+        # An edited suite leaves its earlier tunings behind, higher up in the cache.
+        latest = {_subject(tuning, n): (n, tuning) for n, tuning in enumerate(tunings, 1)}
+        for number, tuning in latest.values():
             try:
                 self._read_tuning(_checked(tuning, dict, "it"))
             except AbtestError as error:

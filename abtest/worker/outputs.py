@@ -38,7 +38,7 @@ class FirstCall:
                 dtypes.add(dtype)
                 shapes.append(shape)
         self._about = {
-            "inputs": digests,
+            "inputs": program.names.get("abtest_inputs") or digests,
             "input_dtypes": sorted(dtypes),
             "input_shapes": shapes,
             "has_model": has_model,
@@ -85,6 +85,15 @@ class FirstCall:
             return {"problem": f"its result cannot be saved: {error!r:.200}"}
         about = {"text": _hash(flat.text), "shown": _shown(self._result), "ties_resolved": resolved}
         return {"arrays": arrays, **about}
+
+
+def input_digests(names: dict[str, Any], used: list[str]) -> dict[str, str]:
+    """For a setup that goes on to change its inputs, as a backend may a model's weights."""
+    digests = {}
+    for name in used:
+        (flat := FlatInputs(names)).add(names[name], name)
+        digests[name] = _digest(flat)
+    return digests
 
 
 def _flat(result: Any) -> Flat:

@@ -59,8 +59,8 @@ def under(case: Case, backend: str, own: Mapping[str, str]) -> Case:
     """For two environments: both sides run `backend`."""
     inner = backend.rpartition("+")[2]
     # Imports that lead a setup are done once, in the parent, and these take seconds.
-    slow = "import torch._dynamo\nimport torch._inductor.compile_fx\n"
-    slow *= inner not in (*_WITHOUT_DYNAMO, *own)
+    slow = "import torch._dynamo\n" * (inner not in (*_WITHOUT_DYNAMO, *own))
+    slow += "import torch._inductor.compile_fx\n" * (inner.partition(":")[0] == "inductor")
     used = {name: spec for name, spec in own.items() if name == inner}
     imports = "".join(f"\nimport {spec.partition(':')[0]}" for spec in used.values())
     setup = (

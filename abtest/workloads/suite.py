@@ -167,6 +167,8 @@ def read_workload(raw: Any, folder: Path | None = None) -> Workload:
             if (pattern := str(spec.get("values"))).lower() in PATTERNS and pattern not in params:
                 spec["values"] = repr(pattern)
             tensors[name] = {key: expression(source) for key, source in spec.items()}
+            for option in options.keys() & {n for e in tensors[name].values() for n in e.names}:
+                raise ValueError(f"all candidates get the same inputs: apply {option!r} in setup")
     requires = read("requires", values.listed(values.name), ())
     check = read("check", _check, True)
     return Workload(

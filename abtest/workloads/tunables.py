@@ -40,6 +40,18 @@ class Tunable:
         fits = name != THREADS or self.case.device != "cpu"
         return [v for v in self.workload.options[name] if fits or v <= self.case.threads]
 
+    @property
+    def lacks_cores(self) -> bool:
+        counts = () if THREADS in self.workload.fixed else self.workload.options.get(THREADS, ())
+        return bool(counts) and len(self.choices(THREADS)) < len(counts)
+
+    def still_offers(self, candidate: Candidate) -> bool:
+        """Whether the suite does, whatever `--param` holds still."""
+        options = self.workload.options
+        if candidate.keys() != options.keys():
+            return False
+        return all(candidate[name] in options[name] for name in options) and self.allows(candidate)
+
     def draw(self, rng: random.Random) -> Genome:
         return tuple((rng.random(),) for _ in self.workload.options)
 

@@ -10,11 +10,36 @@ import pytest
 from tests.conftest import abtest
 
 MODELS = """
-import os, time, torch
+import collections, dataclasses, os, time, torch
 
 class Net(torch.nn.Linear):
     def forward(self, x):
         return {"y": torch.relu(torch.nn.functional.linear(x, self.weight, self.bias))}
+
+Pair = collections.namedtuple("Pair", "a b")
+
+@dataclasses.dataclass
+class Extra:
+    hidden: torch.Tensor
+
+def wrapped():
+    return lambda pair: (pair.a + 1, Extra(pair.b * 2)), (Pair(torch.rand(9), torch.rand(9)),)
+
+def stores(module, inputs):
+    hidden = module(*inputs)[1]
+    return lambda a, b: (a + 1, hidden)
+
+def prunes(module, inputs):
+    module.part0.bias += 9
+    return module
+
+def noisy(module, inputs):
+    return lambda *tensors: [each + torch.rand_like(each) for each in module(*tensors)]
+
+def lacks(module, inputs):
+    if os.environ.get("NAP"):
+        raise NotImplementedError("no such op")
+    return module
 
 def net():
     return Net(8, 4), torch.randn(2, 8)
@@ -62,13 +87,14 @@ def test_each_backend_answers_for_itself_and_is_cached(demo, own_home):
         "--threshold",
         "40",
     ]
-    flags += [*own("wrong", "crashes", "slow"), "--backend", "frozen,cudagraphs,wrong,crashes,slow"]
+    flags += [*own("wrong", "crashes", "slow", "prunes", "noisy"), "--backend"]
+    flags += ["frozen,cudagraphs,wrong,crashes,slow,prunes,noisy"]
     outcome = abtest(*flags)
     found = by_backend(outcome)
     assert {name: each["status"] for name, each in found.items()} == {
         **dict.fromkeys(("eager", "frozen", "slow"), "timed"),
         "cudagraphs": "skipped",
-        "wrong": "wrong",
+        **dict.fromkeys(("wrong", "prunes", "noisy"), "wrong"),
         "crashes": "failed",
     }
     assert (outcome.code, found["wrong"]["speedup"], found["frozen"]["outputs"]) == (
@@ -90,10 +116,19 @@ def test_each_backend_answers_for_itself_and_is_cached(demo, own_home):
     assert "Over 1 model" in abtest("backends", "--stats").text
     assert "Nothing of the kind" in abtest("backends", "--stats", "--max-age", "0").err
     Path("models.py").write_text(MODELS.replace("Net(8, 4)", "Net(8, 5)"))
-    edited = abtest(*flags, "--only-new", "--skip", "[fcws]*")
+    edited = abtest(*flags, "--only-new", "--skip", "[fcwspn]*")
     assert [(name, each["cached"]) for name, each in by_backend(edited).items()] == [
         ("eager", False)
     ]
+    kept = abtest("backends", "--stats", "--json", "-").json["speedups"]
+    assert [each["backend"] for each in kept].count("eager") == 1
+
+
+def test_no_work_is_dropped_for_being_wrapped_and_a_stored_answer_cannot_win(demo):
+    flags = ["--ref", demo[1], "--model", "models:wrapped", "--json", "-", "--threshold", "90"]
+    found = by_backend(abtest("backends", *flags, *own("stores"), "--backend", "frozen,stores"))
+    assert (found["frozen"]["outputs"], found["stores"]["status"]) == ("match", "failed")
+    assert "ignores the inputs" in found["stores"]["reason"]
 
 
 def test_subgraphs_are_checked_against_their_saved_outputs_and_archives_load(demo):
@@ -113,7 +148,10 @@ def test_subgraphs_are_checked_against_their_saved_outputs_and_archives_load(dem
 def test_two_environments_show_which_backend_regressed(demo):
     sides = ["--ref", demo[1], "--new", demo[1], "--new-var", "NAP=0.008", "--threshold", "60"]
     work = ["--setup", "import torch; x = torch.rand(9999)", "--stmt", "x.sort()"]
-    outcome = abtest("backends", *sides, *work, *own("slow"), "--backend", "slow", "--json", "-")
+    outcome = abtest(
+        "backends", *sides, *work, *own("slow", "lacks"), "--backend", "slow,lacks", "--json", "-"
+    )
+    assert "lacks ran stmt on ref, and is skipped on new" in outcome.json["warnings"][0]
     verdicts = {c["workload"]: c["verdict"] for c in outcome.json["comparison"]["cases"]}
     assert (outcome.code, verdicts) == (
         1,

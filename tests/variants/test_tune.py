@@ -115,6 +115,33 @@ def test_wrong_crashing_and_hanging_candidates_lose_and_the_winner_is_cached(env
     again = api.tune(envs[0], suite="suite.toml", cache_file=moved, restore_number=1, **small)
     assert (again.tunings[0].best, again.tunings[0].trials) == ({"way": "quick"}, 2)
     assert len(json.loads(moved.read_text())["tunings"]) == 2
+    small["param"] |= {"way": "alike"}
+    assert (
+        "keeps a faster"
+        in api.tune(envs[0], suite="suite.toml", cache_file=moved, **small).notes[0]
+    )
+    assert api.best_options("op", {"n": 1}, cache_file=moved) == [{"way": "quick"}]
+
+
+def test_a_search_that_the_budget_cut_short_concludes_nothing(envs):
+    Path("suite.toml").write_text(
+        SUITE.replace('"quick", "wrong", "crashes", "hangs", "banned", "alike"', '"hangs"')
+    )
+    flags = ["--suite", "suite.toml", "--param", "n=1", "--cache-file", "t.json"]
+    outcome = abtest("tune", "--ref", envs[0], *flags, "--budget", "8")
+    assert (outcome.code, "The budget ended before" in outcome.text) == (3, True)
+    assert json.loads(Path("t.json").read_text())["tunings"] == []
+
+
+def test_an_option_cannot_shape_the_inputs():
+    table = {
+        "name": "op",
+        "stmt": "x",
+        "options": {"pad": [1]},
+        "tensors": {"x": {"shape": "[pad]"}},
+    }
+    with pytest.raises(AbtestError, match="apply 'pad' in setup"):
+        read_workload(table)
 
 
 def test_an_ordinary_run_takes_the_defaults(sides):

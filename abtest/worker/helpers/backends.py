@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import importlib.util
 import time
+import warnings
 from collections.abc import Mapping
 from typing import Any, Callable
 
@@ -17,6 +19,7 @@ from .statement import Statement
 
 Runner = Any
 _WARM_UP_CALLS = 3  # TorchScript profiles twice before it optimises.
+_MORE_THAN_ROUNDING = 0.01
 _FUSERS = {"torchscript": "none", "nnc": "fuser1", "nvfuser": "fuser2"}
 _settings: list[Any] = []
 
@@ -30,15 +33,25 @@ def prepare(
     backend = "eager" if is_reference else backend
     if backend != "eager" and not (statement.inputs and statement.outputs):
         raise NotImplementedError("the statement must name a tensor, and give one")
+    moving: set[int] = set()
+    if backend != "eager":
+        # It may take no other inputs. A script must not be optimised before its fuser is chosen.
+        with contextlib.suppress(Exception), torch.jit.optimized_execution(False):
+            still = statement.unmoved(statement.module.forward, _MORE_THAN_ROUNDING)
+            moving = set(range(len(statement.outputs))) - still
     inputs, start = tuple(statement.inputs), time.perf_counter()
-    call = functools.partial(_runner(backend, statement, registered), *inputs)
+    call = functools.partial(run := _runner(backend, statement, registered), *inputs)
     call()
     if any(tensor.is_cuda for tensor in inputs):
         torch.cuda.synchronize()
     names["abtest_compile_s"] = time.perf_counter() - start if backend != "eager" else 0.0
     for _ in range(_WARM_UP_CALLS):
         call()
+    # The right answer for one input is no proof: a tracer stores what it cannot follow.
+    if moving and moving & statement.unmoved(run, 0.0):
+        raise RuntimeError("an output ignores the inputs: it was stored, and is not computed")
     statement.put_inputs_back()
+    statement.forget_copies()
     expected = names.get("expected_outputs") if is_reference else None
     names["abtest_checked"] = lambda got: statement.as_result(got if expected is None else expected)
     return call
@@ -77,7 +90,12 @@ def _keep(setting: Any) -> None:
 def _traced(module: Any, inputs: tuple[Any, ...]) -> Any:
     if not hasattr(torch.jit, "trace"):
         raise NotImplementedError("this torch has no TorchScript")
-    return torch.jit.trace(module, inputs, check_trace=False)
+    with warnings.catch_warnings(record=True) as heard:
+        warnings.simplefilter("always")
+        traced = torch.jit.trace(module, inputs, check_trace=False)
+    if any("tensor to a NumPy array" in str(each.message) for each in heard):
+        raise NotImplementedError("a trace would leave out what passes through NumPy")
+    return traced
 
 
 def _check_fuser(backend: str, inputs: tuple[Any, ...]) -> None:
@@ -113,8 +131,12 @@ def _compiled(backend: str, statement: Statement) -> Runner:
     if statement.is_scripted:
         # Dynamo cannot look into TorchScript, so it gets the ATen calls that the script makes.
         make_fx = importlib.import_module("torch.fx.experimental.proxy_tensor").make_fx
-        with torch.jit.optimized_execution(False):
-            module = make_fx(module)(*statement.inputs)
+        try:
+            with torch.jit.optimized_execution(False):
+                module = make_fx(module)(*statement.inputs)
+        except RuntimeError as error:
+            why = "torch.compile cannot read TorchScript whose calls depend on the data"
+            raise NotImplementedError(why) from error
     return torch.compile(module, backend=name, mode=mode or None, dynamic=False)
 
 

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_map
 
 from .once import made_once
 
@@ -47,13 +48,7 @@ def _parts(made: Any, factory: str) -> tuple[Any, tuple[Any, ...], dict[str, Any
 
 
 def _moved(value: Any, device: str) -> Any:
-    if isinstance(value, torch.Tensor):
-        return value.detach().to(device)
-    if type(value) is dict:
-        return {key: _moved(item, device) for key, item in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(_moved(item, device) for item in value)
-    return value
+    return tree_map(lambda v: v.detach().to(device) if isinstance(v, torch.Tensor) else v, value)
 
 
 def load_exported(path: str, device: str) -> tuple[Any, Any, Any]:

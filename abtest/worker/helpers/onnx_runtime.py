@@ -54,7 +54,13 @@ def _export(statement: Statement, names: list[str], file: str) -> None:
     module, inputs = statement.module, tuple(statement.inputs)
     if statement.is_scripted:
         module = torch.jit.trace(module, inputs, check_trace=False)
-    torch.onnx.export(module, inputs, file, input_names=names, **how)
+    try:
+        torch.onnx.export(module, inputs, file, input_names=names, **how)
+    except Exception as error:
+        cause: BaseException = error
+        while cause.__cause__:  # The outer ones only say at which step it failed.
+            cause = cause.__cause__
+        raise RuntimeError(f"the export failed: {str(cause).strip() or repr(cause)}") from error
 
 
 def _bound(session: Any, used: dict[str, int], like: tuple[Any, ...]) -> Callable[..., Any]:
