@@ -13,7 +13,7 @@ from abtest.errors import AbtestError, suggestion
 from abtest.home import home
 from abtest.nights import Regression, State, Version
 from abtest.options import Options
-from abtest.stats.change_points import change_points
+from abtest.stats.change_points import Series, change_points
 from abtest.store.history import RATIOS, StateFolder, StoredCase, StoredNight
 from abtest.store.run_folder import held
 from abtest.trends import ChangePoint, History, Moment, Trend
@@ -87,15 +87,18 @@ def _trends(
         last[(counts[place] > 0)[group_of] | (night.baseline != baseline)] = np.nan
         known, baseline = ~np.isnan(drift), night.baseline
         last[night.cases[known]] = drift[known]
-    for (workload, device), group in sorted(keys.items()):
+    series, measured = {}, {}
+    for key, group in sorted(keys.items()):
         if len(places := np.flatnonzero(counts[:, group])):
-            count, own = counts[places, group], [moments[place] for place in places.tolist()]
-            levels = np.cumsum(moves[places, group] / count)
-            errors = np.sqrt(variances[places, group]) / count
-            found = change_points(levels, errors, seams[places, group] / count**2)
-            points = [ChangePoint(own[place], math.expm1(change)) for place, change in found]
-            series = (np.expm1(levels).tolist(), errors.tolist(), count.astype(int).tolist())
-            yield Trend(workload, device, own, *series, points)
+            count = counts[places, group]
+            levels, errors = np.cumsum(moves[places, group] / count), variances[places, group]
+            series[key] = Series(levels, np.sqrt(errors) / count, seams[places, group] / count**2)
+            measured[key] = [moments[place] for place in places.tolist()], count.astype(int)
+    for (key, each), found in zip(series.items(), change_points([*series.values()]), strict=True):
+        own, count = measured[key]
+        points = [ChangePoint(own[place], math.expm1(change)) for place, change in found]
+        columns = (np.expm1(each.values).tolist(), each.errors.tolist(), count.tolist())
+        yield Trend(*key, own, *columns, points)
 
 
 def _case_columns(

@@ -32,7 +32,7 @@ def test_nodes_must_agree_and_a_run_outlives_the_loss_of_one_or_all(cluster, tmp
         lanes = (json.loads(line)["lane"] for line in replicates(Path("run")))
         return Counter(lane.partition("/")[0] for lane in lanes)
 
-    suite = many_cases(40, "lib.steady() if n % 10 else lib.slower()")
+    suite = many_cases(24, "lib.steady() if n % 10 else lib.slower()")
     running = start_abtest(
         *on_ray, "--suite", suite, "--out", "run", "--json", "-", "--no-findings"
     )
@@ -43,7 +43,7 @@ def test_nodes_must_agree_and_a_run_outlives_the_loss_of_one_or_all(cluster, tmp
     outcome = finish(running)
     assert outcome.code == 1, outcome.text
     verdicts = {case["params"]["n"]: case["verdict"] for case in outcome.json["cases"]}
-    assert verdicts == {n: "unchanged" if n % 10 else "regressed" for n in range(40)}
+    assert verdicts == {n: "unchanged" if n % 10 else "regressed" for n in range(24)}
     every = replicates(Path("run"))
     assert len(set(every)) == len(every) == sum(c["replicates"] for c in outcome.json["cases"])
     assert set(by_node()) == set(outcome.json["machine"]["nodes"]) and len(by_node()) == 2

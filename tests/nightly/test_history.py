@@ -4,9 +4,11 @@ import math
 import sqlite3
 from contextlib import closing
 
+import numpy as np
 import pytest
 
 import abtest as api
+from abtest.stats.change_points import best_partitions
 from benchmarks.simulated_nights import write_history
 from tests.conftest import abtest
 
@@ -50,6 +52,18 @@ def test_neither_a_new_baseline_nor_a_missed_night_hides_or_makes_a_change(tmp_p
         for p in t.change_points
     ]
     assert found == [("gap", 10)]
+
+
+def test_the_partitions_are_those_of_pelt():
+    from ruptures import KernelCPD
+
+    rng = np.random.default_rng(0)
+    every = [
+        rng.normal(size=n) + np.cumsum(rng.normal(0, 4, n) * (rng.random(n) < 0.05))
+        for n in rng.integers(2, 200, 60)
+    ]
+    expected = [[0, *KernelCPD("linear", min_size=1).fit(v).predict(pen=9)] for v in every]
+    assert best_partitions(every, [9] * 60) == expected and sum(map(len, expected)) > 200
 
 
 def test_unlike_machines_are_mixed_only_on_request_and_with_a_warning(tmp_path):

@@ -85,7 +85,7 @@ def test_each_backend_answers_for_itself_and_is_cached(demo, own_home):
         "--json",
         "-",
         "--threshold",
-        "40",
+        "1e6",  # Nothing is past it, so two replicates settle each backend.
     ]
     flags += [*own("wrong", "crashes", "slow", "prunes", "noisy"), "--backend"]
     flags += ["frozen,cudagraphs,wrong,crashes,slow,prunes,noisy"]
@@ -125,7 +125,7 @@ def test_each_backend_answers_for_itself_and_is_cached(demo, own_home):
 
 
 def test_no_work_is_dropped_for_being_wrapped_and_a_stored_answer_cannot_win(demo):
-    flags = ["--ref", demo[1], "--model", "models:wrapped", "--json", "-", "--threshold", "90"]
+    flags = ["--ref", demo[1], "--model", "models:wrapped", "--json", "-", "--threshold", "1e6"]
     found = by_backend(abtest("backends", *flags, *own("stores"), "--backend", "frozen,stores"))
     assert (found["frozen"]["outputs"], found["stores"]["status"]) == ("match", "failed")
     assert "ignores the inputs" in found["stores"]["reason"]
@@ -135,7 +135,7 @@ def test_subgraphs_are_checked_against_their_saved_outputs_and_archives_load(dem
     own()
     subprocess.run([demo[1] / "bin" / "python", "models.py"], check=True)
     flags = ["backends", "--ref", demo[1], "--model", "graphs", "--model", "net.pt2", "--json", "-"]
-    flags += ["--backend", "torchscript", "--threshold", "90"]
+    flags += ["--backend", "torchscript", "--threshold", "1e6"]
     outcome = abtest(*flags, "--model", "models:net", "--limit", "3")
     assert [(e["model"], e["status"]) for e in outcome.json["speedups"]] == [
         *[("off", "wrong")] * 2,
