@@ -4,6 +4,8 @@ import json
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.conftest import abtest
 
 COMPARE = """
@@ -70,6 +72,7 @@ def test_built_in_workloads_run_and_leave_real_measurements(demo):
     assert data["cases"][0]["params"].items() <= metadata.items()
 
 
+@pytest.mark.slow
 def test_both_versions_get_the_same_bits_in_the_same_layout(demo):
     Path("inputs.toml").write_text(INPUTS)
     assert (

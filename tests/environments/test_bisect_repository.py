@@ -14,6 +14,7 @@ def sleeps(milliseconds):
     return {"demo/__init__.py": python_source(milliseconds)}
 
 
+@pytest.mark.slow
 def test_two_culprits_a_broken_commit_and_a_merge_across_an_interruption(builds):
     repo = Repo("my repo é", project())
     broken = repo.commit("Break the build", {"generate.py": "raise SystemExit(1)"})

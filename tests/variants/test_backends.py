@@ -131,6 +131,7 @@ def test_no_work_is_dropped_for_being_wrapped_and_a_stored_answer_cannot_win(dem
     assert "ignores the inputs" in found["stores"]["reason"]
 
 
+@pytest.mark.slow
 def test_subgraphs_are_checked_against_their_saved_outputs_and_archives_load(demo):
     own()
     subprocess.run([demo[1] / "bin" / "python", "models.py"], check=True)
@@ -145,6 +146,7 @@ def test_subgraphs_are_checked_against_their_saved_outputs_and_archives_load(dem
     assert "--limit left 1 model" in outcome.text
 
 
+@pytest.mark.slow
 def test_two_environments_show_which_backend_regressed(demo):
     sides = ["--ref", demo[1], "--new", demo[1], "--new-var", "NAP=0.008", "--threshold", "60"]
     work = ["--setup", "import torch; x = torch.rand(9999)", "--stmt", "x.sort()"]

@@ -3,6 +3,8 @@
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from abtest.options import Options
 from benchmarks.catalog import check_catalog
 from tests.conftest import abtest
@@ -35,6 +37,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.slow
 def test_every_op_runs_in_both_directions_with_no_failure_or_alarm(demo):
     flags = {"op_collection": "all", "mode": "fwd,bwd", "cases": 1, "max_numel": 20_000}
     outcomes = check_catalog(Options.read({"ref": demo[0], "new": demo[1], **flags}))
@@ -42,6 +45,7 @@ def test_every_op_runs_in_both_directions_with_no_failure_or_alarm(demo):
     assert [o for o in outcomes if o.status != "match" and "it is random" not in o.why] == []
 
 
+@pytest.mark.slow
 def test_a_model_gets_a_verdict_its_peak_memory_and_shared_weights(demo):
     Path("net.py").write_text(MODEL)
     flags = ["--model", "net:make", "--mode", "fwd,fwd_bwd", "--threshold", "10000", "--json", "-"]
@@ -52,6 +56,7 @@ def test_a_model_gets_a_verdict_its_peak_memory_and_shared_weights(demo):
     assert 30 < cases[0]["peak_bytes"]["new"] / 2**20 < 36
 
 
+@pytest.mark.slow
 def test_a_fresh_trace_of_a_transformer_gives_a_weighted_report(demo):
     Path("net.py").write_text(MODEL)
     subprocess.run([demo[1] / "bin" / "python", "net.py"], check=True, capture_output=True)
