@@ -243,4 +243,6 @@ def _gap(run: Result, state: State) -> str | None:
         if not (result.failed_sides and result.case.workload in failing)
     ]
     code, sentence = replace(run, cases=rest).conclusion
-    return sentence.partition("incomplete: ")[2].replace("the top of the", "its") if code else None
+    why = sentence.partition("incomplete: ")[2].replace("the top of the", "its") or sentence
+    failed = next((f" {r.case.workload}: {r.reason}" for r in rest if r.failed_sides), "")
+    return why + failed if code else None
