@@ -74,11 +74,8 @@ def new_job(options: Options, listener: Listener, draws: bool = False) -> Job | 
     """
     check_usable(options.out)
     reuses = options.from_ and not draws and not options.given & set(DRAWING_OPTIONS)
-    options = with_run_defaults(options)
-    for path in options.path:
-        if not path.is_dir():
-            raise AbtestError(f"--path: {path} is not a folder.")
-    options = _with_own_defaults(options)
+    options = _with_own_defaults(with_run_defaults(options))
+    _check_folders(options.path)
     hardware = hardware_for(options)
     # A mistake here should not have to wait for a clone.
     selection = Selection({}) if reuses else select(options)
@@ -86,11 +83,8 @@ def new_job(options: Options, listener: Listener, draws: bool = False) -> Job | 
     if plan.pull_request and not (names_workloads(options) or options.case or reuses):
         options, hardware = _with_picked_ops(options, hardware, plan)
         selection = select(options)
-    stored = (
-        stored_cases(RunFolder(options.from_), bool(options.case))
-        if reuses and options.from_
-        else []
-    )
+    earlier = RunFolder(options.from_) if reuses and options.from_ else None
+    stored = stored_cases(earlier, bool(options.case)) if earlier else []
     cases, folders = _cases(selection, options, hardware, {}, stored)
     told = options.dry_run or plan.sources or plan.notes
     for line in (*plan.notes, *describe_plan(plan)) if told else ():
@@ -133,6 +127,12 @@ def hardware_for(options: Options) -> Hardware:
     from abtest.runner.cluster.connection import cluster_hardware
 
     return cluster_hardware(options)
+
+
+def _check_folders(paths: Sequence[Path]) -> None:
+    for path in paths:
+        if not path.is_dir():
+            raise AbtestError(f"--path: {path} is not a folder.")
 
 
 def _with_own_defaults(options: Options) -> Options:

@@ -100,8 +100,8 @@ class _Tonight:
         """Once there is a history, since somebody watches the first night."""
         if self._state.previous:
             self._lasting("failed", "", f"The nightly job cannot run. {error}")
+            self._deliver()  # First, since a full disk may not take the state.
             self._folder.save(self._state)
-            self._deliver()
 
     def _alert(self, kind: AlertKind, text: str, regression: int | None = None) -> None:
         alert = Alert(kind, scrubbed(text, self._secrets), regression)
