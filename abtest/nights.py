@@ -52,6 +52,8 @@ class Regression:
     detail: str = ""
     culprits: str = ""
     note: str = ""
+    fixed_on: int = 0
+    """The night, once it is fixed."""
 
     @property
     def delta(self) -> float | None:

@@ -86,3 +86,11 @@ def cpu_design(root: Path = Path("/")) -> str:
     numbers = re.findall(r"^(?:cpu family|model|CPU implementer|CPU part)\s*: (\S+)", info, re.M)
     vectors = re.findall(r"\b(?:avx2|avx512f|amx_tile|sve2?)\b", info)
     return " ".join(["/".join(numbers), *sorted(vectors)]).strip()
+
+
+def cpu_name(model: str, design: str) -> str:
+    return f"{model} ({design})" if design else model
+
+
+def own_cpu_name() -> str:
+    return cpu_name(cpu_model(), cpu_design())

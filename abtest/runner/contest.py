@@ -36,7 +36,7 @@ def on_one_side(job: Job, side: str) -> Job:
 
 
 def hardware_of(job: Job, case: Case) -> str:
-    return job.hardware.gpus[0].model if case.device == "cuda" else cpus.cpu_model()
+    return job.hardware.gpus[0].model if case.device == "cuda" else cpus.own_cpu_name()
 
 
 def compete(bench: Bench, evidence: Sequence[Evidence], deadline: float, replicates: int) -> None:

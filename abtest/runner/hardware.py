@@ -39,8 +39,8 @@ class Hardware:
 
 def machine_name(described: Mapping[str, Any]) -> str:
     """Equal for like machines, whatever their number of cores or their kernel."""
-    design = f" ({described['cpu_design']})" if described.get("cpu_design") else ""
-    return " with ".join([described["cpu"] + design, *dict.fromkeys(described["gpus"])])
+    cpu = cpus.cpu_name(described["cpu"], described.get("cpu_design", ""))
+    return " with ".join([cpu, *dict.fromkeys(described["gpus"])])
 
 
 def asks_for_gpus(options: Options) -> bool:

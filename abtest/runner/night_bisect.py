@@ -23,7 +23,7 @@ def culprit_alerts(
 ) -> Iterator[tuple[Regression, str]]:
     """Fills in each one's culprits. `seen` is every night's version."""
     groups: dict[tuple[Version, Version, Path], list[Regression]] = {}
-    for each in opened:
+    for each in filter(runs.can_build, opened):
         if each.trouble == "slower" and _line(each.good, each.bad, seen, runs.options):
             groups.setdefault((each.good, each.bad, runs.that_showed(each)), []).append(each)
     for number, ((good, bad, run), own) in enumerate([*groups.items()][:_MOST_A_NIGHT], 1):

@@ -64,6 +64,9 @@ class NightEnvironments:
         self._stand_ins[version.spec] = find_environment(name)
         return True
 
+    def stands_in(self, version: Version) -> bool:
+        return version.spec in self._stand_ins
+
     def claim(self, spec: str, prefix: Path) -> None:
         """A name keeps `abtest env prune` off it, and says that it is this job's to remove."""
         if prefix.parent == managed.folder().resolve() and (record := managed.read_record(prefix)):

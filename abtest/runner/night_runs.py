@@ -89,6 +89,10 @@ class NightRuns:
         self._done.append((old, new, result := finished(run_job(job, self._step(old, new)))))
         return result
 
+    def can_build(self, regression: Regression) -> bool:
+        """Both of its ends, and so perhaps what lies between."""
+        return not any(map(self._environments.stands_in, (regression.good, regression.bad)))
+
     def that_showed(self, regression: Regression) -> Path:
         """The folder of the run that confirmed it."""
         ends, first = (regression.good, regression.bad), regression.cases[0].id

@@ -222,8 +222,8 @@ class _Tuner:
         if not self._cut_short or (reading and reading.verdict != "inconclusive"):
             return None
         rivals = [t.reading for t in found.ranked() if t.options != self._shape.defaults]
-        if not (rivals and rivals[0]):
-            return "The budget ended before another candidate was measured."
+        if not (rivals and rivals[0] and rivals[0].change.delta < 0):
+            return "The budget ended before a faster candidate was found."
         seen = formats.percent(rivals[0].change.delta)
         return f"The budget ended before the best, at about {seen}, was confirmed."
 
@@ -258,7 +258,9 @@ def best_options(
         raise AbtestError(
             f"{workload} has the parameters {', '.join(own[-1].params)}: see {min(missing)!r}."
         )
-    here = [hardware] if hardware else [cpus.cpu_model(), *(g.model for g in gpus.visible_gpus())]
+    here = (
+        [hardware] if hardware else [cpus.own_cpu_name(), *(g.model for g in gpus.visible_gpus())]
+    )
     fitting = [
         each
         for each in own

@@ -43,17 +43,20 @@ class Watch:
         self._rules, self._compare = rules, compare
         self.opened: list[Regression] = []
         self.fixed: list[Regression] = []
+        self._right_outputs: set[str] = set()
+        """The cases that give the baseline's, or those from before a regression."""
 
     def review(self, step: Sequence[CaseResult], drift: Sequence[CaseResult]) -> None:
         """`step` is against the previous version, and `drift` against the baseline."""
         state, tonight = self._state, self._tonight
+        self._right_outputs = {result.case.id for result in drift if result.outputs == "match"}
         self._look_for_recoveries()
         earlier, state.suspects = state.suspects, []
         if state.previous:
-            self._confirm(state.previous, tonight, _cases(filter(self._signs, step)))
-        for good, cases in self._running_again(step).items():
-            across = self._compare(good, tonight, cases)
-            self._confirm(good, tonight, _cases(filter(self._signs, across)))
+            self._confirm_step(state.previous, step)
+        for (good, accepted), cases in self._running_again(step).items():
+            review = self._explain_drift if accepted else self._confirm_step
+            review(good, self._compare(good, tonight, cases))
         for suspect in earlier:
             self._confirm(suspect.good, tonight, suspect.cases, self._is_untold, suspect.tries)
         if state.baseline and drift is not step:
@@ -70,14 +73,29 @@ class Watch:
             signs.add("slower")
         return signs | {"outputs"} if result.outputs_in_doubt else signs
 
-    def _running_again(self, step: Sequence[CaseResult]) -> dict[Version, list[Case]]:
-        """A case that failed last night takes its step from the last version that ran it."""
-        failures = [each for each in reversed(self._state.regressions) if each.trouble == "fails"]
-        by_good: dict[Version, list[Case]] = {}
+    def _confirm_step(self, good: Version, results: Sequence[CaseResult]) -> None:
+        mended = {(r.workload, r.device) for r in self.fixed if r.trouble == "outputs"}
+
+        def is_news(case: Case, trouble: Trouble) -> bool:
+            """Outputs that are right again differ from last night's too."""
+            right = case.id in self._right_outputs or (case.workload, case.device) in mended
+            return trouble != "outputs" or not right
+
+        due = [r.case for r in results if any(is_news(r.case, sign) for sign in self._signs(r))]
+        self._confirm(good, self._tonight, due, is_news)
+
+    def _running_again(self, step: Sequence[CaseResult]) -> dict[tuple[Version, bool], list[Case]]:
+        """A case that failed last night takes its step from the last version that ran it.
+
+        The flag says that the failure was accepted, and so may have ended long ago.
+        """
+        standing = (*self._state.with_status("accepted", "open"), *self.fixed)
+        failures = [each for each in reversed(standing) if each.trouble == "fails"]
+        found: dict[tuple[Version, bool], list[Case]] = {}
         for case in _cases(result for result in step if result.failed_sides == (REF,)):
             if last := next((each for each in failures if _holds([each], case)), None):
-                by_good.setdefault(last.good, []).append(case)
-        return by_good
+                found.setdefault((last.good, last.status == "accepted"), []).append(case)
+        return found
 
     def _anchored(
         self, step: Sequence[CaseResult], drift: Sequence[CaseResult]
@@ -106,7 +124,7 @@ class Watch:
         cases: Sequence[Case],
         is_news: IsNews = lambda case, trouble: True,
         tries: int = 0,
-    ) -> None:
+    ) -> Sequence[CaseResult]:
         results = self._compare(good, bad, cases) if cases else ()
         groups: dict[tuple[str, str, Trouble], list[CaseResult]] = {}
         settled = set()
@@ -123,6 +141,7 @@ class Watch:
         left = [case for case in cases if case.id not in settled]
         if left and tries + 1 < _TRIES and bad == self._tonight and good != self._state.baseline:
             self._state.suspects.append(Suspect(good, left, tries + 1))
+        return results
 
     def _open(
         self,
@@ -160,9 +179,14 @@ class Watch:
             for sign in sorted(s for s in self._signs(result) if self._is_untold(case, s)):
                 for stretch in self._unexplained(baseline, case, sign):
                     stretches.setdefault(stretch, {})[case.id, sign] = case
-        for (good, bad), wanted in stretches.items():
+        while stretches:
+            wanted = stretches.pop(ends := next(iter(stretches)))
             due = {key: case for key, case in wanted.items() if self._is_untold(case, key[1])}
-            self._confirm(good, bad, [*{c.id: c for c in due.values()}.values()], _among(due))
+            cases = [*{case.id: case for case in due.values()}.values()]
+            for result in self._confirm(*ends, cases, _among(due)):
+                if other := self._around_failure(result, baseline, *ends):
+                    for key in (k for k in due if k[0] == result.case.id and k[1] != "fails"):
+                        stretches.setdefault(other, {})[key] = result.case
         # What is left is another face of a known regression, which now stands for it.
         doubtful = {case.id for suspect in self._state.suspects for case in suspect.cases}
         for result in (result for result in results if result.case.id not in doubtful):
@@ -172,6 +196,20 @@ class Watch:
                 if has_room and not _holds(known, result.case):
                     known[-1].cases.append(result.case)
                     known[-1].deltas |= _deltas([result]) if trouble == "slower" else {}
+
+    def _around_failure(
+        self, result: CaseResult, baseline: Version, good: Version, bad: Version
+    ) -> tuple[Version, Version] | None:
+        """Where an end cannot run the case, the last version that could takes its place."""
+        case, every = result.case, self._state.regressions
+        ran = [r.good for r in every if (r.trouble, r.workload) == ("fails", case.workload)]
+
+        def before(version: Version) -> Version:
+            return max([baseline, *(v for v in ran if v.night < version.night)], key=_night)
+
+        start = before(good) if REF in result.failed_sides else good
+        end = before(bad) if NEW in result.failed_sides and bad != self._tonight else bad
+        return (start, end) if (start, end) != (good, bad) and start.night < end.night else None
 
     def _known(self, case: Case, trouble: Trouble) -> list[Regression]:
         kind = (case.workload, case.device, trouble)
@@ -183,11 +221,14 @@ class Watch:
     ) -> Iterator[tuple[Version, Version]]:
         known = sorted(self._known(case, trouble), key=lambda regression: regression.good.night)
         own = (each.bad for each in known if _holds([each], case))
-        start = max([baseline, *own], key=lambda version: version.night)
-        for regression in known:
+        start = max([baseline, *own], key=_night)
+        # Up to its own last fix, its past holds slowdowns that are gone.
+        fixed = (r for r in self._state.with_status("fixed") if r.trouble == trouble)
+        fixed_on = max((r.fixed_on for r in fixed if _holds([r], case)), default=0)
+        for regression in (each for each in known if each.good.night >= fixed_on):
             if start.night < regression.good.night:
                 yield start, regression.good
-            start = max(start, regression.bad, key=lambda version: version.night)
+            start = max(start, regression.bad, key=_night)
         if start.spec != self._tonight.spec:
             yield start, self._tonight
 
@@ -202,9 +243,11 @@ class Watch:
                 own = [results[case.id] for case in regression.cases if case.id in results]
                 if regression.trouble == "slower" and (deltas := _deltas(own)):
                     regression.latest_delta = max(deltas.values())
+                if regression.trouble == "outputs":
+                    self._right_outputs |= {r.case.id for r in own if r.outputs == "match"}
                 over = own and all(self._recovered(regression, result) for result in own)
                 if over and self._would_show_here(regression):
-                    regression.status = "fixed"
+                    regression.status, regression.fixed_on = "fixed", self._tonight.night
                     self.fixed.append(regression)
 
     def _recovered(self, regression: Regression, result: CaseResult) -> bool:
@@ -213,7 +256,8 @@ class Watch:
             return False
         if regression.trouble != "slower":
             differs = result.outputs == "differ" or result.outputs_in_doubt
-            return regression.trouble == "fails" or not differs
+            right = result.case.id in self._right_outputs
+            return regression.trouble == "fails" or right or not differs
         change, threshold = result.reading.change, self._rules.threshold_of(result.case)
         half = regression.deltas.get(result.case.id, math.inf) / 2
         return change.delta < min(threshold, half) and change.ci[1] < max(threshold, half)
@@ -224,6 +268,10 @@ class Watch:
             return True
         results = self._compare(regression.good, regression.bad, regression.cases)
         return any(regression.trouble in troubles_of(replace(r, allowed=False)) for r in results)
+
+
+def _night(version: Version) -> int:
+    return version.night
 
 
 def _among(keys: Container[tuple[str, Trouble]]) -> IsNews:

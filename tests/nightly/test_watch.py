@@ -137,3 +137,22 @@ def test_a_case_that_the_baseline_cannot_run_cannot_creep_past():
     night = Nights(first=None)
     assert [night(time) for time in (100, 103.5, 107, 110.5)] == [[], [], ["v2→v4"], []]
     assert "v2" in night.state.needed
+
+
+def test_outputs_that_are_right_again_are_a_recovery_and_nothing_else():
+    night = Nights()
+    assert [night(time) for time in (-100, 100, 100)] == [["v1→v2"], ["fixed 1"], []]
+
+
+def test_accepting_on_a_night_when_the_case_fails_hides_no_later_creep():
+    night = Nights()
+    night(200), night(None)
+    for regression in night.state.regressions:
+        regression.status, regression.bad = "accepted", night.state.previous
+    assert [night(time) for time in (200, 207, 214, 214)] == [[], [], ["v2→v6"], []]
+
+
+def test_a_slowdown_that_was_mended_is_not_blamed_again():
+    night = Nights()
+    said = [night(*times) for times in ((130, 100), (134.5, 130), (103.5, 130), (107.1, 130))]
+    assert said == [["v1→v2"], ["v2→v3"], ["fixed 1"], ["v1→v5"]]

@@ -22,8 +22,13 @@ Pair = collections.namedtuple("Pair", "a b")
 class Extra:
     hidden: torch.Tensor
 
+class Wrapped(torch.nn.Module):
+    def forward(self, pair, size):
+        return pair.a + size.numel(), Extra(pair.b * 2), pair.a.shape
+
 def wrapped():
-    return lambda pair: (pair.a + 1, Extra(pair.b * 2)), (Pair(torch.rand(9), torch.rand(9)),)
+    (model := Wrapped().eval()).register_buffer("sparse", torch.eye(2).to_sparse())
+    return model, (Pair(torch.rand(9), torch.rand(9)), torch.Size([1]))
 
 def stores(module, inputs):
     hidden = module(*inputs)[1]
@@ -63,6 +68,15 @@ if __name__ == "__main__":
         torch.jit.script(model).save(f"graphs/{name}/model.ts")
         torch.save((x,), f"graphs/{name}/example_inputs.pt")
         torch.save([model(x)["y"].detach() + error], f"graphs/{name}/example_outputs.pt")
+"""
+
+
+WRAPPED = """
+[[workload]]
+name = "wrapped"
+setup = "import torch, models; model, args = models.wrapped()"
+stmt = "model(*args)"
+check = "result[1].hidden"
 """
 
 
@@ -125,9 +139,11 @@ def test_each_backend_answers_for_itself_and_is_cached(demo, own_home):
 
 
 def test_no_work_is_dropped_for_being_wrapped_and_a_stored_answer_cannot_win(demo):
-    flags = ["--ref", demo[1], "--model", "models:wrapped", "--json", "-", "--threshold", "1e6"]
-    found = by_backend(abtest("backends", *flags, *own("stores"), "--backend", "frozen,stores"))
-    assert (found["frozen"]["outputs"], found["stores"]["status"]) == ("match", "failed")
+    Path("suite.toml").write_text(WRAPPED)
+    flags = ["--ref", demo[1], "--suite", "suite.toml", "--json", "-", "--threshold", "1e6"]
+    flags += [*own("stores", "wrong"), "--backend", "frozen,stores,wrong"]
+    found = by_backend(abtest("backends", *flags))
+    assert (found["frozen"]["outputs"], found["wrong"]["status"]) == ("match", "wrong")
     assert "ignores the inputs" in found["stores"]["reason"]
 
 

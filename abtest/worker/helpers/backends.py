@@ -34,11 +34,13 @@ def prepare(
     if backend != "eager" and not (statement.inputs and statement.outputs):
         raise NotImplementedError("the statement must name a tensor, and give one")
     moving: set[int] = set()
-    if backend != "eager":
+    if backend != "eager" and not statement.is_random:
         # It may take no other inputs. A script must not be optimised before its fuser is chosen.
         with contextlib.suppress(Exception), torch.jit.optimized_execution(False):
             still = statement.unmoved(statement.module.forward, _MORE_THAN_ROUNDING)
             moving = set(range(len(statement.outputs))) - still
+    if backend != "eager":
+        statement.release_constant_buffers()
     inputs, start = tuple(statement.inputs), time.perf_counter()
     call = functools.partial(run := _runner(backend, statement, registered), *inputs)
     call()

@@ -11,8 +11,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_map
 
+from .nested import mapped
 from .once import made_once
 
 
@@ -48,7 +48,7 @@ def _parts(made: Any, factory: str) -> tuple[Any, tuple[Any, ...], dict[str, Any
 
 
 def _moved(value: Any, device: str) -> Any:
-    return tree_map(lambda v: v.detach().to(device) if isinstance(v, torch.Tensor) else v, value)
+    return mapped(value, lambda tensor: tensor.detach().to(device), objects=False)
 
 
 def load_exported(path: str, device: str) -> tuple[Any, Any, Any]:

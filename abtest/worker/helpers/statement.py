@@ -4,20 +4,16 @@ from __future__ import annotations
 
 import ast
 import contextlib
-import dataclasses
 import linecache
 import textwrap
-from collections import OrderedDict
-from collections.abc import Mapping
 from typing import Any, Callable
 
 import torch
-from torch.utils._pytree import tree_flatten, tree_map, tree_unflatten
 
 from ..outputs import input_digests
+from .nested import Step, mapped, parts_of, tensors_in, with_parts
 
 _FILE = "<statement>"
-_DEEPEST = 4
 
 
 class Statement:
@@ -37,38 +33,44 @@ class Statement:
         spelled = {name: self._spelled(names[name]) for name in used}
         self._bindings = [f"{name} = {code}" for name, code in spelled.items() if code]
         self._before = [(tensor, tensor.clone(), tensor._version) for tensor in self.inputs]
-        buffers = [(each, each.clone()) for part in self.modules for each in part.buffers()]
-        result = self._module("_result")(*self.inputs)
-        self._state = [(now, before) for now, before in buffers if not torch.equal(now, before)]
-        self._leaves, self._form = tree_flatten(_opened(result))
-        self.outputs = _tensors(result)
-        if isinstance(result, torch.Tensor):
-            self.module = self._module("_result")
-        else:
-            plain = isinstance(result, (tuple, list)) and all(map(torch.is_tensor, result))
-            self.module = self._module("tuple(_result)" if plain else "_abtest_tensors(_result)")
+        random_state = self._random_state()
+        self._result = result = self._module("_result")(*self.inputs)
+        self.is_random = not all(map(torch.equal, random_state, self._random_state()))
+        # After that call, in which a lazy module makes its buffers.
+        buffers = (each for part in self.modules for each in part.buffers())
+        self._buffers = [(each, each.clone()) for each in buffers if each.layout == torch.strided]
+        self._restored: set[int] = set()
+        found = list(tensors_in(result))
+        self.outputs = tuple(tensor for _, tensor in found)
+        # Every tensor is returned, or a tracer would drop the work that makes it.
+        picked = "".join(f"_result{''.join(map(self._access, path))}, " for path, _ in found)
+        self.module = self._module(f"({picked})" if found and found[0][0] else "_result")
 
     @property
     def is_scripted(self) -> bool:
         return any(isinstance(part, torch.jit.ScriptModule) for part in self.module.modules())
 
     def as_result(self, outputs: Any) -> Any:
-        tensors = list(_tensors(outputs))
-        if len(tensors) != len(self.outputs):
+        if not self.outputs or len(tensors := _tensors(outputs)) != len(self.outputs):
             return outputs
-        leaves = [tensors.pop(0) if torch.is_tensor(leaf) else leaf for leaf in self._leaves]
-        return tree_unflatten(leaves, self._form)
+        return mapped(self._result, lambda _: tensors.pop(0))
 
     def put_inputs_back(self) -> None:
         """Backends call it a different number of times while they compile."""
         for tensor, before, version in self._before:
             if tensor._version != version:
                 tensor.copy_(before)
-        for buffer, before in self._state:
-            buffer.copy_(before)
+        for buffer, before in self._buffers:
+            if buffer.shape == before.shape and not torch.equal(buffer, before):
+                buffer.copy_(before)
+                self._restored.add(id(buffer))
+
+    def release_constant_buffers(self) -> None:
+        """Those that no call has changed are a backend's to change, as when it folds a norm."""
+        self._buffers = [pair for pair in self._buffers if id(pair[0]) in self._restored]
 
     def forget_copies(self) -> None:
-        self._before, self._state = [], []
+        self._before, self._buffers = [], []
 
     def unmoved(self, run: Callable[..., Any], within: float) -> set[int]:
         """Which of its outputs stay the same, `within` that, when the inputs are halved."""
@@ -92,29 +94,28 @@ class Statement:
         if isinstance(value, torch.nn.Module):
             self.modules.append(value)
             return f"_self.part{len(self.modules) - 1}"
-        is_record = dataclasses.is_dataclass(value) and not isinstance(value, type)
-        items: dict[Any, Any]
-        if is_record:
-            items = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
-        elif type(value) in (dict, OrderedDict):
-            items = value
-        elif type(value) in (list, tuple) or hasattr(type(value), "_make"):
-            items = dict(enumerate(value))
-        else:
+        parts = parts_of(value, objects=False)
+        codes = {step: self._spelled(part) for step, part in parts.items()}
+        if not any(codes.values()):
             return None
-        codes = [self._spelled(item) for item in items.values()]
-        if not any(codes):
-            return None
-        parts = [code or self._hold(item) for code, item in zip(codes, items.values())]
-        if isinstance(value, (list, tuple)):
-            code = f"[{', '.join(parts)}]" if isinstance(value, list) else f"({', '.join(parts)},)"
-        else:
-            keys = (repr(key) if is_record else self._hold(key) for key in items)
-            code = "{" + ", ".join(f"{key}: {part}" for key, part in zip(keys, parts)) + "}"
-        if type(value) in (list, tuple, dict):
-            return code
-        spread = "**" if is_record else "*" * isinstance(value, tuple)
-        return f"{self._hold(type(value))}({spread}{code})"
+        kind, every = type(value), [code or self._hold(parts[step]) for step, code in codes.items()]
+        if kind is dict:
+            return "{" + ", ".join(f"{self._hold(k)}: {v}" for k, v in zip(value, every)) + "}"
+        if kind in (list, tuple):
+            return f"[{', '.join(every)}]" if kind is list else f"({', '.join(every)},)"
+        if "_fields" in vars(kind):
+            return f"{self._hold(kind)}({', '.join(every)})"
+        own = ", ".join(f"{self._hold(step)}: {code}" for step, code in codes.items() if code)
+        return f"_abtest_with_parts({self._hold(value)}, {{{own}}})"
+
+    def _access(self, step: Step) -> str:
+        is_attribute, key = step
+        plain = repr(key) if type(key) in (int, str) else self._hold(key)
+        return f".{key}" if is_attribute else f"[{plain}]"
+
+    def _random_state(self) -> list[Any]:
+        on_gpu = any(tensor.is_cuda for tensor in self.inputs)
+        return [torch.get_rng_state(), *([torch.cuda.get_rng_state()] if on_gpu else [])]
 
     def _hold(self, value: Any) -> str:
         self._held.append(value)
@@ -125,7 +126,7 @@ class Statement:
         body = "\n".join([*self._bindings, self._body, f"return {returned}"])
         source = f"def _abtest_forward({arguments}):\n{textwrap.indent(body, '    ')}\n"
         linecache.cache[_FILE] = (len(source), None, source.splitlines(True), _FILE)
-        self._names.update(_abtest_held=self._held, _abtest_tensors=_tensors)
+        self._names.update(_abtest_held=self._held, _abtest_with_parts=with_parts)
         exec(compile(source, _FILE, "exec"), self._names)
         module = type(
             "Statement", (torch.nn.Module,), {"forward": self._names["_abtest_forward"]}
@@ -136,24 +137,8 @@ class Statement:
         return module
 
 
-def _tensors(result: Any, depth: int = _DEEPEST) -> tuple[Any, ...]:
-    leaves = tree_flatten(_opened(result, depth))[0]
-    return tuple(leaf for leaf in leaves if isinstance(leaf, torch.Tensor))
-
-
-def _opened(result: Any, depth: int = _DEEPEST) -> Any:
-    """With no tensor hidden in an object, or a tracer would drop the work that makes it."""
-
-    def opened(leaf: Any) -> Any:
-        if leaf is None or isinstance(leaf, torch.Tensor) or callable(leaf) or not depth:
-            return leaf
-        if isinstance(leaf, Mapping):
-            return _opened(dict(leaf), depth - 1)
-        if hasattr(leaf, "__dataclass_fields__"):
-            return _opened({n: getattr(leaf, n) for n in leaf.__dataclass_fields__}, depth - 1)
-        return _tensors(list(getattr(leaf, "__dict__", {}).values()), depth - 1) or leaf
-
-    return tree_map(opened, result)
+def _tensors(value: Any) -> list[Any]:
+    return [tensor for _, tensor in tensors_in(value)]
 
 
 def _are_alike(first: Any, second: Any, within: float) -> bool:
