@@ -54,7 +54,7 @@ class FirstCall:
             inputs = self._program.inputs().values()
             drew |= any(getattr(value, "abtest_is_random", None) is True for value in inputs)
             if as_result := self._program.names.get("abtest_checked"):
-                self._result = as_result(self._result)
+                self._result = as_result(self._result, bool(self._check))
             if self._check:
                 self._result = eval(self._check, {**self._program.names, "result": self._result})
             flat = _flat(self._result)

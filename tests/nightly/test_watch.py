@@ -4,6 +4,9 @@ import math
 import random
 from dataclasses import replace
 
+from hypothesis import given
+from hypothesis import strategies as st
+
 from abtest.case import Case
 from abtest.nights import State, Version
 from abtest.records import SIDES
@@ -156,3 +159,13 @@ def test_a_slowdown_that_was_mended_is_not_blamed_again():
     night = Nights()
     said = [night(*times) for times in ((130, 100), (134.5, 130), (103.5, 130), (107.1, 130))]
     assert said == [["v1→v2"], ["v2→v3"], ["fixed 1"], ["v1→v5"]]
+
+
+@given(st.lists(st.tuples(*[st.sampled_from([None, -100, -170, 100, 130, 170])] * 2), max_size=7))
+def test_the_same_build_again_is_no_news_and_the_first_again_closes_everything(series):
+    night = Nights()
+    for times in series:
+        night(*times)
+        assert night(*times) == []
+    night(100)
+    assert night.state.with_status("open") == []

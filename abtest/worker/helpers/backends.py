@@ -55,7 +55,9 @@ def prepare(
     statement.put_inputs_back()
     statement.forget_copies()
     expected = names.get("expected_outputs") if is_reference else None
-    names["abtest_checked"] = lambda got: statement.as_result(got if expected is None else expected)
+    names["abtest_checked"] = lambda got, for_a_check: statement.as_result(
+        got if expected is None else expected, for_a_check
+    )
     return call
 
 

@@ -29,12 +29,14 @@ def parts_of(value: Any, objects: bool = True) -> dict[Step, Any]:
     return {(True, name): getattr(value, name) for name in names if hasattr(value, name)}
 
 
-def tensors_in(value: Any, path: tuple[Step, ...] = ()) -> Iterator[tuple[tuple[Step, ...], Any]]:
+def tensors_in(
+    value: Any, objects: bool = True, path: tuple[Step, ...] = ()
+) -> Iterator[tuple[tuple[Step, ...], Any]]:
     """Each with the way to it."""
     if isinstance(value, torch.Tensor):
         yield path, value
-    for step, part in parts_of(value).items() if len(path) < _DEEPEST else ():
-        yield from tensors_in(part, (*path, step))
+    for step, part in parts_of(value, objects).items() if len(path) < _DEEPEST else ():
+        yield from tensors_in(part, objects, (*path, step))
 
 
 def mapped(value: Any, change: Callable[[Any], Any], objects: bool = True, depth: int = 0) -> Any:

@@ -50,9 +50,11 @@ class Statement:
     def is_scripted(self) -> bool:
         return any(isinstance(part, torch.jit.ScriptModule) for part in self.module.modules())
 
-    def as_result(self, outputs: Any) -> Any:
+    def as_result(self, outputs: Any, for_a_check: bool) -> Any:
         if not self.outputs or len(tensors := _tensors(outputs)) != len(self.outputs):
             return outputs
+        if len([*tensors_in(self._result, objects=False)]) < len(tensors) and not for_a_check:
+            return tensors  # The comparison would pass over those in objects that it does not know.
         return mapped(self._result, lambda _: tensors.pop(0))
 
     def put_inputs_back(self) -> None:
