@@ -34,8 +34,16 @@ def scrubbed(text: str, secrets: Iterable[str]) -> str:
     """For text that other programs wrote, such as an error that prints a variable."""
     for secret in secrets:
         text = text.replace(secret, HIDDEN)
-        # A long value is shown by its ends.
-        for length in range(len(secret), _SHORTEST_SECRET - 1, -1) if "..." in text else ():
-            text = text.replace(f"{secret[:length]}...", f"{HIDDEN}...")
-            text = text.replace(f"...{secret[-length:]}", f"...{HIDDEN}")
+        if "..." in text and (
+            secret[:_SHORTEST_SECRET] in text or secret[-_SHORTEST_SECRET:] in text
+        ):
+            text = _without_ends(text, secret)
     return without_credentials(text)
+
+
+def _without_ends(text: str, secret: str) -> str:
+    """A long value is shown by its ends."""
+    for length in range(len(secret), _SHORTEST_SECRET - 1, -1):
+        text = text.replace(f"{secret[:length]}...", f"{HIDDEN}...")
+        text = text.replace(f"...{secret[-length:]}", f"...{HIDDEN}")
+    return text

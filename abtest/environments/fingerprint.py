@@ -106,7 +106,7 @@ class Fingerprint:
 def portable_facts(about: Description) -> dict[str, Any]:
     return {
         **{key: about[key] for key in ("python", "implementation", "commit")},
-        **{name: about["imports"][name]["version"] for name in about["imports"] if "code" in about},
+        **{name: seen["version"] for name, seen in about["imports"].items() if "code" in about},
         **{key: value for key, value in about["build"].items() if key.startswith("torch")},
         **{f"package {name}": version for name, version in about["packages"].items()},
         **{f"conda package {name}": build for name, build in about["conda_packages"].items()},

@@ -80,9 +80,9 @@ def cpu_model() -> str:
     return match[1] if match else platform.processor() or platform.machine()
 
 
-def cpu_design(root: Path = Path("/")) -> str:
+def cpu_design() -> str:
     """What tells CPUs apart where a cloud, or ARM, gives them all one name."""
-    info = cgroup.read_or_empty(root / "proc/cpuinfo").partition("\n\n")[0]
+    info = cgroup.read_or_empty(Path("/proc/cpuinfo")).partition("\n\n")[0]
     numbers = re.findall(r"^(?:cpu family|model|CPU implementer|CPU part)\s*: (\S+)", info, re.M)
     vectors = re.findall(r"\b(?:avx2|avx512f|amx_tile|sve2?)\b", info)
     return " ".join(["/".join(numbers), *sorted(vectors)]).strip()

@@ -23,10 +23,9 @@ def write_night(night: Night, options: Options) -> None:
 def _as_markdown(night: Night) -> str:
     items = Section("", list(bullets(night_lines(night))))
     summary = fitted(heading(night.exit_code, "abtest nightly"), [items], "", COMMENT_LIMIT // 4)
-    crept = any(alert.kind == "regression" for alert in night.alerts) and not (
-        night.step and night.step.exit_code == 1
-    )
-    if not (run := (night.drift if crept else night.step) or night.drift or night.step):
+    announced = any(alert.kind == "regression" for alert in night.alerts)
+    crept = announced and night.drift and not (night.step and night.step.exit_code == 1)
+    if not (run := night.drift if crept else night.step or night.drift):
         return summary
     subject = f"Against the {'previous night' if run is night.step else 'baseline'}"
     return f"{summary}\n{as_markdown(run, COMMENT_LIMIT - len(summary.encode()) - 1, subject)}"

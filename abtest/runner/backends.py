@@ -109,15 +109,13 @@ class _Backends:
             for name, why in lacking.items()
             if self._options.backend and name not in timed
         ]
-        broke = [
-            result
-            for pair, result in self._found.get(NEW, {}).items()
-            if result.status in ("wrong", "failed") and self._is_timed(REF, pair)
-        ]
+        on_new = self._found.get(NEW, {})
+        ran_on_ref = [result for pair, result in on_new.items() if self._is_timed(REF, pair)]
+        broke = [result for result in ran_on_ref if result.status in ("wrong", "failed")]
         shortfalls += dict.fromkeys(
             f"{result.backend} ran {result.model} on ref, and is skipped on new: {result.reason}."
-            for pair, result in self._found.get(NEW, {}).items()
-            if result.status == "skipped" and self._is_timed(REF, pair)
+            for result in ran_on_ref
+            if result.status == "skipped"
         )
         shortfalls = [*self._job.hardware.shortfalls, *shortfalls]
         return Speedups(results, shortfalls, self._notes, comparison, broke, False, interrupted)

@@ -33,13 +33,13 @@ class NightEnvironments:
             ref_index=index_of(pair[REF], options),
             new_index=index_of(pair[NEW], options),
         )
-        if not any(version.spec in self._stand_ins for version in pair.values()):
+        if not any(map(self.stands_in, pair.values())):
             return options
         made = {side: str(each.prefix) for side, each in self._made(pair, options).items()}
         return options.without(("with_", "ref_index", "new_index")).changed(**made)
 
     def _made(self, pair: Pair, options: Options) -> dict[str, Environment]:
-        kept = {s: self._stand_ins[v.spec] for s, v in pair.items() if v.spec in self._stand_ins}
+        kept = {s: self._stand_ins[v.spec] for s, v in pair.items() if self.stands_in(v)}
         specs = {side: version.spec for side, version in pair.items() if side not in kept}
         plan = plan_specs(specs, options, bool(hardware_for(options).gpus), self._listener)
         plan.existing |= kept
@@ -48,7 +48,7 @@ class NightEnvironments:
     def to_blame(self, error: EnvironmentNotMade, pair: Pair, options: Options) -> Version:
         if isinstance(error, BuildError) and error.side:
             return pair[error.side]
-        if pair[REF].spec in self._stand_ins:
+        if self.stands_in(pair[REF]):
             return pair[NEW]
         try:
             alone = options.changed(new_index=index_of(pair[NEW], options))
@@ -59,7 +59,7 @@ class NightEnvironments:
 
     def fall_back(self, version: Version) -> bool:
         """On the environment that was kept for it, since indexes drop their old builds."""
-        if version.spec in self._stand_ins or not (name := self._latest(version.spec)):
+        if self.stands_in(version) or not (name := self._latest(version.spec)):
             return False
         self._stand_ins[version.spec] = find_environment(name)
         return True

@@ -61,7 +61,7 @@ class _Tonight:
             raise
         try:
             self._deliver()
-            if runs and self._options.bisect:
+            if runs and opened and self._options.bisect:
                 self._bisect(runs, opened)
             prune(self._options, state)
         except KeyboardInterrupt:  # No later run would report this night's alerts.

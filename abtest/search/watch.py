@@ -14,6 +14,11 @@ from abtest.search.bisect import slowest_first
 
 _TRIES = 3
 _MOST_CASES_KEPT = 200
+_FAULTS: dict[Trouble, str] = {
+    "fails": "failed on the new side only",
+    "outputs": "gave different outputs",
+    "slower": "regressed",
+}
 
 IsNews = Callable[[Case, Trouble], bool]
 
@@ -25,12 +30,8 @@ class Comparer(Protocol):
 
 def troubles_of(result: CaseResult) -> list[Trouble]:
     """Each is a regression of its own, so that accepting one does not accept another."""
-    holds: dict[Trouble, bool] = {
-        "fails": result.failed_sides == (NEW,),
-        "outputs": result.outputs == "differ",
-        "slower": result.verdict == "regressed",
-    }
-    return [trouble for trouble in holds if holds[trouble] and not result.allowed]
+    faults = result.faults
+    return [trouble for trouble, fault in _FAULTS.items() if faults[fault]]
 
 
 class Watch:

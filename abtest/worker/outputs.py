@@ -29,16 +29,18 @@ class FirstCall:
 
     def _note_inputs(self) -> None:
         program, digests, dtypes, shapes, has_model = self._program, {}, set(), [], False
+        earlier = program.names.get("abtest_inputs")
         for name, value in program.inputs().items():
             flat = FlatInputs(program.names)
             flat.add(value, name)
-            digests[name] = _digest(flat, trusted=program.is_as_made)
+            if not earlier:
+                digests[name] = _digest(flat, trusted=program.is_as_made)
             has_model |= flat.has_model
             for dtype, shape in (describe_array(array) for _, array in flat.arrays):
                 dtypes.add(dtype)
                 shapes.append(shape)
         self._about = {
-            "inputs": program.names.get("abtest_inputs") or digests,
+            "inputs": earlier or digests,
             "input_dtypes": sorted(dtypes),
             "input_shapes": shapes,
             "has_model": has_model,

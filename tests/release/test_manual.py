@@ -59,7 +59,7 @@ def test_every_suite_and_config_is_valid(text):
     Path("abtest.toml").write_text(text)
     if "workload" not in tomllib.loads(text):
         assert read_options(parse(["nightly"])).given
-    elif "keywords" not in text:  # A built-in op's table needs its file's defaults.
+    else:
         assert read_suite(Path("abtest.toml"))
 
 

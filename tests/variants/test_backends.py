@@ -99,7 +99,7 @@ def test_each_backend_answers_for_itself_and_is_cached(demo, own_home):
         "--json",
         "-",
         "--threshold",
-        "1e6",  # Nothing is past it, so two replicates settle each backend.
+        "40",
     ]
     flags += [*own("wrong", "crashes", "slow", "prunes", "noisy"), "--backend"]
     flags += ["frozen,cudagraphs,wrong,crashes,slow,prunes,noisy"]
@@ -152,7 +152,7 @@ def test_subgraphs_are_checked_against_their_saved_outputs_and_archives_load(dem
     own()
     subprocess.run([demo[1] / "bin" / "python", "models.py"], check=True)
     flags = ["backends", "--ref", demo[1], "--model", "graphs", "--model", "net.pt2", "--json", "-"]
-    flags += ["--backend", "torchscript", "--threshold", "1e6"]
+    flags += ["--backend", "torchscript", "--threshold", "90"]
     outcome = abtest(*flags, "--model", "models:net", "--limit", "3")
     assert [(e["model"], e["status"]) for e in outcome.json["speedups"]] == [
         *[("off", "wrong")] * 2,

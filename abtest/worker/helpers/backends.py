@@ -31,15 +31,11 @@ def prepare(
     torch.set_grad_enabled(False)
     statement, is_reference = Statement(names, stmt), names.get("abtest_reference")
     backend = "eager" if is_reference else backend
-    if backend != "eager" and not (statement.inputs and statement.outputs):
-        raise NotImplementedError("the statement must name a tensor, and give one")
     moving: set[int] = set()
-    if backend != "eager" and not statement.is_random:
-        # It may take no other inputs. A script must not be optimised before its fuser is chosen.
-        with contextlib.suppress(Exception), torch.jit.optimized_execution(False):
-            still = statement.unmoved(statement.module.forward, _MORE_THAN_ROUNDING)
-            moving = set(range(len(statement.outputs))) - still
     if backend != "eager":
+        if not (statement.inputs and statement.outputs):
+            raise NotImplementedError("the statement must name a tensor, and give one")
+        moving = _moving_in_eager(statement)
         statement.release_constant_buffers()
     inputs, start = tuple(statement.inputs), time.perf_counter()
     call = functools.partial(run := _runner(backend, statement, registered), *inputs)
@@ -59,6 +55,16 @@ def prepare(
         got if expected is None else expected, for_a_check
     )
     return call
+
+
+def _moving_in_eager(statement: Statement) -> set[int]:
+    """The outputs that clearly follow the inputs."""
+    if not statement.is_random:
+        # It may take no other inputs. A script must not be optimised before its fuser is chosen.
+        with contextlib.suppress(Exception), torch.jit.optimized_execution(False):
+            still = statement.unmoved(statement.module.forward, _MORE_THAN_ROUNDING)
+            return set(range(len(statement.outputs))) - still
+    return set()
 
 
 def _runner(backend: str, statement: Statement, registered: Mapping[str, str]) -> Runner:
