@@ -28,7 +28,7 @@ from abtest.results import (
 )
 from abtest.stats.estimate import Estimate, Sample, overall
 from abtest.stats.ratios import log_ratio, mean
-from abtest.stats.stopping import REPLICATES_FOR_CHANGE
+from abtest.stats.stopping import REPLICATES_FOR_CHANGE, is_change
 
 STALLS = "some calls stall, so total times are compared, not typical ones"
 _SLOW_FIRST_CALL_S = 0.05
@@ -172,7 +172,7 @@ def _paired(ref: list[float], samples: Sequence[Sample]) -> dict[str, list[float
 
 
 def _cause(judgement: Judgement, clocks: Mapping[str, Reading], threshold: float) -> str | None:
-    if "device" not in clocks or judgement.decision not in ("regressed", "improved"):
+    if "device" not in clocks or not is_change(judgement.decision):
         return None
     sign = 1 if judgement.decision == "regressed" else -1
     wall, device = clocks["wall"], clocks["device"]

@@ -13,7 +13,7 @@ from abtest.records import NEW, REF, SIDES, Failure, Outputs, Record, Replicate,
 from abtest.results import Rules
 from abtest.stats.estimate import Estimate, Sample, estimate, observed_parent_bias, typical
 from abtest.stats.ratios import log_ratio, mean, total_ratio, trimmed_ratio
-from abtest.stats.stopping import Decision, decide
+from abtest.stats.stopping import Decision, decide, is_change
 
 BLIND = "the device clock cannot see its GPU work, if it has any, so only the wall clock counts"
 
@@ -25,6 +25,9 @@ CALLS_TO_EXCLUDE_STALLS = 460
 _STALLS_WATCHED_BELOW_S = 300e-6  # The promise is 250 µs; a noisy reading must not void it.
 _STALL_GAP = 0.1
 _NOISY = 0.04
+# The kernel shares a busy core otherwise with a process that has threads. Where another program
+# took half of the time, equal work read up to 9% apart.
+_BIAS_FOR_EACH_SHARE_LOST = 0.3
 # The wall clock has three ways to a verdict, which share its part of alpha.
 _ALPHA_SHARES = {"device": 1.0, "wall": 0.75, "stalls": 0.125, "plain": 0.125}
 
@@ -162,8 +165,10 @@ class Evidence:
         if (key := (len(read), threshold)) not in self._signs:
             self._signs[key] = signs.find(self.case, read, threshold)
         found = self._signs[key]
-        is_change = quick.decisions["wall"] in ("regressed", "improved")
-        if is_change and signs.may_be_watered_down(read, quick.estimates["wall"].value, threshold):
+        change = quick.estimates["wall"].value
+        if is_change(quick.decisions["wall"]) and signs.may_be_watered_down(
+            read, change, threshold
+        ):
             found = list(dict.fromkeys([*found, signs.TEMPORARIES]))
         if len(self.plain.probes) >= PROCESSES_FOR_LUCK and self.faults_as_expected(threshold):
             found = [sign for sign in found if sign != signs.TEMPORARIES]
@@ -173,7 +178,7 @@ class Evidence:
         """Whether each plain process so far has faulted as the quick ones do."""
         read = self.replicates[: signs.REPLICATES_READ]
         plain = (*self.plain.probes, *self.plain.replicates)
-        return all(signs.faults_as_quick_turns_do(each, read, threshold) for each in plain)
+        return signs.fault_as_quick_turns_do(plain, read, threshold)
 
     def note(self, name: str) -> dict[str, str]:
         """What each side's worker said under this name, for the sides that said anything."""
@@ -208,7 +213,7 @@ class Evidence:
         if check.standing != "quick":
             decisions = decisions | {"wall": "inconclusive" if check.is_open else check.decision}
         decision = _combined(decisions, enough_calls)
-        if withheld := self._undone_work(decision):
+        if withheld := self._undone_work(decision) or self._crowded_core(decisions, estimates):
             decisions = {c: "inconclusive" if d == decision else d for c, d in decisions.items()}
             decision = "inconclusive"
         return Judgement(decision, estimates, decisions, quick, check, found, withheld)
@@ -219,7 +224,7 @@ class Evidence:
 
     def _undone_work(self, decision: Decision) -> str:
         """Why the side that seems quicker may only have left something undone."""
-        if decision not in ("improved", "regressed"):
+        if not is_change(decision):
             return ""
         undone = self.note("unfinished") | self.note("failed_child")
         quicker = NEW if decision == "improved" else REF
@@ -227,6 +232,23 @@ class Evidence:
         if quicker in undone and (quicker == NEW or NEW not in undone):
             return f"the {quicker} side is quicker, but not all of its work is timed"
         return ""
+
+    def _crowded_core(
+        self, decisions: Mapping[str, Decision], estimates: Mapping[str, Estimate]
+    ) -> str:
+        """Why a small change by the wall clock may only be how the kernel shares a busy core."""
+        if not is_change(decisions["wall"]) or is_change(decisions.get("device", "")):
+            return ""
+        lost = statistics.median(
+            max(timing.counts.get("kept_wait_share", 0) for timing in replicate.sides.values())
+            for replicate in (*self.replicates, *self.plain.counted)
+        )
+        if abs(estimates["wall"].value) >= _BIAS_FOR_EACH_SHARE_LOST * lost:
+            return ""
+        return (
+            f"other programs had the core for {lost:.0%} of the time, which cannot be taken off "
+            "a side with threads or child processes: run it on a quieter core"
+        )
 
 
 def _combined(decisions: Mapping[str, Decision], enough_calls: bool) -> Decision:

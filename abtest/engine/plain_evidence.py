@@ -105,9 +105,9 @@ class PlainEvidence:
         standing: Standing = "disputed"
         if agreement.agrees(quick, plain, threshold):
             standing = "unconfirmed" if too_few else "quick"
-        elif decision != "inconclusive":
+        elif decision != "inconclusive" and agreement.may_overrule(quick, plain, threshold):
             standing = "plain"
-        elif agreement.only_scatters(quick, plain):
+        elif agreement.only_scatters(quick, plain, threshold):
             standing = "quick"
         return PlainCheck(standing, plain, decision, agreement.contradicts(quick, plain, threshold))
 

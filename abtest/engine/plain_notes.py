@@ -9,6 +9,7 @@ from abtest.engine.plain_evidence import UNEQUAL_DRIFT, stalled_share, stretch_o
 from abtest.engine.signs import COLLECTION_S, PAGE_FAULT_S, always_drifts, drift, typical_counts
 from abtest.records import NEW, REF, SIDES, Replicate
 from abtest.stats.ratios import log_ratio, mean
+from abtest.stats.stopping import is_change
 
 _WORTH_NAMING = 0.05  # As a share of a call.
 _STALL_SHARE = 0.1
@@ -40,7 +41,7 @@ def notes(evidence: Evidence, judgement: Judgement) -> Iterator[str]:
         quick = f"{math.expm1(judgement.quick.estimates['wall'].value):+.0%}"
         who = "decides" if check.standing == "plain" else "is shown"
         yield f"a plain loop {who}, since quick turns read {quick} ({named or _moved(evidence)})"
-    elif named and judgement.decision in ("regressed", "improved"):
+    elif named and is_change(judgement.decision):
         yield named
     yield from _luck(plain.counted)
     yield from _drift(plain.longest)

@@ -143,8 +143,15 @@ def _alike(timings: Mapping[str, Timing]) -> dict[str, Timing]:
     A side with threads or children cannot tell that time from waiting for its own.
     """
     if any(t.counts.get("keeps_its_waits") or has_busy_threads(t) for t in timings.values()):
-        return {side: replace(timings[side], waited=()) for side in SIDES}
+        return {side: _with_waits_kept(timings[side]) for side in SIDES}
     return {side: timings[side] for side in SIDES}
+
+
+def _with_waits_kept(timing: Timing) -> Timing:
+    if not any(timing.waited):
+        return timing
+    share = round(sum(timing.waited) / sum(timing.wall), 3)
+    return replace(timing, waited=(), counts={**timing.counts, "kept_wait_share": share})
 
 
 def _first_blocks(timing: Timing, count: int) -> Timing:

@@ -62,14 +62,15 @@ def may_be_watered_down(replicates: Sequence[Replicate], change: float, threshol
     return abs(change) - watered > _ALIKE_WITHIN or math.log1p(threshold) > 1.25 * watered
 
 
-def faults_as_quick_turns_do(
-    plain: Replicate, quick: Sequence[Replicate], threshold: float
+def fault_as_quick_turns_do(
+    plain: Sequence[Replicate], quick: Sequence[Replicate], threshold: float
 ) -> bool:
-    for side, timing in plain.sides.items():
+    for side in SIDES:
         usual = typical_counts(quick, side).get("page_faults", 0)
-        gap_s = PAGE_FAULT_S * abs(timing.counts.get("page_faults", 0) - usual)
-        if gap_s > threshold / 2 * min(timing.own_wall):
-            return False
+        for timing in (replicate.sides[side] for replicate in plain):
+            gap_s = PAGE_FAULT_S * abs(timing.counts.get("page_faults", 0) - usual)
+            if gap_s > threshold / 2 * min(timing.own_wall):
+                return False
     return True
 
 

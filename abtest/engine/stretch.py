@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 
 from abtest.engine.blocks import equal_loops
 from abtest.engine.job import Job
-from abtest.engine.visit import Attendance, Visit, input_caveats, timing_of
+from abtest.engine.visit import Attendance, Visit, input_caveats, load_case, timing_of
 from abtest.lanes.interface import Block, Lane, Worker
-from abtest.records import NEW, Stretch
+from abtest.records import Stretch
 
 _BLOCK_S = 0.02
 _BLOCKS_A_TURN = 2
@@ -73,11 +73,9 @@ class Stretcher:
         return visit
 
     def _load(self, side: str) -> None:
-        case, worker = self._job.case, self._workers[side]
+        worker = self._workers[side]
         with self._sides.catching(side):
-            worker.load(
-                case, case.planted if side == NEW else 0, not (case.restore or case.mutates)
-            )
+            load_case(worker, self._job.case, side, watch_inputs=True)
             worker.time(1)
 
     def _warm_up(self, side: str) -> float:

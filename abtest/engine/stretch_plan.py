@@ -12,6 +12,7 @@ from abtest.engine.job import Method
 from abtest.engine.plain_evidence import LATER_STRETCH_S, stretch_of
 from abtest.engine.stretch import planned_seconds
 from abtest.records import Stretch
+from abtest.stats.stopping import is_change
 
 FEW_CASES = 32
 _LONGEST_S = 2.0
@@ -23,6 +24,8 @@ _SPARE_FOR_IMPORTS_S, _CHEAP_IMPORTS_S = 8.0, 0.25
 _MOST_REPLICATES = 24
 _FEWEST_CALLS = 4
 _LARGE_CHANGE, _FOR_LARGE_CHANGE_S = math.log(1.2), 0.3
+# Pauses let a working set be evicted, and a change this large can bear the noise of having none.
+_UNBROKEN_FROM_CHANGE = math.log(2.5)
 
 
 def with_stretches(
@@ -61,16 +64,22 @@ def next_stretch(
     if plain.given_up or len(plain.replicates) >= most:
         return None
     first_s = method.stretch_s
-    if method.stretch_large_changes and _is_a_large_change(judgement.quick):
+    if method.stretch_large_changes and _has_changed_by(judgement.quick, _LARGE_CHANGE):
         first_s = max(first_s, _FOR_LARGE_CHANGE_S)
     unshare = not method.fresh and not {signs.PAGE_FAULTS, signs.COLLECTIONS}.isdisjoint(
         judgement.signs
     )
+    # Threads and timers go by the clock, which does not stop while their process does.
+    goes_by_the_clock = not {signs.POOL, signs.COMPANY}.isdisjoint(judgement.signs)
+    can_spare_pauses = (
+        method.stretch_s > 0
+        and evidence.case.device == "cpu"
+        and _has_changed_by(judgement.quick, _UNBROKEN_FROM_CHANGE)
+    )
     stretch = Stretch(
         seconds=_seconds(evidence, first_s),
         fresh=method.fresh,
-        # Threads and timers go by the clock, which does not stop while their process does.
-        unbroken=plain.pauses_matter or not {signs.POOL, signs.COMPANY}.isdisjoint(judgement.signs),
+        unbroken=plain.pauses_matter or goes_by_the_clock or can_spare_pauses,
         unshare=unshare,
         frozen=not (method.fresh or first_s or signs.COLLECTIONS in judgement.signs),
     )
@@ -86,9 +95,8 @@ def next_stretch(
     return stretch
 
 
-def _is_a_large_change(quick: Judgement) -> bool:
-    is_change = quick.decisions["wall"] in ("regressed", "improved")
-    return is_change and abs(quick.estimates["wall"].value) > _LARGE_CHANGE
+def _has_changed_by(quick: Judgement, log_ratio: float) -> bool:
+    return is_change(quick.decisions["wall"]) and abs(quick.estimates["wall"].value) > log_ratio
 
 
 def _seconds(evidence: Evidence, first_s: float) -> float:

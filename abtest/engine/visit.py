@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+from abtest.case import Case
 from abtest.engine.blocks import BlockPlan, loops_for
 from abtest.engine.evidence import BLIND
 from abtest.engine.job import Job
@@ -148,9 +149,8 @@ class Visitor:
     def _load(self, side: str) -> None:
         """Set the case up, and make the first call, which may compile or load something."""
         job, case, worker = self._job, self._job.case, self._workers[side]
-        watch = not job.call_s and not case.restore and not case.mutates
         with self._catching(side):
-            self._compile_s[side] = worker.load(case, case.planted if side == NEW else 0, watch)
+            self._compile_s[side] = load_case(worker, case, side, watch_inputs=not job.call_s)
             if job.check_outputs and case.check:
                 first, self._check.calls[side] = worker.first_call(case.check.code)
             elif job.skip_warm_up:
@@ -234,6 +234,12 @@ class Visitor:
                     with self._catching(side):
                         own.append(action(side))
         return taken
+
+
+def load_case(worker: Worker, case: Case, side: str, watch_inputs: bool) -> float | None:
+    """Returns how long its backend took to get ready. Inputs meant to change are not watched."""
+    slowdown = case.planted if side == NEW else 0
+    return worker.load(case, slowdown, watch_inputs and not (case.restore or case.mutates))
 
 
 def input_caveats(changed: Sequence[str], usages: Iterable[Usage]) -> Iterator[str]:

@@ -9,6 +9,10 @@ _SHARE_OF_CHANGE = 0.1
 _WORTH_KNOWING = math.log(1.2)
 _SAME_SIZE = math.log(1.12)
 _REPLICATES_TO_CALL_IT_NOISE = 12
+# The question is asked again after each replicate, so a lower bar would be passed by luck.
+_LARGE_CHANGE_IN_ERRORS, _P_FOR_SMALL_CHANGE = 2.5, 0.01
+# A small change fits inside the luck of one or two processes, whose spread is still a guess.
+_REPLICATES_FOR_SMALL_CHANGE = 4
 
 
 def agrees(quick: Estimate, plain: Estimate, threshold: float) -> bool:
@@ -20,16 +24,33 @@ def agrees(quick: Estimate, plain: Estimate, threshold: float) -> bool:
     noise = _NOISE_IN_ERRORS * plain.error
     if abs(quick.value) <= least:
         return gap <= max(least / 2, noise)
-    # A change must show in the plain loop too, and not merely fit inside its noise.
-    shown = plain.value if quick.value > 0 else -plain.value
     is_as_large = gap <= max(_SAME_SIZE, slack, least)
-    return shown > noise and is_as_large and (shown > least or gap <= noise)
+    is_past_threshold = abs(plain.value) > least or gap <= noise
+    return _shows_the_change(quick, plain) and is_as_large and is_past_threshold
 
 
-def only_scatters(quick: Estimate, plain: Estimate) -> bool:
+def _shows_the_change(quick: Estimate, plain: Estimate) -> bool:
+    """A change must show in the plain loop too, and not merely fit inside its noise."""
+    shown = plain.value if quick.value > 0 else -plain.value
+    if min(shown, abs(quick.value)) >= _WORTH_KNOWING:
+        return shown > _LARGE_CHANGE_IN_ERRORS * plain.error
+    enough = plain.replicates >= _REPLICATES_FOR_SMALL_CHANGE
+    return enough and shown > 0 and plain.p_value < _P_FOR_SMALL_CHANGE
+
+
+def only_scatters(quick: Estimate, plain: Estimate, threshold: float) -> bool:
     """Many plain replicates have been taken, and they lie around the quick reading."""
-    enough = plain.replicates >= _REPLICATES_TO_CALL_IT_NOISE
-    return enough and abs(plain.value - quick.value) <= 2 * plain.error
+    if plain.replicates < _REPLICATES_TO_CALL_IT_NOISE:
+        return False
+    if abs(quick.value) > math.log1p(threshold) and not _shows_the_change(quick, plain):
+        return False
+    return abs(plain.value - quick.value) <= 2 * plain.error
+
+
+def may_overrule(quick: Estimate, plain: Estimate, threshold: float) -> bool:
+    """Two lucky processes can read `unchanged`. It takes more to call off a change."""
+    is_change = abs(quick.value) > math.log1p(threshold)
+    return not is_change or plain.replicates >= _REPLICATES_FOR_SMALL_CHANGE
 
 
 def contradicts(quick: Estimate, plain: Estimate, threshold: float) -> bool:

@@ -16,6 +16,10 @@ _EVERY_PARENT_FROM_THRESHOLD = 0.03
 _WORTH_PURSUING = 0.2
 
 
+def is_change(decision: str) -> bool:
+    return decision in ("regressed", "improved")
+
+
 def alpha_at_look(alpha: float, replicates: int) -> float:
     """What one look may spend. Summed over every look from the sixth replicate, this is alpha."""
     return alpha * REPLICATES_FOR_CHANGE / (replicates * (replicates + 1))

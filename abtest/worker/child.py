@@ -142,11 +142,17 @@ class _Worker:
         is_first = self._call_s is None
         if self._needs_lead_in():
             pool_threads.lead_in(lambda: self._block(1))
-        before, began = counters.read(), time.perf_counter()
+        began, before = time.perf_counter(), counters.read()
         block = self._block(loops)
+        counts = counters.a_call_since(before, loops)
+        elapsed_s = time.perf_counter() - began
+        if isinstance(self._clock, CpuClock) and "waited" in block and not is_first:
+            lost_s = self._clock.lost_in_bookkeeping_s(elapsed_s) / loops
+            block["wall"] += lost_s
+            block["waited"] += lost_s
         if self._plain:
-            block["untimed"] = (time.perf_counter() - began) / loops - block["wall"]
-        if counts := counters.a_call_since(before, loops):
+            block["untimed"] = elapsed_s / loops - block["wall"]
+        if counts:
             block["counts"] = counts
             self._saw_full_collection |= "full_collections" in counts
         if self._watch and is_first:

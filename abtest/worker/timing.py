@@ -8,6 +8,8 @@ from typing import Any
 from . import system
 from .program import Program
 
+_BOOKKEEPING_S = 2e-4  # Far more than reading the counters takes, and far less than a time slice.
+
 
 def spin(seconds: float) -> float:
     """Keep the core busy for at least `seconds`, and return how long that took."""
@@ -20,6 +22,8 @@ def spin(seconds: float) -> float:
 class CpuClock:
     def __init__(self, slowdown: float) -> None:
         self._slowdown = slowdown
+        self._running_s = 0.0
+        """How long the latest block spent in the program, timed or not."""
 
     def time(self, program: Program, loops: int) -> dict[str, Any]:
         """Seconds a call, and the part of them for which other programs had the core."""
@@ -32,6 +36,21 @@ class CpuClock:
             wall += self._with_slowdown(program.run(1))
         return {"wall": wall / loops}
 
+    def lost_in_bookkeeping_s(self, elapsed_s: float) -> float:
+        """How long others had the core while the latest block's clocks and counters were read.
+
+        Reading a CPU clock makes the kernel see that a time slice is over, so on a busy core the
+        waits gather just outside the timed calls. A plain loop would have had them inside.
+        """
+        outside_s = elapsed_s - self._running_s
+        return outside_s if outside_s > _BOOKKEEPING_S else 0.0
+
+    def _run(self, program: Program, loops: int) -> float:
+        began = time.perf_counter()
+        wall = self._with_slowdown(program.run(loops))
+        self._running_s = time.perf_counter() - began
+        return wall
+
     def usage(self) -> dict[str, Any]:
         return {}
 
@@ -40,9 +59,9 @@ class CpuClock:
 
     def _timed(self, program: Program, loops: int) -> tuple[float, float]:
         if system.has_python_threads():
-            return self._with_slowdown(program.run(loops)), 0.0
+            return self._run(program, loops), 0.0
         used, queued = time.process_time(), system.queued_seconds()
-        wall = self._with_slowdown(program.run(loops))
+        wall = self._run(program, loops)
         queued, used = system.queued_seconds() - queued, time.process_time() - used
         # Waiting behind its own threads or children is part of the statement's cost.
         waited = min(queued, wall - used)

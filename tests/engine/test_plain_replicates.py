@@ -160,6 +160,44 @@ def test_time_lost_to_other_programs_comes_off_both_sides_or_neither(company):
     assert run_fake({"c": Truth(ratio=2, waits={"new": 0.5})})["c"].verdict == "unchanged"
 
 
+@pytest.mark.parametrize(
+    ("change", "lost", "verdict"),
+    [(1.09, 0.5, "inconclusive"), (0.91, 0.5, "inconclusive"), (1.09, 0.02, "regressed"),
+     (1.25, 0.5, "regressed")],
+)  # fmt: skip
+def test_a_small_change_beside_threads_needs_a_quiet_core(change, lost, verdict):
+    counts = {"new": {"keeps_its_waits": 1}}
+    truth = Truth(ratio=change, waits={"ref": lost}, counts=counts, plain_counts=counts)
+    case = run_fake({"c": truth})["c"]
+    assert case.verdict == verdict
+    if verdict == "inconclusive":
+        assert "other programs had the core for 50% of the time" in case.reason
+
+
+def test_a_change_that_noisy_plain_loops_do_not_show_does_not_stand():
+    def lucky(worker):
+        return (0.75 + worker.luck / 2) / new_takes(1.08)(worker)
+
+    truths = {"c": Truth(ratio=1.08, plain=lucky)}
+    verdicts = [run_fake(truths, seed, stretch_s=0.5)["c"].verdict for seed in range(40)]
+    assert verdicts.count("regressed") <= 2
+
+
+def test_two_lucky_plain_replicates_do_not_call_off_a_change():
+    truths = {"c": Truth(ratio=1.1, plain=lambda worker: 0.9 + worker.luck / 5)}
+    runs = [run_fake(truths, seed, stretch_s=0.5) for seed in range(100)]
+    assert all(len(stretches(run)) >= 4 for run in runs)
+    assert sum(run["c"].verdict == "regressed" for run in runs) >= 95
+
+
+def test_a_huge_change_is_sized_without_pauses():
+    def evicted(worker):
+        return 0.5 if worker.side == "new" and worker.blocks_since_pause > 1 else 1
+
+    run = run_fake({"c": Truth(1e-4, ratio=6.6, plain=evicted)}, stretch_s=2)
+    assert ratio(run["c"]) == pytest.approx(3.3, rel=0.15)
+
+
 def test_a_cost_of_the_pauses_themselves_is_no_change():
     def cold(worker):
         return 2 if worker.side == "new" and worker.blocks_since_pause == 0 else 1
