@@ -18,7 +18,7 @@ if TYPE_CHECKING:
         tune,
     )
     from abtest.errors import AbtestError
-    from abtest.results import Result
+    from abtest.model.results import Result
 
 __all__ = [
     "AbtestError", "Result", "__version__", "backends", "best_options", "bisect", "compare",
@@ -32,5 +32,5 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'abtest' has no attribute {name!r}")
     import importlib
 
-    module = {"AbtestError": "errors", "Result": "results"}.get(name, "api")
+    module = {"AbtestError": "errors", "Result": "model.results"}.get(name, "api")
     return getattr(importlib.import_module(f"abtest.{module}"), name)

@@ -5,21 +5,20 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from abtest import values
-from abtest.culprits import Bisected
+from abtest.bisection.results import Bisected
+from abtest.commands.backends.results import Speedups
+from abtest.commands.nightly.history.trends import History
+from abtest.commands.nightly.state import Night
+from abtest.commands.select.results import Selected
+from abtest.commands.tune.results import Tuned
 from abtest.errors import AbtestError
-from abtest.listener import Listener
-from abtest.nights import Night
-from abtest.options import Options
+from abtest.model.results import Result
+from abtest.options import Options, values
 from abtest.report import exports
 from abtest.report.data_exports import write_data
-from abtest.results import Result
-from abtest.runner.conclude import stored_result
-from abtest.runner.run import run
-from abtest.speedups import Speedups
-from abtest.templates import Selected
-from abtest.trends import History
-from abtest.tunings import Tuned
+from abtest.run.comparison import run
+from abtest.run.conclude import stored_result
+from abtest.system.listener import Listener
 
 Place = str | os.PathLike[str] | None
 
@@ -43,14 +42,14 @@ def hunt(
     **options: Any,
 ) -> Result:
     """As `abtest hunt`. The result's cases are the winners, measured afresh."""
-    from abtest.runner.hunt import hunt
+    from abtest.commands.hunt.steps import hunt
 
     return _measured(hunt, ref, new, options)
 
 
 def bisect(**options: Any) -> Bisected:
     """As `abtest bisect`: `repo=".", good="v1", bad="main"`, or `envs=[...]`."""
-    from abtest.runner.bisect import bisect
+    from abtest.bisection.bisect import bisect
 
     read = _for_real(options)
     result = bisect(read, Listener())
@@ -61,8 +60,8 @@ def bisect(**options: Any) -> Bisected:
 
 def nightly(**options: Any) -> Night:
     """As `abtest nightly`: `track="git:main", state="state"`."""
-    from abtest.report.night_exports import write_night
-    from abtest.runner.nightly import nightly
+    from abtest.commands.nightly.exports import write_night
+    from abtest.commands.nightly.steps import nightly
 
     night = nightly(read := _for_real(options), Listener())
     write_night(night, read)
@@ -71,8 +70,8 @@ def nightly(**options: Any) -> Night:
 
 def history(state: Place = None, *workloads: str, **options: Any) -> History:
     """As `abtest history`. Its `to_dataframe` gives the trends."""
-    from abtest.report.night_exports import write_history
-    from abtest.runner.history import history
+    from abtest.commands.nightly.exports import write_history
+    from abtest.commands.nightly.history.steps import history
 
     read = Options.read({"state": state and os.fspath(state), **options})
     write_history(found := history(read, workloads), read)
@@ -81,7 +80,7 @@ def history(state: Place = None, *workloads: str, **options: Any) -> History:
 
 def backends(ref: Place = None, new: Place = None, **options: Any) -> Speedups:
     """As `abtest backends`: `model="pkg:factory", backend=["inductor"]`."""
-    from abtest.runner.backends import backends
+    from abtest.commands.backends.steps import backends
 
     read = _for_real({"ref": ref and os.fspath(ref), "new": new and os.fspath(new), **options})
     write_data(found := backends(read, Listener()), read)
@@ -90,7 +89,7 @@ def backends(ref: Place = None, new: Place = None, **options: Any) -> Speedups:
 
 def tune(ref: Place = None, **options: Any) -> Tuned:
     """As `abtest tune`: `suite="kernels.toml"`."""
-    from abtest.runner.tune import tune
+    from abtest.commands.tune.steps import tune
 
     read = _for_real({"ref": ref and os.fspath(ref), **options})
     write_data(tuned := tune(read, Listener()), read)
@@ -109,14 +108,14 @@ def best_options(
     `cache_file`, `mode`, `device`, `threads` and `ref` narrow it as their flags would. The newest
     tuning that fits is taken. `hardware` may name another, or be "any".
     """
-    from abtest.runner.tune import best_options
+    from abtest.commands.tune.steps import best_options
 
     return best_options(workload, values.parameters(params), k, Options.read(options), hardware)
 
 
 def select(path: str | os.PathLike[str], **options: Any) -> Selected:
     """As `abtest select`: `max_templates=4`."""
-    from abtest.runner.select import select
+    from abtest.commands.select.steps import select
 
     write_data(selected := select(path, read := Options.read(options)), read)
     return selected

@@ -4,17 +4,17 @@ import argparse
 from collections import Counter
 from typing import NamedTuple
 
-from abtest.case import Case
+from abtest.bench.local import LocalBench
 from abtest.engine.assess import assess
 from abtest.engine.evidence import gather
 from abtest.engine.job import Method
 from abtest.engine.measure import Budget
-from abtest.listener import Listener
+from abtest.model.case import Case
+from abtest.model.results import Rules
 from abtest.options import Options
 from abtest.report.formats import parameters
-from abtest.results import Rules
-from abtest.runner.job import new_job
-from abtest.runner.local_bench import LocalBench
+from abtest.run.plan import new_job
+from abtest.system.listener import Listener
 
 
 class Outcome(NamedTuple):

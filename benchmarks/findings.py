@@ -5,11 +5,11 @@ import statistics
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from abtest.case import Case
-from abtest.results import Rules
-from abtest.search.features import features_of
-from abtest.search.findings import Lead, find_leads, grouped
-from abtest.search.groups import UNTIL_DECIDED
+from abtest.findings.features import features_of
+from abtest.findings.groups import UNTIL_DECIDED
+from abtest.findings.leads import Lead, find_leads, grouped
+from abtest.model.case import Case
+from abtest.model.results import Rules
 from benchmarks.common import print_header, print_row
 from benchmarks.simulated import SimulatedProbe, space_of
 

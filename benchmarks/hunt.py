@@ -7,10 +7,10 @@ import statistics
 from collections.abc import Callable
 from typing import NamedTuple
 
-from abtest.case import Case
-from abtest.results import Rules
-from abtest.search.genetic import Evolution
-from abtest.search.hunt import hunt
+from abtest.commands.hunt.search import hunt
+from abtest.model.case import Case
+from abtest.model.results import Rules
+from abtest.workloads.genetic import Evolution
 from benchmarks.common import print_header, print_row
 from benchmarks.simulated import SimulatedProbe, space_of
 

@@ -10,15 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from abtest.case import Case
 from abtest.engine.assess import assess
 from abtest.engine.evidence import gather
 from abtest.engine.job import Method
 from abtest.engine.rotation import Parents
 from abtest.engine.schedule import Schedule
 from abtest.lanes.cpus import allowed_cpus
-from abtest.records import NEW, REF, Replicate, Timing
-from abtest.results import Result, Rules
+from abtest.model.case import Case
+from abtest.model.records import NEW, REF, Replicate, Timing
+from abtest.model.results import Result, Rules
 from abtest.stats.ratios import log_ratio
 from abtest.store.run_folder import RunFolder
 from benchmarks.common import abtest_on, hogs, make_cases, print_header, print_row, python_of

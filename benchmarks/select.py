@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from abtest.store.template_logs import TRITON_FIELDS
+from abtest.commands.select.logs import TRITON_FIELDS
 from benchmarks.common import output_of, print_header, print_row
 
 SHAPES, TEMPLATES, MULTIPROCESSORS = 500, 100, 132

@@ -4,12 +4,12 @@ import math
 import random
 from collections.abc import Callable, Sequence
 
-from abtest.case import Case
 from abtest.engine.assess import assess
 from abtest.engine.evidence import gather
+from abtest.model.case import Case
+from abtest.model.records import NEW, REF, Replicate, Timing
+from abtest.model.results import CaseResult, Rules
 from abtest.options import Options
-from abtest.records import NEW, REF, Replicate, Timing
-from abtest.results import CaseResult, Rules
 from abtest.stats.stopping import PARENTS
 from abtest.workloads.selection import select, spaces_of
 from abtest.workloads.space import Space

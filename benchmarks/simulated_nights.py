@@ -4,12 +4,12 @@ import math
 import random
 from datetime import date, timedelta
 
-from abtest.case import Case
-from abtest.nights import Version
-from abtest.results import CaseResult, Change, Reading
+from abtest.commands.nightly.state import Version
+from abtest.commands.nightly.storage import Measured, StateFolder, StoredCase
+from abtest.model.case import Case
+from abtest.model.results import CaseResult, Change, Reading
 from abtest.stats.estimate import Estimate
 from abtest.stats.stopping import decide_once
-from abtest.store.history import Measured, StateFolder, StoredCase
 
 
 def measured(case, log_ratio, rng, noise=0.005, threshold=0.05):

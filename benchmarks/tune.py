@@ -11,9 +11,9 @@ import time
 from pathlib import Path
 
 import abtest
+from abtest.commands.tune.tunables import Tunable
 from abtest.workloads.sampling import Draw, draw_cases
 from abtest.workloads.suite import read_suite
-from abtest.workloads.tunables import Tunable
 
 SUITE = Path(__file__).parent.parent / "examples" / "tuning" / "triton_matmul.toml"
 

@@ -6,14 +6,14 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from abtest.case import Case
 from abtest.engine.assess import assess
 from abtest.engine.evidence import gather
 from abtest.engine.job import Method
 from abtest.engine.measure import Budget, Measurement
 from abtest.lanes.interface import Block, CallPeak, DeviceBlock, Usage, WorkerFault
 from abtest.lanes.returned import LaterCalls, Summary
-from abtest.results import Rules
+from abtest.model.case import Case
+from abtest.model.results import Rules
 
 
 @dataclass

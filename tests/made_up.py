@@ -2,8 +2,8 @@
 
 import math
 
-from abtest.case import Case
-from abtest.results import CaseResult, Change, Reading, Result, Rules
+from abtest.model.case import Case
+from abtest.model.results import CaseResult, Change, Reading, Result, Rules
 from abtest.stats.estimate import Estimate
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from abtest.errors import AbtestError
-from abtest.files import read_text, read_toml
 from abtest.options import EXPORTS, FLAGS, Options, field_name, read_value
+from abtest.system.files import read_text, read_toml
 
 _PATHS = ("suite", "shapes", "path", "out", "resume", "from_", "state", "cache_file", *EXPORTS)
 _PATHS_OR_NAMES = (

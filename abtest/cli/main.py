@@ -5,8 +5,8 @@ import sys
 from collections.abc import Sequence
 
 from abtest.cli.parser import parse
-from abtest.cli.signals import heed_signals
 from abtest.errors import AbtestError, BuildError
+from abtest.terminal.signals import heed_signals
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -15,7 +15,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         parsed = parse(sys.argv[1:] if arguments is None else arguments)
         # Imported now, so that each command pays only for what it uses.
-        return int(importlib.import_module(f"abtest.cli.{parsed.command}").main(parsed))
+        module = {"completion": "cli.completion", "history": "commands.nightly.history.cli"}.get(
+            parsed.command, f"commands.{parsed.command}.cli"
+        )
+        return int(importlib.import_module(f"abtest.{module}").main(parsed))
     except AbtestError as error:
         from abtest.report.formats import printable
 

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from abtest.engine import confirm, plain_notes
+from abtest.engine import plain_notes
 from abtest.engine.evidence import (
     Evidence,
     Judgement,
@@ -13,12 +13,13 @@ from abtest.engine.evidence import (
     calls_needed,
     observed_biases,
 )
+from abtest.engine.outputs import confirm
 from abtest.engine.self_test import trust_by_device
 from abtest.engine.session import TOOK_TURNS
 from abtest.engine.visit import SYNCHRONISES
 from abtest.engine.weighted import model_totals
-from abtest.records import NEW, REF, SIDES, Failure, Replicate
-from abtest.results import (
+from abtest.model.records import NEW, REF, SIDES, Failure, Replicate
+from abtest.model.results import (
     CaseResult,
     Change,
     Reading,

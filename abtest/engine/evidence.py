@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from abtest.case import Case
 from abtest.engine import signs
 from abtest.engine.plain_evidence import PROCESSES_FOR_LUCK, PlainCheck, PlainEvidence
-from abtest.records import NEW, REF, SIDES, Failure, Outputs, Record, Replicate, Skip
-from abtest.results import Rules
+from abtest.model.case import Case
+from abtest.model.records import NEW, REF, SIDES, Failure, Outputs, Record, Replicate, Skip
+from abtest.model.results import Rules
 from abtest.stats.estimate import Estimate, Sample, estimate, observed_parent_bias, typical
 from abtest.stats.ratios import log_ratio, mean, total_ratio, trimmed_ratio
 from abtest.stats.stopping import Decision, decide, is_change

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from abtest.case import Case
 from abtest.engine.blocks import SIDE_S
+from abtest.model.case import Case
 from abtest.stats.stopping import PARENTS
 
 _USUAL_VISITS = 8

@@ -4,11 +4,11 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from abtest.case import Case
 from abtest.engine.blocks import BlockPlan, plan_blocks
 from abtest.engine.evidence import CALLS_TO_EXCLUDE_STALLS, calls_needed
-from abtest.engine.looks import Look
-from abtest.records import Stretch
+from abtest.engine.outputs.looks import Look
+from abtest.model.case import Case
+from abtest.model.records import Stretch
 
 _TOTALS_SIDE_S = 0.15
 

@@ -14,9 +14,9 @@ from abtest.engine.schedule import Batch, Schedule
 from abtest.engine.session import Event, Forked, PutOff, Session
 from abtest.errors import Stopped
 from abtest.lanes.interface import Cancelled, Executor, LaneLost, Slot
-from abtest.listener import Progress
-from abtest.records import Failure, Record, Replicate, Skip
-from abtest.results import Rules
+from abtest.model.records import Failure, Record, Replicate, Skip
+from abtest.model.results import Rules
+from abtest.system.listener import Progress
 
 _TICK_S = 0.5
 _PATIENCE_WITH_OWN_BUDGET = 4

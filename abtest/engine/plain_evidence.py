@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from abtest.engine.signs import CLEAR_DRIFT, drift, has_busy_company
-from abtest.records import NEW, REF, SIDES, Failure, Replicate, Stretch, Timing
+from abtest.model.records import NEW, REF, SIDES, Failure, Replicate, Stretch, Timing
 from abtest.stats import agreement
 from abtest.stats.estimate import PAIR_NOISE, Estimate, Sample, estimate
 from abtest.stats.ratios import Ratio, mean, total_ratio

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from abtest.engine.evidence import Evidence, Judgement
 from abtest.engine.plain_evidence import UNEQUAL_DRIFT, stalled_share, stretch_of
 from abtest.engine.signs import COLLECTION_S, PAGE_FAULT_S, always_drifts, drift, typical_counts
-from abtest.records import NEW, REF, SIDES, Replicate
+from abtest.model.records import NEW, REF, SIDES, Replicate
 from abtest.stats.ratios import log_ratio, mean
 from abtest.stats.stopping import is_change
 

@@ -15,12 +15,12 @@ from dataclasses import dataclass, field
 from abtest.engine.evidence import Biases, Evidence, Judgement, alpha_per_case, observed_biases
 from abtest.engine.forecast import visit_seconds
 from abtest.engine.job import Job, Method
-from abtest.engine.looks import needs_another_look, next_look
+from abtest.engine.outputs.looks import needs_another_look, next_look
 from abtest.engine.rotation import Parents, Rotation
 from abtest.engine.stretch_plan import next_stretch, stretch_cost_s
 from abtest.engine.visit import LONG_CALL_S
-from abtest.records import Record, Replicate, Stretch
-from abtest.results import Rules
+from abtest.model.records import Record, Replicate, Stretch
+from abtest.model.results import Rules
 from abtest.stats.stopping import (
     PARENTS,
     REPLICATES_FOR_UNCHANGED,

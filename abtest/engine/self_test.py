@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from abtest.engine.evidence import Biases, Evidence, assumed_parent_bias
 from abtest.engine.schedule import MOST_REPLICATES
-from abtest.results import CaseResult, Detection, Rules, Trust
+from abtest.model.results import CaseResult, Detection, Rules, Trust
 from abtest.stats.stopping import PARENTS, REPLICATES_FOR_CHANGE, resolvable_change
 
 _MEDIAN_TO_SD = 1.4826

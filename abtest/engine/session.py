@@ -7,14 +7,24 @@ from dataclasses import dataclass, replace
 
 from abtest.engine.evidence import BLIND
 from abtest.engine.job import Job
-from abtest.engine.looks import Allowance
-from abtest.engine.outputs import OutputCheck
+from abtest.engine.outputs.check import OutputCheck
+from abtest.engine.outputs.looks import Allowance
 from abtest.engine.schedule import Batch
 from abtest.engine.signs import has_busy_threads
 from abtest.engine.stretch import Stretcher
 from abtest.engine.visit import Visit, Visitor
 from abtest.lanes.interface import Lane, Worker
-from abtest.records import NEW, SIDES, Failure, Fault, Record, Replicate, Skip, Stretch, Timing
+from abtest.model.records import (
+    NEW,
+    SIDES,
+    Failure,
+    Fault,
+    Record,
+    Replicate,
+    Skip,
+    Stretch,
+    Timing,
+)
 
 TOOK_TURNS = "the sides could not be loaded at once, so they took turns by process: noisier"
 

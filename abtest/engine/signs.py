@@ -7,8 +7,8 @@ import math
 import statistics
 from collections.abc import Mapping, Sequence
 
-from abtest.case import Case
-from abtest.records import NEW, REF, SIDES, Replicate, Timing
+from abtest.model.case import Case
+from abtest.model.records import NEW, REF, SIDES, Replicate, Timing
 from abtest.stats.ratios import log_ratio
 
 PAGE_FAULTS = "page faults"

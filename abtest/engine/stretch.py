@@ -8,7 +8,7 @@ from abtest.engine.blocks import equal_loops
 from abtest.engine.job import Job
 from abtest.engine.visit import Attendance, Visit, input_caveats, load_case, timing_of
 from abtest.lanes.interface import Block, Lane, Worker
-from abtest.records import Stretch
+from abtest.model.records import Stretch
 
 _BLOCK_S = 0.02
 _BLOCKS_A_TURN = 2

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from abtest.case import Case
 from abtest.engine import signs
 from abtest.engine.evidence import Evidence, Judgement
 from abtest.engine.job import Method
 from abtest.engine.plain_evidence import LATER_STRETCH_S, stretch_of
 from abtest.engine.stretch import planned_seconds
-from abtest.records import Stretch
+from abtest.model.case import Case
+from abtest.model.records import Stretch
 from abtest.stats.stopping import is_change
 
 FEW_CASES = 32

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from abtest.case import Case
-from abtest.records import NEW, REF
-from abtest.results import CaseResult, Change, Reading, Result, Rules
+from abtest.model.case import Case
+from abtest.model.records import NEW, REF
+from abtest.model.results import CaseResult, Change, Reading, Result, Rules
 from abtest.stats.estimate import Estimate, overall, unpaired_estimate
 from abtest.stats.ratios import mean, trimmed_ratio
 from abtest.stats.stopping import decide_once

@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from abtest.case import Case
 from abtest.engine.blocks import BlockPlan, loops_for
 from abtest.engine.evidence import BLIND
 from abtest.engine.job import Job
-from abtest.engine.outputs import OutputCheck
+from abtest.engine.outputs.check import OutputCheck
 from abtest.lanes.interface import Block, CallPeak, DeviceBlock, Lane, Usage, Worker, WorkerFault
-from abtest.records import NEW, Fault, Timing
+from abtest.model.case import Case
+from abtest.model.records import NEW, Fault, Timing
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from abtest.results import CaseResult, Change, ModelTotal, OpShare
+from abtest.model.results import CaseResult, Change, ModelTotal, OpShare
 from abtest.stats.estimate import overall
 
 

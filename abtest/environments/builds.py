@@ -17,9 +17,9 @@ from abtest.environments.recipes import Recipe
 from abtest.environments.requirements import read_requirements
 from abtest.environments.wheel_patch import CannotPatch, patch_wheel
 from abtest.errors import AbtestError, BuildError
-from abtest.files import digest, write_whole
-from abtest.home import home
-from abtest.privacy import shown_variables, without_credentials
+from abtest.system.files import digest, write_whole
+from abtest.system.home import home
+from abtest.system.privacy import shown_variables, without_credentials
 
 FORMAT = 1
 ABOUT, BUILD_LOCK = "build.json", "build-requirements.lock"

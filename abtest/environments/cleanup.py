@@ -11,8 +11,8 @@ import filelock
 from abtest.environments import managed
 from abtest.environments.find import find_environment
 from abtest.errors import AbtestError
-from abtest.home import home
-from abtest.listener import Listener
+from abtest.system.home import home
+from abtest.system.listener import Listener
 
 
 def remove(name: str, listener: Listener) -> None:

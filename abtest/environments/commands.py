@@ -11,10 +11,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from abtest.errors import AbtestError, EnvironmentNotMade
-from abtest.home import home
-from abtest.lifeline import tie_group
-from abtest.listener import Listener
-from abtest.privacy import scrubbed, secrets_in
+from abtest.system.home import home
+from abtest.system.lifeline import tie_group
+from abtest.system.listener import Listener
+from abtest.system.privacy import scrubbed, secrets_in
 
 _SHOWN_LINES = 25
 _FULL = re.compile("No space left on device|Disk quota exceeded", re.IGNORECASE)

@@ -17,8 +17,8 @@ from abtest.environments.commands import CommandFailed, Log
 from abtest.environments.conda_settings import conda_settings, read_yaml
 from abtest.environments.requirements import specs_under_test
 from abtest.errors import AbtestError
-from abtest.files import digest
-from abtest.privacy import without_credentials
+from abtest.system.files import digest
+from abtest.system.privacy import without_credentials
 
 LOCK = "conda-lock.yml"
 

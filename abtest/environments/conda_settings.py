@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from abtest.errors import AbtestError
-from abtest.files import read_text
+from abtest.system.files import read_text
 
 
 def read_yaml(path: Path) -> Any:

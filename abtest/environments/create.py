@@ -13,10 +13,10 @@ from abtest.environments.environment import Environment
 from abtest.environments.plan import Plan
 from abtest.environments.sources import Source
 from abtest.errors import AbtestError
-from abtest.files import digest, write_whole
-from abtest.listener import Listener
-from abtest.privacy import without_credentials
-from abtest.records import NEW, REF
+from abtest.model.records import NEW, REF
+from abtest.system.files import digest, write_whole
+from abtest.system.listener import Listener
+from abtest.system.privacy import without_credentials
 
 _OTHER = {REF: NEW, NEW: REF}
 

@@ -10,9 +10,9 @@ from typing import Any
 
 from abtest.environments.environment import Environment
 from abtest.errors import AbtestError
-from abtest.files import content_digest, digest
-from abtest.privacy import shown_variables
-from abtest.results import Difference
+from abtest.model.results import Difference
+from abtest.system.files import content_digest, digest
+from abtest.system.privacy import shown_variables
 
 _CODE_SUFFIXES = (".py", ".so", ".dylib")
 _INSTALLED = ("site-packages", "dist-packages")

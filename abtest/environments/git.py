@@ -12,10 +12,10 @@ from pathlib import Path
 from abtest.environments import managed
 from abtest.environments.commands import Log
 from abtest.errors import AbtestError, EnvironmentNotMade
-from abtest.files import digest
-from abtest.home import home
-from abtest.listener import Listener
-from abtest.privacy import without_credentials
+from abtest.system.files import digest
+from abtest.system.home import home
+from abtest.system.listener import Listener
+from abtest.system.privacy import without_credentials
 
 DEFAULT_REPOSITORY = "https://github.com/pytorch/pytorch"
 _ASK_TIMEOUT_S = 60

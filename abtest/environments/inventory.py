@@ -7,8 +7,8 @@ from abtest.environments import conda, venvs
 from abtest.environments.environment import Environment
 from abtest.environments.fingerprint import conda_packages
 from abtest.environments.requirements import project_name
-from abtest.privacy import without_credentials
-from abtest.results import Difference
+from abtest.model.results import Difference
+from abtest.system.privacy import without_credentials
 
 
 def package_differences(ref: Environment, new: Environment) -> list[Difference]:

@@ -21,9 +21,9 @@ import filelock
 
 from abtest.environments.environment import Environment
 from abtest.errors import AbtestError
-from abtest.files import write_whole
-from abtest.home import home
-from abtest.listener import Listener
+from abtest.system.files import write_whole
+from abtest.system.home import home
+from abtest.system.listener import Listener
 
 FORMAT = 1
 RECORD = "abtest-env.json"

@@ -8,7 +8,7 @@ from pathlib import Path
 import platformdirs
 
 from abtest.errors import AbtestError
-from abtest.files import read_text
+from abtest.system.files import read_text
 
 _TRUE = ("1", "true", "yes", "on")
 

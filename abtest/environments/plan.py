@@ -12,9 +12,9 @@ from abtest.environments.pull_requests import PullRequest, resolve_pull_request
 from abtest.environments.recipes import load_recipe
 from abtest.environments.sources import Source, read_source, shipped_source, with_extras
 from abtest.errors import AbtestError
-from abtest.listener import Listener
+from abtest.model.records import NEW, REF
 from abtest.options import Options
-from abtest.records import NEW, REF
+from abtest.system.listener import Listener
 
 _PR_PREFIX = {REF: "ref", NEW: "pr"}
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from abtest.environments.commands import CommandFailed
 from abtest.environments.git import GitError, Repository, is_url
 from abtest.errors import AbtestError
-from abtest.privacy import without_credentials
+from abtest.system.privacy import without_credentials
 
 _REVERT = re.compile(r"(Revert|Back out) (\"|D\d+|')|Revert:", re.I)
 

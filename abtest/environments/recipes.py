@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from abtest import values
 from abtest.errors import AbtestError, suggestion
-from abtest.files import read_toml
-from abtest.home import shipped_envs
+from abtest.options import values
+from abtest.system.files import read_toml
+from abtest.system.home import shipped_envs
 
 
 @dataclass(frozen=True)

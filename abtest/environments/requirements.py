@@ -13,9 +13,9 @@ from packaging.utils import canonicalize_name
 
 from abtest.environments import managed
 from abtest.errors import AbtestError
-from abtest.files import read_text
-from abtest.home import home
-from abtest.listener import Listener
+from abtest.system.files import read_text
+from abtest.system.home import home
+from abtest.system.listener import Listener
 
 REQUIREMENT_FILES = (".txt", ".in", ".lock")
 _ARCHIVES = (".whl", ".tar.gz", ".zip")

@@ -17,8 +17,8 @@ from abtest.environments.commands import Log
 from abtest.environments.environment import Environment
 from abtest.environments.inventory import locks_of
 from abtest.errors import AbtestError
-from abtest.home import home
-from abtest.listener import Listener
+from abtest.system.home import home
+from abtest.system.listener import Listener
 
 SOURCES = "abtest-sources"
 _SITES = """

@@ -19,9 +19,9 @@ from abtest.environments.requirements import (
 )
 from abtest.environments.venvs import LOCK, locked_python
 from abtest.errors import AbtestError
-from abtest.files import read_text
-from abtest.home import shipped_envs
-from abtest.privacy import without_credentials
+from abtest.system.files import read_text
+from abtest.system.home import shipped_envs
+from abtest.system.privacy import without_credentials
 
 
 @dataclass(frozen=True)

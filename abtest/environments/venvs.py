@@ -13,7 +13,7 @@ from abtest.environments.commands import Log
 from abtest.environments.environment import Environment
 from abtest.environments.pip_settings import uv_index_arguments, uv_variables
 from abtest.environments.requirements import project_name, specs_under_test
-from abtest.privacy import without_credentials
+from abtest.system.privacy import without_credentials
 
 LOCK = "requirements.lock"
 OWN_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"

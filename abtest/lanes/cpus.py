@@ -10,9 +10,9 @@ from pathlib import Path
 
 import psutil
 
-from abtest import values
 from abtest.errors import AbtestError
 from abtest.lanes import cgroup
+from abtest.options import values
 
 CAN_PIN = hasattr(os, "sched_setaffinity")
 # macOS's system libraries, which numpy and torch load, crash in a child that has not exec'd.

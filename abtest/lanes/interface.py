@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import BinaryIO, Protocol
 
-from abtest.case import Case
 from abtest.lanes.returned import LaterCalls, SavedResult, Summary
-from abtest.records import Fault, FaultKind, Stretch
+from abtest.model.case import Case
+from abtest.model.records import Fault, FaultKind, Stretch
 
 
 class WorkerFault(Exception):

@@ -13,8 +13,8 @@ from typing import Any
 import psutil
 
 from abtest.lanes.interface import Cancelled, WorkerFault
-from abtest.lifeline import tie_group
-from abtest.privacy import scrubbed
+from abtest.system.lifeline import tie_group
+from abtest.system.privacy import scrubbed
 
 _TICK_S = 0.1
 _KEPT_STDERR_BYTES = 8192

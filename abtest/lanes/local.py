@@ -18,7 +18,7 @@ from abtest.lanes.link import Cancellation, Died, Link
 from abtest.lanes.parents import START_TIMEOUT_S, Launch, ParentPool, new_seed
 from abtest.lanes.placement import Place, Placement
 from abtest.lanes.worker_process import MemoryGuard, WorkerProcess
-from abtest.records import Stretch
+from abtest.model.records import Stretch
 
 _SPARE_TO_START_AHEAD = 4
 

@@ -15,7 +15,7 @@ from abtest.errors import AbtestError
 from abtest.lanes.cpus import pin
 from abtest.lanes.interface import WorkerFault
 from abtest.lanes.link import Cancellation, Died, Link
-from abtest.privacy import secrets_in
+from abtest.system.privacy import secrets_in
 
 PROTOCOL = 1
 START_TIMEOUT_S = 120.0

@@ -9,14 +9,14 @@ from typing import Any, BinaryIO
 
 import psutil
 
-from abtest.case import Case
 from abtest.lanes import cgroup
 from abtest.lanes.cpus import pin
 from abtest.lanes.interface import Block, CallPeak, DeviceBlock, Usage, WorkerFault
 from abtest.lanes.link import Died, Link
 from abtest.lanes.parents import Parent
 from abtest.lanes.returned import LaterCalls, SavedResult, Summary
-from abtest.privacy import scrubbed
+from abtest.model.case import Case
+from abtest.system.privacy import scrubbed
 
 # systemd and Slurm signal every process of a job, and that must not pass for one side's crash.
 _SENT_TO_WHOLE_JOBS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)

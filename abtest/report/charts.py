@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from abtest.case import Case
+from abtest.model.case import Case
+from abtest.model.results import CaseResult, Reading, Result
 from abtest.report import axes, formats
 from abtest.report.axes import Tick
 from abtest.report.rows import delta_of
-from abtest.results import CaseResult, Reading, Result
 
 DRAWN = ("unchanged", "inconclusive", "improved", "regressed")
 """The verdicts that have times. The later are drawn over the earlier."""

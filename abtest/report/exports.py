@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import IO, Any
 
 from abtest.errors import AbtestError
-from abtest.files import write_whole
+from abtest.model.results import Result
 from abtest.options import EXPORTS, Options, flag_of
 from abtest.report import trackers
 from abtest.report.html.run_page import as_html
 from abtest.report.junit import as_junit
 from abtest.report.markdown import as_markdown
 from abtest.report.plot import as_picture
-from abtest.results import Result
+from abtest.system.files import write_whole
 
 STANDARD_OUTPUT = Path("-")
 

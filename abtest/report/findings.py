@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from abtest.findings import Finding
+from abtest.model.findings import Finding
+from abtest.model.results import Result
 from abtest.report import formats
 from abtest.report.sections import Line
-from abtest.results import Result
 
 _SHOWN, _IN_DETAIL = 8, 4
 _PASSES = {"fwd": "", "bwd": "'s backward pass", "fwd_bwd": " with its backward pass"}

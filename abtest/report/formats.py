@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from abtest.case import Case
-from abtest.results import Change
+from abtest.model.case import Case
+from abtest.model.results import Change
 
 TENSOR_COLUMNS = ("dtype", "numel", "shape", "steps", "layout")
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\ud800-\udfff\ufffe\uffff]")

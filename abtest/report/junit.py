@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from abtest.records import SIDES
+from abtest.model.conclusion import distrust, faults_of, few_timed
+from abtest.model.records import SIDES
+from abtest.model.results import CaseResult, Result
 from abtest.report import formats, sections
 from abtest.report.findings import finding_lines
 from abtest.report.rows import remarks
 from abtest.report.trust import trust_lines
-from abtest.results import CaseResult, Result
-from abtest.results.conclusion import distrust, faults_of, few_timed
 
 
 def as_junit(result: Result) -> str:

@@ -6,9 +6,9 @@ import textwrap
 import warnings
 from typing import TYPE_CHECKING
 
-from abtest.records import SIDES
+from abtest.model.records import SIDES
+from abtest.model.results import Result
 from abtest.report import charts, formats, sections
-from abtest.results import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

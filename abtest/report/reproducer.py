@@ -8,12 +8,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from abtest.case import HELPERS, Case, TensorSpec
-from abtest.findings import Finding
+from abtest.model.case import HELPERS, Case, TensorSpec
+from abtest.model.findings import Finding
+from abtest.options.values import as_code
 from abtest.report import formats
 from abtest.report.findings import sentence
 from abtest.report.reproducer_timing import RUN_ON_LOOP, may_defer_work, runnable_setup, timing
-from abtest.values import as_code
 from abtest.workloads.workload import top_level_imports
 
 _HELPER_FOLDER = Path(__file__).parent.parent / "worker" / "helpers"

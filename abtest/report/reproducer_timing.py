@@ -8,7 +8,7 @@ from functools import lru_cache
 from types import CodeType
 from typing import Any
 
-from abtest.case import HELPERS, Case
+from abtest.model.case import HELPERS, Case
 from abtest.workloads.workload import top_level_imports
 
 # Code that uses these alone does its work at once, so its script can be the short one.

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from rich.cells import cell_len
 from rich.text import Text
 
+from abtest.model.results import CaseResult, Reading
 from abtest.report import formats
-from abtest.results import CaseResult, Reading
 
 MARKS = {"regressed": "▲", "improved": "▼", "unchanged": "=", "inconclusive": "?"}
 STYLES = {

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from abtest.records import NEW, REF
+from abtest.model.records import NEW, REF
+from abtest.model.results import CaseResult, ModelTotal, OpShare, Reading, Result
 from abtest.report import formats
 from abtest.report.rows import STYLES, delta_of
-from abtest.results import CaseResult, ModelTotal, OpShare, Reading, Result
 
 _SHOWN = 8
 OP_COLUMNS = ("share", "Δ", "of total", "calls", "op")

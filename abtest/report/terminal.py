@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from rich.text import Text
 
-from abtest.records import SIDES
+from abtest.model.records import SIDES
+from abtest.model.results import VERDICTS, CaseResult, Result
 from abtest.report import formats, sections
 from abtest.report.findings import finding_lines
 from abtest.report.rows import MARKS, STYLES, case_table, delta_of, footnotes
 from abtest.report.trust import trust_lines
-from abtest.results import VERDICTS, CaseResult, Result
 
 _SHOWN = {"regressed": 20, "improved": 10, "inconclusive": 6, "unchanged": 2}
 _ALL_ROWS_UP_TO = 16

@@ -7,9 +7,9 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from abtest.records import SIDES
+from abtest.model.records import SIDES
+from abtest.model.results import CaseResult, Change, Reading, Result
 from abtest.report import formats, sections
-from abtest.results import CaseResult, Change, Reading, Result
 
 
 class _Series(NamedTuple):

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from abtest.model.results import Result, Trust
 from abtest.report.formats import counted
 from abtest.report.sections import Line
-from abtest.results import Result, Trust
 
 
 def trust_lines(result: Result) -> Iterator[Line]:

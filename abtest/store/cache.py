@@ -8,9 +8,9 @@ from typing import Any, Generic, TypeVar
 import filelock
 
 from abtest.errors import AbtestError
-from abtest.files import write_whole
-from abtest.home import home
 from abtest.store.run_folder import check_format
+from abtest.system.files import write_whole
+from abtest.system.home import home
 
 FORMAT = 1
 T = TypeVar("T")

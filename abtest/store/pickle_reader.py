@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from abtest.case import Case
 from abtest.errors import AbtestError
-from abtest.records import NEW, REF
+from abtest.model.case import Case
+from abtest.model.records import NEW, REF
 from abtest.store.pickle_writer import MODULE
 
 _FIELDS = {

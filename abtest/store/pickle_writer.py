@@ -8,8 +8,8 @@ import pickle
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from abtest.case import Case
-from abtest.records import Replicate
+from abtest.model.case import Case
+from abtest.model.records import Replicate
 
 MODULE = "torch.utils.benchmark.utils.common"
 _PROTOCOL = 2

@@ -13,12 +13,12 @@ from typing import Any
 
 import filelock
 
-from abtest.case import Case
 from abtest.errors import AbtestError
-from abtest.files import write_whole
-from abtest.findings import Finding
-from abtest.home import home
-from abtest.records import Record, record_from_json, record_to_json
+from abtest.model.case import Case
+from abtest.model.findings import Finding
+from abtest.model.records import Record, record_from_json, record_to_json
+from abtest.system.files import write_whole
+from abtest.system.home import home
 
 FORMAT = 4
 

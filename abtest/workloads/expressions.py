@@ -5,9 +5,9 @@ import math
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from abtest.case import ITEM_BYTES
 from abtest.errors import suggestion
-from abtest.files import read_number
+from abtest.model.case import ITEM_BYTES
+from abtest.system.files import read_number
 
 
 def _power(base: float, exponent: float) -> Any:

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from abtest.case import HELPERS, Case, Check
 from abtest.errors import AbtestError
-from abtest.files import read_text
-from abtest.values import as_code
+from abtest.model.case import HELPERS, Case, Check
+from abtest.options.values import as_code
+from abtest.system.files import read_text
 from abtest.workloads.suite import suite_files
 
 _ASV_CONFIGS = ("asv.conf.json", "asv.conf.jsonc")

@@ -4,8 +4,8 @@ import functools
 import re
 from collections.abc import Callable
 
-from abtest.case import Case
 from abtest.errors import AbtestError
+from abtest.model.case import Case
 from abtest.workloads.expressions import Expression
 
 _SYNTAX = ("and", "or", "not", "(", ")")

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from abtest.case import HELPERS
 from abtest.errors import AbtestError
+from abtest.model.case import HELPERS
 from abtest.workloads.workload import Workload
 
 _DOTTED = r"[^\W\d]\w*(\.[^\W\d]\w*)*"

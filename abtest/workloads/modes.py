@@ -3,7 +3,7 @@
 import ast
 from dataclasses import replace
 
-from abtest.case import HELPERS, Case
+from abtest.model.case import HELPERS, Case
 from abtest.workloads.params import Choice
 from abtest.workloads.workload import Workload
 

@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from abtest import values
+from abtest.options import values
 
 KEYS = ("choices", "min", "max", "step", "scale", "default")
 _MOST_VALUES = 4096

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from abtest import values
-from abtest.case import ITEM_BYTES, Case, Check, TensorSpec
 from abtest.errors import suggestion
+from abtest.model.case import ITEM_BYTES, Case, Check, TensorSpec
+from abtest.options import values
 from abtest.workloads.expressions import Expression
 from abtest.workloads.params import (
     Choice,

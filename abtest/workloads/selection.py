@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from abtest.case import Case
 from abtest.errors import AbtestError
+from abtest.model.case import Case
 from abtest.options import Options
 from abtest.workloads.catalog import built_in, collection
 from abtest.workloads.foreign import ForeignSuite, Found, foreign_cases, foreign_suite

@@ -3,7 +3,7 @@
 import random
 from dataclasses import dataclass, replace
 
-from abtest.case import Case
+from abtest.model.case import Case
 from abtest.options import Options
 from abtest.workloads import sampling
 from abtest.workloads.matching import matcher

@@ -11,10 +11,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from abtest import values
-from abtest.case import ITEM_BYTES
 from abtest.errors import AbtestError, suggestion
-from abtest.files import read_toml
+from abtest.model.case import ITEM_BYTES
+from abtest.options import values
+from abtest.system.files import read_toml
 from abtest.workloads.expressions import Expression
 from abtest.workloads.option_values import KEYS as OPTION_KEYS
 from abtest.workloads.option_values import read_option

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from abtest.values import MODES
+from abtest.options.values import MODES
 from abtest.workloads.expressions import Expression
 from abtest.workloads.params import Param
 

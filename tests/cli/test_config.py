@@ -3,11 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from abtest import values
 from abtest.cli.config import read_options
 from abtest.cli.parser import parse
 from abtest.errors import AbtestError
-from abtest.options import FLAGS, flag_of
+from abtest.options import FLAGS, flag_of, values
 from tests.conftest import ROOT
 
 

@@ -2,11 +2,11 @@ from collections import Counter
 
 import pytest
 
-from abtest.case import Case
 from abtest.engine.assess import STALLS, assess
 from abtest.engine.evidence import gather
-from abtest.records import Replicate, Timing
-from abtest.results import Rules
+from abtest.model.case import Case
+from abtest.model.records import Replicate, Timing
+from abtest.model.results import Rules
 from tests.fake import Noise, Truth, alike, run_fake
 
 

@@ -2,13 +2,13 @@ import random
 
 import pytest
 
-from abtest.case import Case, TensorSpec
 from abtest.engine.evidence import gather
 from abtest.engine.job import Method
 from abtest.engine.rotation import Parents
 from abtest.engine.schedule import Schedule
-from abtest.records import Replicate, Timing
-from abtest.results import Rules
+from abtest.model.case import Case, TensorSpec
+from abtest.model.records import Replicate, Timing
+from abtest.model.results import Rules
 from tests.fake import Noise, Truth, alike, run_fake
 
 RAISES = ("raised", "ValueError: no")

@@ -4,14 +4,14 @@ import re
 
 import pytest
 
-from abtest.case import Case
 from abtest.engine.assess import assess
 from abtest.engine.evidence import gather
 from abtest.engine.job import Method
 from abtest.engine.stretch_plan import with_stretches
 from abtest.lanes.interface import WorkerFault
-from abtest.records import Replicate, record_from_json, record_to_json
-from abtest.results import Rules
+from abtest.model.case import Case
+from abtest.model.records import Replicate, record_from_json, record_to_json
+from abtest.model.results import Rules
 from tests.fake import Truth, alike, run_fake
 
 FAULTS = {"page_faults": 780}

@@ -4,10 +4,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from abtest.case import Case
+from abtest.model.case import Case
+from abtest.model.results import Trust
 from abtest.report.junit import as_junit
 from abtest.report.terminal import full_text
-from abtest.results import Trust
 from tests.fake import Noise, alike, run_fake
 
 

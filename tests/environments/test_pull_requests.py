@@ -3,7 +3,7 @@ import pytest
 from abtest.environments.git import Repository
 from abtest.environments.pull_requests import resolve_pull_request
 from abtest.errors import AbtestError
-from abtest.listener import Listener
+from abtest.system.listener import Listener
 from tests.conftest import ROOT
 from tests.environments.projects import Repo
 

@@ -8,8 +8,8 @@ from abtest.environments import managed
 from abtest.environments.pip_settings import uv_variables
 from abtest.environments.requirements import split_specs
 from abtest.errors import AbtestError
-from abtest.listener import Listener
-from abtest.privacy import without_credentials
+from abtest.system.listener import Listener
+from abtest.system.privacy import without_credentials
 from tests.conftest import abtest, make_env, site_of
 from tests.environments.projects import WORK, make_wheel, project, python_source, write_files
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from abtest.case import Case
+from abtest.bench.hardware import Hardware
+from abtest.bench.sharing import Sharing
 from abtest.lanes.claims import Claims
 from abtest.lanes.cpus import allowed_cpus, physical_cores
 from abtest.lanes.gpus import Gpu
-from abtest.runner.hardware import Hardware
-from abtest.runner.sharing import Sharing
+from abtest.model.case import Case
 from tests.conftest import abtest, finish, start_abtest, wait_until
 from tests.environments.conftest import index  # noqa: F401
 from tests.environments.projects import make_wheel

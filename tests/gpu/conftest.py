@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from abtest.lanes import gpus
-from tests.cluster.nodes import cluster  # noqa: F401
+from tests.bench.cluster.nodes import cluster  # noqa: F401
 from tests.gpu import fake_nvml
 
 

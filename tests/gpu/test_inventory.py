@@ -1,10 +1,10 @@
 import pytest
 
+from abtest.commands.doctor.checks import gpu_checks
 from abtest.errors import AbtestError
 from abtest.lanes import gpus
 from abtest.lanes.gpu_watch import GpuWatch
 from abtest.lanes.placement import place_lanes
-from abtest.runner.checkup import gpu_checks
 from tests.conftest import abtest
 
 MIG = [{"uuid": "MIG-aa", "instance": 1}, {"uuid": "MIG-bb", "instance": 2}]

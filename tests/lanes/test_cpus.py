@@ -2,10 +2,10 @@ import math
 
 import pytest
 
+from abtest.commands.doctor.checks import cpu_checks
 from abtest.errors import AbtestError
 from abtest.lanes import cgroup, cpus
 from abtest.lanes.placement import place_lanes
-from abtest.runner.checkup import cpu_checks
 
 
 def system(root, files):

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from functools import cache
 
-from abtest.case import Case
-from abtest.results import Difference, Rules
-from abtest.search.findings import completed
+from abtest.findings.leads import completed
+from abtest.model.case import Case
+from abtest.model.results import Difference, Rules
 from tests.fake import Truth, run_fake
 
 AWKWARD = (

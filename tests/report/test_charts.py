@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.image import imread
 
-from abtest.case import Case
+from abtest.model.case import Case
 from abtest.report import axes, charts
 from abtest.report.plot import as_picture
 from tests.fake import Truth, run_fake

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from abtest.cli.parser import parse
-from abtest.nights import Alert, Night, State
+from abtest.commands.nightly.state import Alert, Night, State
 from abtest.report.markdown.run_report import MARKER
 from tests.conftest import ROOT
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 import abtest as api
-from abtest.case import Case
 from abtest.cli.main import main
 from abtest.engine.evidence import gather
+from abtest.model.case import Case
 from abtest.options import EXPORTS, flag_of
 from abtest.store.pickle_writer import measurements_pickle
 from tests.conftest import ROOT, abtest

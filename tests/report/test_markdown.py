@@ -6,11 +6,11 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from abtest.nights import Alert, Night, State, Version
+from abtest.commands.nightly.exports import write_night
+from abtest.commands.nightly.state import Alert, Night, State, Version
 from abtest.options import Options
 from abtest.report import formats
 from abtest.report.markdown import Section, as_markdown, code, escape, fitted, table
-from abtest.report.night_exports import write_night
 from tests.report import runs
 
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])

@@ -8,19 +8,19 @@ from xml.etree import ElementTree
 
 import pytest
 
-from abtest.case import Case
+from abtest.commands.backends.results import Speedups
+from abtest.commands.backends.steps import too_little_timed
+from abtest.commands.nightly.exports import write_night
+from abtest.commands.nightly.state import Night, State
 from abtest.engine.unpaired import assess_unpaired
-from abtest.nights import Night, State
+from abtest.model.case import Case
+from abtest.model.results import Rules
 from abtest.options import Options
 from abtest.report.exports import as_csv
 from abtest.report.html.run_page import as_html
 from abtest.report.junit import as_junit
 from abtest.report.markdown import as_markdown
-from abtest.report.night_exports import write_night
 from abtest.report.terminal import TextReport
-from abtest.results import Rules
-from abtest.runner.backends import too_little_timed
-from abtest.speedups import Speedups
 from tests.fake import Truth, alike, run_fake
 from tests.made_up import case_result, reading, result_of, several
 

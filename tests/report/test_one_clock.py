@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import pytest
 
-from abtest.case import Case
+from abtest.model.case import Case
+from abtest.model.results import CaseResult, clock_behind
 from abtest.report.exports import as_csv
 from abtest.report.html.case_data import case_data
 from abtest.report.junit import as_junit
 from abtest.report.markdown import as_markdown
 from abtest.report.terminal import full_text
-from abtest.results import CaseResult, clock_behind
 from tests.made_up import reading, result_of
 
 CASE = Case("op", "", "pass", device="cuda", flops=4e9, bytes=4e6)

@@ -9,10 +9,10 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import abtest
+from abtest.commands.nightly.history import page as history_page
+from abtest.model.results import ModelTotal, OpShare
 from abtest.report import formats
-from abtest.report.html import history_page
 from abtest.report.html.run_page import as_html
-from abtest.results import ModelTotal, OpShare
 from benchmarks.simulated_nights import write_history
 from tests.fake import Truth, alike, run_fake
 from tests.report import runs

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from abtest.case import Case
+from abtest.model.case import Case
 from abtest.options import Options
 from abtest.report import formats
 from abtest.report.exports import as_csv, as_json

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 from jsonschema import validate
 
+from abtest.model.results import ModelTotal
 from abtest.report.trackers import as_bencher, as_github_benchmark, as_pytorch_benchmark
-from abtest.results import ModelTotal
 from tests.report import runs
 
 TEXT, NUMBER = {"type": "string"}, {"type": "number"}

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from abtest import AbtestError, load
-from abtest.case import Case
-from abtest.records import Replicate, Timing
+from abtest.model.case import Case
+from abtest.model.records import Replicate, Timing
 from abtest.store.pickle_writer import measurements_pickle
 
 

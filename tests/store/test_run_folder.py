@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from abtest import AbtestError, bisect, load
-from abtest.records import Skip
+from abtest.model.records import Skip
 from abtest.store.run_folder import RunFolder
 
 

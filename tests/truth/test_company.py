@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from abtest.records import Replicate
+from abtest.model.records import Replicate
 from abtest.store.run_folder import RunFolder
 from tests.conftest import abtest
 

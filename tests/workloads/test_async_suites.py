@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from abtest import api
-from abtest.case import Case
+from abtest.model.case import Case
 from abtest.report.reproducer import script_parts
 from tests.conftest import abtest, write_suite
 

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from abtest.case import Case
 from abtest.errors import AbtestError
+from abtest.model.case import Case
 from abtest.options import DEFAULT_OPS, Options
 from abtest.workloads.catalog import built_in, catalog
 from abtest.workloads.pick import pick_workloads

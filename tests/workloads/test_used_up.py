@@ -2,7 +2,7 @@
 
 import pytest
 
-from abtest.case import Case
+from abtest.model.case import Case
 from abtest.worker.mutation import InputWatch
 from abtest.worker.program import Program
 

@@ -13,18 +13,18 @@ if TYPE_CHECKING:
 _TEMPLATES = Path(__file__).parent / "templates"
 
 
-def render(template: str, **values: Any) -> str:
-    """Fill in a file of templates/. Text is escaped, and kept on one line unless it is `|e`."""
-    return _environment().get_template(template).render(**values)
+def render(template: str, folder: Path = _TEMPLATES, **values: Any) -> str:
+    """Fill in a file of `folder`. Text is escaped, and kept on one line unless it is `|e`."""
+    return _environment(folder).get_template(template).render(**values)
 
 
 @cache
-def _environment() -> "jinja2.Environment":
+def _environment(folder: Path) -> "jinja2.Environment":
     import jinja2
     from markupsafe import Markup
 
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        loader=jinja2.FileSystemLoader([folder, _TEMPLATES]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from abtest.case import Case
-from abtest.records import SIDES
+from abtest.model.case import Case
+from abtest.model.records import SIDES
+from abtest.model.results import CaseResult, Reading, Result
 from abtest.report import formats, rows
 from abtest.report.reproducer import script_parts
-from abtest.results import CaseResult, Reading, Result
 
 
 class _Texts(dict[str, int]):

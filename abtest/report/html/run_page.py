@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from abtest.findings import Finding
-from abtest.records import SIDES
+from abtest.model.findings import Finding
+from abtest.model.records import SIDES
+from abtest.model.results import Result
 from abtest.report import charts, findings, formats, rows, sections
 from abtest.report.html import render
 from abtest.report.html.case_data import case_data
 from abtest.report.reproducer import reproducer
 from abtest.report.trust import trust_lines
-from abtest.results import Result
 
 _MOST_PANELS = 120
 _VERDICT_ORDER = ("regressed", "failed", "improved", "inconclusive", "unchanged", "skipped")

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from abtest.records import SIDES
+from abtest.model.records import SIDES
+from abtest.model.results import VERDICTS, CaseResult, Result
 from abtest.report import formats, rows, sections
 from abtest.report.findings import finding_lines
 from abtest.report.markdown.fitting import COMMENT_LIMIT, Section, fitted
 from abtest.report.markdown.syntax import bullets, code, escape, table_head, table_row
 from abtest.report.sections import Line
 from abtest.report.trust import trust_lines
-from abtest.results import VERDICTS, CaseResult, Result
 
 MARKER = "<!-- abtest -->"
 """The first line, by which a workflow finds its own comment again."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from abtest.case import TensorSpec
+from abtest.model.case import TensorSpec
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from abtest.case import TensorSpec
+from abtest.model.case import TensorSpec
 from abtest.workloads.recorded.call import mapped
 
 Args = list[Any]

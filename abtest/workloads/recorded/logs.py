@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from abtest.errors import AbtestError
-from abtest.files import read_text
+from abtest.system.files import read_text
 from abtest.workloads.recorded.call import Call, Constant, Device, Unreadable, tensor
 
 _DTYPES = {

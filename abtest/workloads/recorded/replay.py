@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from abtest.case import HELPERS, WITH_INDICES, Case, Check, TensorSpec
 from abtest.errors import AbtestError, suggestion
-from abtest.values import as_code
+from abtest.model.case import HELPERS, WITH_INDICES, Case, Check, TensorSpec
+from abtest.options.values import as_code
 from abtest.workloads.recorded.call import Call, Constant, Device, mapped
 from abtest.workloads.recorded.contents import flops_of, with_contents
 from abtest.workloads.recorded.logs import read_log

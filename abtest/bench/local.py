@@ -1,0 +1,137 @@
+"""The bench on this machine's own cores and GPUs."""
+
+import importlib
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+
+from abtest.bench.interface import Bench, Profile, phases
+from abtest.bench.profiles import Profiler
+from abtest.bench.sharing import Sharing
+from abtest.bench.sides import executor_for
+from abtest.engine.rotation import Parents
+from abtest.environments import managed
+from abtest.environments.fingerprint import Fingerprint, compare_sides
+from abtest.errors import AbtestError, Stopped
+from abtest.lanes import cpus, thread_variables
+from abtest.lanes.interface import WorkerFault
+from abtest.lanes.local import LocalExecutor
+from abtest.lanes.parents import START_TIMEOUT_S
+from abtest.lanes.placement import Place, Placement
+from abtest.lanes.worker_process import WorkerProcess
+from abtest.model.case import Case
+from abtest.model.records import NEW, REF, SIDES
+from abtest.model.results import Difference
+from abtest.run.plan import RunPlan
+from abtest.stats.stopping import PARENTS
+from abtest.system.listener import Listener
+from abtest.workloads.workload import leading_imports, top_level_imports
+
+
+class LocalBench(Bench):
+    executor: LocalExecutor
+
+    def __init__(self, job: RunPlan, listener: Listener) -> None:
+        super().__init__(job, listener)
+        self.fingerprints: dict[str, Fingerprint] = {}
+        self._parents, self._sharing = Parents(), Sharing(self.warn)
+        preload = _modules(job.cases, leading_imports) if cpus.CAN_FORK_AFTER_IMPORTS else []
+        with ExitStack() as stack:
+            stack.callback(self._sharing.release)
+            for environment in job.sides.environments.values():
+                stack.enter_context(managed.in_use(environment.prefix))
+            self.executor = stack.enter_context(executor_for(job.sides, preload))
+            self._held = stack.pop_all()
+
+    def __exit__(self, *exception: object) -> None:
+        self._held.close()
+
+    def start(self, parent: int = 0) -> None:
+        self.listener.status("Starting both sides")
+        for caveat in cpus.system_caveats():
+            self.warn(caveat)
+        job, began = self.job, time.monotonic()
+        placement = self._sharing.place(job.hardware, phases(job.cases)[0])
+        places = _first_places(placement)
+        # Until the lanes begin, every core is free for as many parents as fit.
+        cores = sorted({*placement.spare_cpus, *(c for p in placement.places for c in p.cpus)})
+        at_once = min(PARENTS, max(1, len(cores) // (2 * len(places))))
+        for place in places:
+            self.executor.start_parents(place, range(parent, parent + at_once), cores)
+        importlib.import_module("scipy.special")  # Now, not in a lane that should be timing.
+        statements = dict.fromkeys(case.source for case in job.cases)
+        names = [m for statement in statements for m in top_level_imports(statement)]
+        modules = list(dict.fromkeys([*_modules(job.cases, top_level_imports), *names]))
+        for side, environment in job.sides.environments.items():
+            request = {"modules": modules, "cuda": places[0].gpu is not None}
+            try:
+                seen = self.executor.ask(
+                    places[0], parent, side, START_TIMEOUT_S, "describe", **request
+                )
+            except WorkerFault as fault:
+                raise AbtestError(f"Cannot inspect {environment.name}: {fault}") from fault
+            self.fingerprints[side] = Fingerprint(environment, seen, job.sides.variables(side))
+            self.descriptions[side] = self.fingerprints[side].description
+        import_s = self.executor.import_s(places[0], parent)
+        self._parents = Parents(parent, time.monotonic() - began, import_s)
+
+    def differences(self) -> tuple[list[Difference], list[str]]:
+        return compare_sides(self.fingerprints[REF], self.fingerprints[NEW], self.job.sides.paths)
+
+    def open_lanes(self, cases: Sequence[Case]) -> Parents:
+        self.placement = placement = self._sharing.place(self.job.hardware, cases)
+        self.executor.open_lanes(placement)
+        if place := placement.first("cpu"):
+            self._warn_of_thread_counts(len(place.cpus))
+        places = _first_places(placement)
+        first = max([self._parents.first, *(self.executor.pool(p).first_number for p in places)])
+        for place in places if placement.spare_cpus else ():
+            # The one that a lane needs next comes last: rather than wait, the lane starts it.
+            numbers = [*range(first + 2, first + PARENTS), first + 1]
+            self.executor.start_parents(place, numbers, placement.spare_cpus)
+        return replace(self._parents, first=first)
+
+    def _warn_of_thread_counts(self, cores: int) -> None:
+        for side in SIDES:
+            inherited, own = self.executor.inherited_variables(side), self.job.sides.variables(side)
+            for warning in thread_variables.clashes(inherited, own, cores):
+                self.warn(warning)
+
+    def check(self) -> None:
+        self._sharing.look()
+        for side in SIDES:
+            if path := self.fingerprints[side].changed():
+                raise Stopped(
+                    f"the {side} side changed during the run ({path}), so its numbers cannot be "
+                    "trusted. `abtest env snapshot` freezes an environment."
+                )
+
+    def change_parents(self) -> None:
+        self._parents = replace(self._parents, first=self.executor.retire_all())
+
+    @contextmanager
+    def profiler(self) -> Iterator[Profile]:
+        with Profiler(self._workers_for) as profiler:
+            yield profiler.gains
+
+    def forker(self, cases: Sequence[Case]) -> Callable[[str, Sequence[int]], WorkerProcess]:
+        """Makes a side's worker on the given cores, for work that is not timed by a lane."""
+        parent, place = self.open_lanes(cases).first, self.placement.places[0]
+        timeout = self.job.options.timeout
+        return lambda side, cores: self.executor.fork(place, parent, side, cores, timeout)
+
+    @contextmanager
+    def _workers_for(self, case: Case) -> Iterator[dict[str, WorkerProcess]]:
+        fork, cores = self.forker([case]), self.placement.places[0].cpus
+        with ExitStack() as stack:
+            yield {side: stack.enter_context(closing(fork(side, cores))) for side in SIDES}
+
+
+def _first_places(placement: Placement) -> list[Place]:
+    return [place for device in ("cuda", "cpu") if (place := placement.first(device))]
+
+
+def _modules(cases: Sequence[Case], find: Callable[[str], Iterable[str]]) -> list[str]:
+    sources = dict.fromkeys((case.requires, case.setup) for case in cases)
+    return list(dict.fromkeys(m for requires, setup in sources for m in (*requires, *find(setup))))

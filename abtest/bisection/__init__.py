@@ -1,0 +1,1 @@
+"""Find the versions at which something got slower: what `bisect` and `nightly` share."""

@@ -1,0 +1,64 @@
+"""Find every step in a line of versions at which something got slower."""
+
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+from abtest.bisection.results import Culprit
+from abtest.model.ranking import regressed, suspects
+from abtest.model.results import CaseResult, Rules
+
+
+class Unusable(Exception):
+    """The newer version cannot be built, or cannot run the cases."""
+
+
+class Comparer(Protocol):
+    def __call__(
+        self, old: str, new: str, case_ids: Sequence[str], confirming: bool = False
+    ) -> Sequence[CaseResult]:
+        """One paired comparison, with as many samples as it is worth. May raise Unusable."""
+
+
+class Bisection:
+    def __init__(self, compare: Comparer, rules: Rules, skipped: dict[str, str]) -> None:
+        """Adds each version that it passes over to `skipped`, with the reason."""
+        self._compare, self._rules, self.skipped = compare, rules, skipped
+
+    def search(self, line: Sequence[str], ends: Sequence[CaseResult]) -> Iterator[Culprit]:
+        """`ends` compares the first version with the last. Both halves are always measured."""
+        if not (open_cases := suspects(ends, self._rules)):
+            return
+        ids = [result.case.id for result in open_cases]
+        # From the middle outwards, in growing steps, since broken commits come in runs.
+        middle = (len(line) - 1) // 2
+        inner = sorted(range(1, len(line) - 1), key=lambda n: _detour(n - middle))
+        for place in (n for n in inner if line[n] not in self.skipped):
+            try:
+                before = self._compare(line[0], line[place], ids)
+                after = self._compare(line[place], line[-1], ids)
+            except Unusable as why:
+                self.skipped[line[place]] = str(why)
+                continue
+            steps = [*self.search(line[: place + 1], before), *self.search(line[place:], after)]
+            yield from steps
+            explained = {result.case.id for step in steps for result in step.cases}
+            left = [result for result in open_cases if result.case.id not in explained]
+            if crept := regressed(left):
+                yield Culprit("gradual", line[0], line[1:], crept)
+            if may_have_crept := [result for result in left if result.looks_slower]:
+                yield Culprit("unclear", line[0], line[1:], may_have_crept)
+            return
+        # Afresh, since the comparison that led here was picked for looking slow.
+        try:
+            confirmed = self._compare(line[0], line[-1], ids, confirming=True)
+        except Unusable:
+            yield Culprit("unclear", line[0], line[1:], open_cases)
+            return
+        if slower := regressed(confirmed):
+            yield Culprit("culprit", line[0], line[1:], slower)
+        elif unclear := suspects(confirmed, self._rules):
+            yield Culprit("unclear", line[0], line[1:], unclear)
+
+
+def _detour(offset: int) -> tuple[bool, int]:
+    return bool(abs(offset) & abs(offset) - 1), abs(offset)

@@ -1,0 +1,1 @@
+"""One folder for each command. Commands do not import each other."""

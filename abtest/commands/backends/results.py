@@ -1,0 +1,111 @@
+"""What `backends` concludes."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from abtest.model.results import JSON_SCHEMA, Result, strict_json
+
+if TYPE_CHECKING:
+    import pandas
+
+Status = Literal["timed", "wrong", "failed", "skipped", "unreached"]
+
+
+@dataclass(frozen=True)
+class Speedup:
+    """One model under one backend, against eager in the same environment."""
+
+    key: str
+    """Of the model, the backend, the environment and the hardware."""
+    model: str
+    parameters: str
+    backend: str
+    device: str
+    threads: int
+    environment: str
+    environment_name: str
+    hardware: str
+    measured_at: float
+    status: Status
+    reason: str | None = None
+    speedup: float | None = None
+    ci: Sequence[float] = ()
+    eager_s: float | None = None
+    seconds: float | None = None
+    compile_s: float | None = None
+    outputs: str = "unchecked"
+    caveats: Sequence[str] = ()
+    cached: bool = False
+
+    @property
+    def setting(self) -> tuple[str, str, str, int]:
+        """Only results that agree in this may be compared or added up."""
+        return self.environment, self.hardware, self.device, self.threads
+
+
+@dataclass(frozen=True)
+class Speedups:
+    results: Sequence[Speedup]
+    shortfalls: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    comparison: Result | None = None
+    """With two environments: each backend on ref against itself on new."""
+    broke: Sequence[Speedup] = ()
+    """Those that ran right on ref, and do not on new."""
+    only_stats: bool = False
+    interrupted: bool = False
+
+    @property
+    def conclusion(self) -> tuple[int, str]:
+        """The exit code, and the reason for it."""
+        statuses = [result.status for result in self.results]
+        if self.interrupted:
+            return 130, "Interrupted: this is what was known."
+        if self.only_stats:
+            return 0, ""
+        if self.broke:
+            return 1, f"Right on ref only: {_names(self.broke)}."
+        if self.comparison and self.comparison.exit_code:
+            return self.comparison.conclusion
+        if "wrong" in statuses and not self.comparison:
+            return 1, f"Wrong outputs: {_names(r for r in self.results if r.status == 'wrong')}."
+        if "timed" not in statuses:
+            return 2, "Nothing could be measured."
+        if missing := [r for r in self.results if r.status not in ("timed", "skipped")]:
+            return 3, f"The answer is incomplete: {_names(missing)} could not always be timed."
+        if self.shortfalls:
+            return 3, "The answer is incomplete: see the top of the report."
+        return 0, "No backend regressed." if self.comparison else ""
+
+    @property
+    def exit_code(self) -> int:
+        return self.conclusion[0]
+
+    def rows(self) -> list[dict[str, Any]]:
+        return [_row(vars(result)) for result in self.results]
+
+    def to_dataframe(self) -> "pandas.DataFrame":
+        import pandas
+
+        return pandas.DataFrame(self.rows())
+
+    def to_json(self) -> dict[str, Any]:
+        data = {
+            "schema": JSON_SCHEMA,
+            "exit_code": self.exit_code,
+            "warnings": [*self.shortfalls, *self.notes],
+            "speedups": [vars(result) for result in self.results],
+            "comparison": self.comparison and self.comparison.to_json(),
+        }
+        return dict(strict_json(data))
+
+
+def _names(results: Iterable[Speedup]) -> str:
+    return ", ".join(dict.fromkeys(result.backend for result in results))
+
+
+def _row(fields: Mapping[str, Any]) -> dict[str, Any]:
+    low, high = fields["ci"] or (None, None)
+    flat = {"ci_low": low, "ci_high": high, "caveats": "; ".join(fields["caveats"])}
+    return {name: value for name, value in fields.items() if name != "ci"} | flat

@@ -1,0 +1,41 @@
+"""The exports of a night, and of the history."""
+
+from dataclasses import replace
+
+from abtest.commands.nightly.history.page import as_html
+from abtest.commands.nightly.history.trends import History
+from abtest.commands.nightly.report import night_lines
+from abtest.commands.nightly.state import Night
+from abtest.options import Options
+from abtest.report import exports
+from abtest.report.data_exports import write_data
+from abtest.report.markdown import COMMENT_LIMIT, Section, as_markdown, bullets, fitted
+from abtest.report.markdown.run_report import heading
+
+
+def write_night(night: Night, options: Options) -> None:
+    """JSON and Markdown tell of the night. The others are of the comparison with the baseline."""
+    write_data(night, options)
+    if options.markdown:
+        exports.write_target("markdown", options.markdown, _as_markdown(night))
+    if run := night.drift or night.step:
+        # The comparison alone may pass on a night that does not.
+        run = replace(run, shortfalls=[*run.shortfalls, *night.gaps])
+        exports.write_targets(run, options.without(("json", "markdown")))
+
+
+def _as_markdown(night: Night) -> str:
+    items = Section("", list(bullets(night_lines(night))))
+    summary = fitted(heading(night.exit_code, "abtest nightly"), [items], "", COMMENT_LIMIT // 4)
+    announced = any(alert.kind == "regression" for alert in night.alerts)
+    crept = announced and night.drift and not (night.step and night.step.exit_code == 1)
+    if not (run := night.drift if crept else night.step or night.drift):
+        return summary
+    subject = f"Against the {'previous night' if run is night.step else 'baseline'}"
+    return f"{summary}\n{as_markdown(run, COMMENT_LIMIT - len(summary.encode()) - 1, subject)}"
+
+
+def write_history(history: History, options: Options) -> None:
+    write_data(history, options)
+    if options.html:
+        exports.write_target("html", options.html, as_html(history))

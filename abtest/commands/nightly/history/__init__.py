@@ -1,0 +1,1 @@
+"""`abtest history`: what the nights have stored, as trends."""

@@ -1,0 +1,133 @@
+"""A night's comparisons, each an ordinary run, and the folders that they leave."""
+
+import math
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from abtest.commands.nightly.environments import NightEnvironments
+from abtest.commands.nightly.state import Regression, State, Version
+from abtest.errors import EnvironmentNotMade
+from abtest.model.case import Case
+from abtest.model.records import NEW, REF
+from abtest.model.results import CaseResult, Result
+from abtest.options import EXPORTS, NIGHTLY_GROUP, Options, flags_in
+from abtest.run.comparison import finished, run_job
+from abtest.run.plan import RunPlan, new_job
+from abtest.store.run_folder import MANIFEST, RunFolder
+from abtest.system.home import home
+from abtest.system.listener import Listener, Step
+from abtest.workloads.matching import matcher
+
+_NOT_FOR_RUNS = (*flags_in(NIGHTLY_GROUP), *EXPORTS, "out")
+_SEEDS_APART = 1_000_003
+
+
+class Broken(Exception):
+    """Tonight's version cannot be built or installed."""
+
+
+class NightRuns:
+    def __init__(
+        self, options: Options, state: State, tonight: Version, listener: Listener
+    ) -> None:
+        self._given, self._tonight, self._listener = options, tonight, listener
+        self.options = options.without(_NOT_FOR_RUNS)
+        self.folder = runs_folder(options, state) / f"night-{tonight.night:05}"
+        self.core: list[Case] = []
+        self.unavailable: dict[Version, str] = {}
+        self._environments = NightEnvironments(state, listener)
+        self._done: list[tuple[Version, Version, Result]] = []
+        self._count = 0
+        shutil.rmtree(self.folder, ignore_errors=True)  # Left by a try that was cut short.
+
+    def whole(self, old: Version, name: str) -> Result | None:
+        """The core and tonight's new cases. None if `old` cannot be had."""
+        if not (job := self._job(old, self._tonight, name, self.options)):
+            return None
+        self.core = list({case.id: case for case in (*self.core, *job.cases)}.values())
+        explored = _explored(job, self._given.explore, self._tonight.night)
+        cases = list({case.id: case for case in (*job.cases, *explored)}.values())
+        return self._run(replace(job, cases=cases), old, self._tonight)
+
+    def again(self, old: Version, new: Version, cases: Sequence[Case]) -> Sequence[CaseResult]:
+        self._count += 1
+        options = self.options.changed(findings=False)
+        try:
+            job = self._job(old, new, f"again-{self._count}", options)
+        except Broken as error:  # It was built a moment ago, so it is the pair that fails.
+            job, self.unavailable[old] = None, str(error)
+        if not job:
+            return ()
+        usable = [case for case in cases if case.device in job.hardware.devices]
+        return self._run(replace(job, cases=usable, spaces=None), old, new).cases if usable else ()
+
+    def _job(self, old: Version, new: Version, name: str, options: Options) -> RunPlan | None:
+        if self.unavailable.keys() & {old, new}:
+            return None
+        pair, environments = {REF: old, NEW: new}, self._environments
+        try:
+            own = environments.options_for(pair, options).changed(out=self.folder / name)
+            job = new_job(own, self._step(old, new))
+        except EnvironmentNotMade as error:
+            blamed = environments.to_blame(error, pair, options)
+            if blamed.spec == self._tonight.spec:
+                raise Broken(str(error)) from error
+            if not environments.fall_back(blamed):
+                self.unavailable[blamed] = str(error)
+            return self._job(old, new, name, options)
+        assert job
+        for side, version in pair.items():
+            environments.claim(version.spec, job.sides.environments[side].prefix)
+        return job
+
+    def _step(self, old: Version, new: Version) -> Listener:
+        return Step(self._listener, f"Comparing {old.name} with {new.name}")
+
+    def _run(self, job: RunPlan, old: Version, new: Version) -> Result:
+        self._done.append((old, new, result := finished(run_job(job, self._step(old, new)))))
+        return result
+
+    def can_build(self, regression: Regression) -> bool:
+        """Both of its ends, and so perhaps what lies between."""
+        return not any(map(self._environments.stands_in, (regression.good, regression.bad)))
+
+    def that_showed(self, regression: Regression) -> Path:
+        """The folder of the run that confirmed it."""
+        ends, first = (regression.good, regression.bad), regression.cases[0].id
+        runs = [run for old, new, run in self._done if (old, new) == ends]
+        folder = [run.folder for run in runs if any(c.case.id == first for c in run.cases)][-1]
+        assert folder
+        return folder
+
+    def claim_steps(self, folder: Path) -> None:
+        """The environments of a bisection."""
+        for manifest in folder.glob(f"steps/*/{MANIFEST}"):
+            for about in RunFolder(manifest.parent).manifest().environments.values():
+                self._environments.claim(about["name"], Path(about["prefix"]))
+
+
+def _explored(job: RunPlan, share: float, night: int) -> Iterator[Case]:
+    """For each space that the core only samples, cases from this night's own seed."""
+    keep = matcher(job.options.keyword) if job.options.keyword else lambda case: True
+    for space in job.spaces or () if share else ():
+        if space.workload.params and not space.runs_in_full:
+            count = math.ceil(len(space.cases()) * share / (1 - share))
+            seed = space.draw.seed + _SEEDS_APART * night
+            drawn = replace(space, draw=replace(space.draw, seed=seed)).drawn(count)
+            yield from filter(keep, (case for case, _ in drawn))
+
+
+def runs_folder(options: Options, state: State) -> Path:
+    return (options.out or home() / "nights" / state.key).absolute()
+
+
+def prune(options: Options, state: State) -> None:
+    """The environments that no later night needs, and old run folders."""
+    NightEnvironments(state, Listener()).prune()
+    kept = {f"night-{each.night:05}" for each in state.with_status("open")}
+    folders = sorted(runs_folder(options, state).glob("night-" + "[0-9]" * 5))
+    for folder in folders[: -options.keep_nights]:
+        if folder.name not in kept:
+            shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,247 @@
+"""`nightly`: refresh, compare, decide, record, and tell."""
+
+import contextlib
+import os
+import time
+from dataclasses import replace
+
+from abtest.bench.hardware import machine_name
+from abtest.commands.nightly import report as wording
+from abtest.commands.nightly import webhook
+from abtest.commands.nightly.culprits import culprit_alerts
+from abtest.commands.nightly.history.steps import state_folder
+from abtest.commands.nightly.runs import Broken, NightRuns, prune
+from abtest.commands.nightly.state import Alert, AlertKind, Night, Regression, State, Version
+from abtest.commands.nightly.storage import Measured, StateFolder, StoredCase
+from abtest.commands.nightly.tracking import check_trackable, pinned, project_of, scheme_of
+from abtest.commands.nightly.watch import Watch
+from abtest.environments import cleanup
+from abtest.errors import AbtestError
+from abtest.model.conclusion import gaps_of
+from abtest.model.results import Result
+from abtest.options import Options, read_value
+from abtest.report import exports, formats
+from abtest.run.conclude import rules_of
+from abtest.store.run_folder import held
+from abtest.system.listener import Listener
+from abtest.system.privacy import scrubbed, secrets_in
+from abtest.workloads.selection import select
+
+
+def nightly(options: Options, listener: Listener) -> Night:
+    if not options.track:
+        raise AbtestError('Say what to follow: track = "git:main" under [nightly], or --track.')
+    if options.explore >= 1:
+        raise AbtestError("--explore must be below 1, or there would be no core.")
+    check_trackable(options.track)
+    select(options)  # A mistake in the config must not wait for a new build to show.
+    exports.check_targets(options)
+    if not options.webhook and (address := os.environ.get("ABTEST_WEBHOOK", "").strip()):
+        options = replace(options, webhook=read_value("webhook", address))
+    folder = state_folder(options)
+    with held(folder.path, create=True):
+        folder.create()
+        return _Tonight(options, folder, listener).run()
+
+
+class _Tonight:
+    def __init__(self, options: Options, folder: StateFolder, listener: Listener) -> None:
+        self._options, self._folder, self._listener = options, folder, listener
+        self._state = folder.state()
+        self._night = Night(self._state)
+        self._secrets = secrets_in(os.environ, options.ref_var, options.new_var)
+
+    def run(self) -> Night:
+        state, night = self._state, self._night
+        self._check_project()
+        try:
+            runs, opened = self._record()
+        except AbtestError as error:
+            with contextlib.suppress(AbtestError):  # The state itself may be what failed.
+                _Tonight(self._options, self._folder, self._listener).tell_of_failure(error)
+            raise
+        try:
+            self._deliver()
+            if runs and opened and self._options.bisect:
+                self._bisect(runs, opened)
+            prune(self._options, state)
+        except KeyboardInterrupt:  # No later run would report this night's alerts.
+            night.gaps.append("It was interrupted after the night had been recorded.")
+        self._listener.concluding()
+        if state.outbox:
+            night.gaps.append(f"{formats.counted(len(state.outbox), 'alert')} not posted yet.")
+        return night
+
+    def _check_project(self) -> None:
+        options, state = self._options, self._state
+        assert options.track
+        was, now = state.project, project_of(options.track, options)
+        # A state folder that the user names may travel from checkout to checkout.
+        moved = options.state and scheme_of(was) == scheme_of(now) == "git"
+        if state.previous and was not in ("", now) and not moved:
+            raise AbtestError(
+                f"{self._folder.path} holds the nights of {was}, not of {now}. "
+                "Give each job its own --state."
+            )
+        state.project = now
+
+    def _record(self) -> tuple[NightRuns | None, list[Regression]]:
+        """Tonight's runs, and the regressions that they opened."""
+        if version := self._refresh():
+            self._pin_baseline()
+            runs = NightRuns(self._options, self._state, version, self._listener)
+            try:
+                return runs, self._measure(runs, version)
+            except Broken as error:
+                self._note_broken(version, str(error))
+        self._folder.save(self._state)
+        return None, []
+
+    def tell_of_failure(self, error: AbtestError) -> None:
+        """Once there is a history, since somebody watches the first night."""
+        if self._state.previous:
+            self._lasting("failed", "", f"The nightly job cannot run. {error}")
+            self._deliver()  # First, since a full disk may not take the state.
+            self._folder.save(self._state)
+
+    def _alert(self, kind: AlertKind, text: str, regression: int | None = None) -> None:
+        alert = Alert(kind, scrubbed(text, self._secrets), regression)
+        self._night.alerts.append(alert)
+        self._state.outbox += [alert] if self._options.webhook else []
+
+    def _lasting(self, kind: AlertKind, key: str, text: str) -> None:
+        """An alert on the first night, and a gap on every night."""
+        self._night.gaps.append(scrubbed(text.partition("\n")[0], self._secrets))
+        if f"{kind} {key}" not in self._state.troubles_told:
+            self._state.troubles_told.append(f"{kind} {key}")
+            self._alert(kind, text)
+
+    def _refresh(self) -> Version | None:
+        """None if there is nothing new."""
+        options, state = self._options, self._state
+        assert options.track
+        self._listener.status(f"Looking for a new build of {options.track}")
+        try:
+            spec, title = pinned(options.track, options.new_index, options, self._listener)
+        except AbtestError as error:
+            if not state.previous:
+                raise
+            self._lasting("unavailable", "track", f"Cannot refresh {options.track}. {error}")
+            return None
+        state.troubles_told = [key for key in state.troubles_told if key != "unavailable track"]
+        if not (state.previous and spec == state.previous.spec):
+            return Version(spec, state.nights + 1, title)
+        if mended := [key for key in state.troubles_told if key.startswith("broken")]:
+            state.troubles_told = [key for key in state.troubles_told if key not in mended]
+            self._alert("resumed", f"The broken build is withdrawn, for {state.previous.name}.")
+        state.idle_nights += 1
+        if state.idle_nights >= options.stale_nights:
+            nights = formats.counted(state.idle_nights, "night")
+            text = (
+                f"No new build of {options.track} for {nights}: it is still {state.previous.name}."
+            )
+            self._lasting("stale", "", text)
+        return None
+
+    def _pin_baseline(self) -> None:
+        options, state = self._options, self._state
+        if options.baseline and options.baseline != state.configured_baseline:
+            spec, title = pinned(options.baseline, options.ref_index, options, self._listener)
+            if not state.baseline or spec != state.baseline.spec:
+                state.rebaseline(Version(spec, 0, title))
+        state.configured_baseline = options.baseline
+
+    def _note_broken(self, version: Version, reason: str) -> None:
+        self._night.version = version
+        self._lasting("broken", version.spec, f"{version.name} does not build. {reason}")
+        if scheme_of(version.spec) == "git":
+            cleanup.remove_failed_build(version.spec.removeprefix("git:"))
+
+    def _measure(self, runs: NightRuns, version: Version) -> list[Regression]:
+        state, night = self._state, self._night
+        # On the first night it meets itself, which shows that the cases run here.
+        baseline = state.baseline or version
+        night.step = runs.whole(state.previous, "previous") if state.previous else None
+        same = state.previous and state.previous.spec == baseline.spec
+        night.drift = night.step if same else runs.whole(baseline, "baseline")
+        night.version, night.folder = version, runs.folder
+        step, drift = (run.cases if run else () for run in (night.step, night.drift))
+        some = night.drift or night.step
+        machine = machine_name(some.machine) if some else ""
+        watch = Watch(state, version, machine, rules_of(self._options), runs.again)
+        watch.review(step, drift)
+        self._tell(watch, runs, version)
+        state.baseline, state.previous = baseline, version
+        state.nights, state.idle_nights = version.night, 0
+        about = {
+            "number": version.night,
+            "time": time.strftime("%Y-%m-%dT%H:%M:%S%z"),
+            "version": version.spec,
+            "title": version.title,
+            "baseline": baseline.spec,
+            "machine": machine,
+        }
+        cases = [StoredCase(c.id, c.workload, c.device, formats.parameters(c)) for c in runs.core]
+        by_id = ({result.case.id: result for result in results} for results in (step, drift))
+        self._folder.save(state, Measured(about, cases, *by_id) if some else None)
+        return watch.opened
+
+    def _tell(self, watch: Watch, runs: NightRuns, version: Version) -> None:
+        state, night = self._state, self._night
+        if any(key.startswith(("broken", "stale", "failed")) for key in state.troubles_told):
+            self._alert("resumed", f"There is a working new build again: {version.name}.")
+        lacking = {f"unavailable {each.spec}" for each in runs.unavailable}
+        state.troubles_told = [key for key in state.troubles_told if key in lacking]
+        for old, reason in runs.unavailable.items():
+            hint = " `abtest history rebaseline` moves on." * (old == state.baseline)
+            text = f"{old.name} can no longer be built, and is left out.{hint} {reason}"
+            self._lasting("unavailable", old.spec, text)
+        for regression in watch.fixed:
+            self._alert("recovery", wording.recovery(regression, version), regression.number)
+        for regression in watch.opened:
+            text = wording.announcement(regression, [night.step, night.drift])
+            self._alert("regression", text, regression.number)
+        if watch.unsettled:
+            night.gaps.append(wording.unsettled([*watch.unsettled.values()]))
+        for name, run in {"previous night": night.step, "baseline": night.drift}.items():
+            if why := run and _gap(run, state):
+                night.gaps.append(f"Against the {name}: {why}")
+        if state.baseline:  # Or the first night would be told that its sides are the same.
+            runs_made = (run for run in (night.step, night.drift) if run)
+            night.notes += dict.fromkeys(warning for run in runs_made for warning in run.warnings)
+
+    def _deliver(self) -> None:
+        options, state = self._options, self._state
+        if not (state.outbox and options.webhook):
+            return
+        self._listener.status("Posting the alerts")
+        if why := webhook.post(options.webhook, state.outbox, options.label):
+            self._night.notes.append(f"The webhook failed ({why}). The next run tries again.")
+        else:
+            state.outbox.clear()
+            self._folder.save(state)
+
+    def _bisect(self, runs: NightRuns, opened: list[Regression]) -> None:
+        """After the alerts are out, since it may take hours."""
+        seen = [Version(night.version, night.number) for night in self._folder.read()[1]]
+        for regression, text in culprit_alerts(runs, opened, seen, self._listener):
+            self._alert("culprit", text, regression.number)
+            self._folder.save(self._state)
+        self._deliver()
+
+
+def _gap(run: Result, state: State) -> str | None:
+    """Why a run is incomplete, leaving aside what an alert or a second look stands for."""
+    if not any(case.reading for case in run.cases):
+        reason = next((case.reason for case in run.cases if case.reason), "")
+        return f"nothing could be measured: {reason}"
+    failing = {r.workload for r in state.with_status("open", "accepted") if r.trouble == "fails"}
+    rest = [
+        result
+        for result in run.cases
+        if len(result.failed_sides) != 1
+        if not (result.failed_sides and result.case.workload in failing)
+    ]
+    why = gaps_of(replace(run, cases=rest)).replace("the top of the", "its")
+    failed = next((f" {r.case.workload}: {r.reason}" for r in rest if r.failed_sides), "")
+    return f"{why}.{failed}" if why else None

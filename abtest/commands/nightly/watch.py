@@ -1,0 +1,303 @@
+"""One night's decisions: which regressions are new, and which are over. See docs/nightly.md."""
+
+import math
+import time
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Protocol
+
+from abtest.commands.nightly.state import Regression, State, Suspect, Trouble, Version
+from abtest.model.case import Case
+from abtest.model.ranking import is_cleared, slowest_first
+from abtest.model.records import NEW, REF
+from abtest.model.results import CaseResult, Rules
+
+_TRIES = 3
+_MOST_CASES_KEPT = 200
+_FAULTS: dict[Trouble, str] = {
+    "fails": "failed on the new side only",
+    "outputs": "gave different outputs",
+    "slower": "regressed",
+}
+
+IsNews = Callable[[Case, Trouble], bool]
+
+
+class Comparer(Protocol):
+    def __call__(self, old: Version, new: Version, cases: Sequence[Case]) -> Sequence[CaseResult]:
+        """On fresh samples. Nothing, if one of the versions cannot be had."""
+
+
+def troubles_of(result: CaseResult) -> list[Trouble]:
+    """Each is a regression of its own, so that accepting one does not accept another."""
+    faults = result.faults
+    return [trouble for trouble, fault in _FAULTS.items() if faults[fault]]
+
+
+class Watch:
+    """Changes `state`, and notes what it opened and what it closed."""
+
+    def __init__(
+        self, state: State, tonight: Version, machine: str, rules: Rules, compare: Comparer
+    ) -> None:
+        self._state, self._tonight, self._machine = state, tonight, machine
+        self._rules, self._compare = rules, compare
+        self.opened: list[Regression] = []
+        self.fixed: list[Regression] = []
+        self.unsettled: dict[str, Case] = {}
+        """By id, the cases that looked worse and that measuring again left open."""
+        self._seen_slower: set[tuple[Version | None, Version, str]] = set()
+        """The ends and the case's id, wherever a first look found or suspected a slowdown."""
+        self._right_outputs: set[str] = set()
+        """The cases that give the baseline's, or those from before a regression."""
+
+    def review(self, step: Sequence[CaseResult], drift: Sequence[CaseResult]) -> None:
+        """`step` is against the previous version, and `drift` against the baseline."""
+        state, tonight = self._state, self._tonight
+        self._right_outputs = {result.case.id for result in drift if result.outputs == "match"}
+        self._look_for_recoveries()
+        earlier, state.suspects = state.suspects, []
+        for old, results in ((state.previous, step), (state.baseline, drift)):
+            slower = (result for result in results if "slower" in self._signs(result))
+            self._seen_slower |= {(old, tonight, result.case.id) for result in slower}
+        self._seen_slower |= {(s.good, tonight, case.id) for s in earlier for case in s.cases}
+        if state.previous:
+            self._confirm_step(state.previous, step)
+        for (good, accepted), cases in self._running_again(step).items():
+            review = self._explain_drift if accepted else self._confirm_step
+            review(good, self._compare(good, tonight, cases))
+        for suspect in earlier:
+            self._confirm(suspect.good, tonight, suspect.cases, self._is_untold, suspect.tries)
+        if state.baseline and drift is not step:
+            self._explain_drift(state.baseline, drift)
+        for anchor, cases in self._anchored(step, drift).items():
+            self._explain_drift(anchor, self._compare(anchor, tonight, cases))
+
+    def _signs(self, result: CaseResult) -> set[Trouble]:
+        """What it is worth measuring again for."""
+        if result.allowed or result.verdict == "skipped":
+            return set()
+        signs = set(troubles_of(result))
+        if result.looks_slower:
+            signs.add("slower")
+        return signs | {"outputs"} if result.outputs_in_doubt else signs
+
+    def _confirm_step(self, good: Version, results: Sequence[CaseResult]) -> None:
+        mended = {(r.workload, r.device) for r in self.fixed if r.trouble == "outputs"}
+
+        def is_news(case: Case, trouble: Trouble) -> bool:
+            """Outputs that are right again differ from last night's too."""
+            right = case.id in self._right_outputs or (case.workload, case.device) in mended
+            return trouble != "outputs" or not right
+
+        due = [r.case for r in results if any(is_news(r.case, sign) for sign in self._signs(r))]
+        self._confirm(good, self._tonight, due, is_news)
+
+    def _running_again(self, step: Sequence[CaseResult]) -> dict[tuple[Version, bool], list[Case]]:
+        """A case that failed last night takes its step from the last version that ran it.
+
+        The flag says that the failure was accepted, and so may have ended long ago.
+        """
+        standing = (*self._state.with_status("accepted", "open"), *self.fixed)
+        failures = [each for each in reversed(standing) if each.trouble == "fails"]
+        found: dict[tuple[Version, bool], list[Case]] = {}
+        for case in _cases(result for result in step if result.failed_sides == (REF,)):
+            if last := next((each for each in failures if _holds([each], case)), None):
+                found.setdefault((last.good, last.status == "accepted"), []).append(case)
+        return found
+
+    def _anchored(
+        self, step: Sequence[CaseResult], drift: Sequence[CaseResult]
+    ) -> dict[Version, list[Case]]:
+        """For a case that the baseline cannot run, the first version that could stands in."""
+        state, stepped = self._state, {result.case.id for result in step if result.reading}
+        lacking = _cases(result for result in drift if result.failed_sides == (REF,))
+        if drift:
+            kept = {result.case.id for result in drift if not result.reading}
+            state.anchors = {case_id: v for case_id, v in state.anchors.items() if case_id in kept}
+        by_anchor: dict[Version, list[Case]] = {}
+        for case in lacking:
+            first = state.previous if state.previous and case.id in stepped else self._tonight
+            anchor = state.anchors.setdefault(case.id, first)
+            if anchor not in (state.previous, self._tonight):
+                by_anchor.setdefault(anchor, []).append(case)
+        return by_anchor
+
+    def _is_untold(self, case: Case, trouble: Trouble) -> bool:
+        return not _holds((r for r in self._known(case, trouble) if r.status == "open"), case)
+
+    def _confirm(
+        self,
+        good: Version,
+        bad: Version,
+        cases: Sequence[Case],
+        is_news: IsNews = lambda case, trouble: True,
+        tries: int = 0,
+    ) -> Sequence[CaseResult]:
+        results = self._compare(good, bad, cases) if cases else ()
+        groups: dict[tuple[str, str, Trouble], list[CaseResult]] = {}
+        settled = set()
+        for result in slowest_first(results):
+            case, troubles = result.case, troubles_of(result)
+            for trouble in (each for each in troubles if is_news(case, each)):
+                groups.setdefault((case.workload, case.device, trouble), []).append(result)
+            doubts = self._signs(result) - set(troubles)
+            seen_slower = (good, bad, case.id) in self._seen_slower
+            if seen_slower and not (troubles or is_cleared(result, self._rules)):
+                doubts.add("slower")  # A second look that is too noisy refutes nothing.
+            if not (result.unreached or any(is_news(case, sign) for sign in doubts)):
+                settled.add(case.id)
+        for (workload, device, trouble), own in groups.items():
+            self._open(workload, device, trouble, good, bad, own[:_MOST_CASES_KEPT])
+        # Tomorrow's step will not show these, so they are carried over.
+        left = [case for case in cases if case.id not in settled]
+        self.unsettled |= {case.id: case for case in left}
+        if left and tries + 1 < _TRIES and bad == self._tonight and good != self._state.baseline:
+            self._state.suspects.append(Suspect(good, left, tries + 1))
+        return results
+
+    def _open(
+        self,
+        workload: str,
+        device: str,
+        trouble: Trouble,
+        good: Version,
+        bad: Version,
+        results: Sequence[CaseResult],
+    ) -> None:
+        worst = results[0]
+        regression = Regression(
+            number=len(self._state.regressions) + 1,
+            workload=workload,
+            device=device,
+            trouble=trouble,
+            good=good,
+            bad=bad,
+            cases=_cases(results),
+            deltas=_deltas(results) if trouble == "slower" else {},
+            machine=self._machine,
+            opened=time.strftime("%Y-%m-%d"),
+            night=self._tonight.night,
+            detail={"fails": worst.reason, "outputs": worst.outputs_detail}.get(trouble) or "",
+        )
+        regression.latest_delta = regression.delta
+        self._state.regressions.append(regression)
+        self.opened.append(regression)
+
+    def _explain_drift(self, baseline: Version, results: Sequence[CaseResult]) -> None:
+        """Measure each case over the stretches that no known regression accounts for."""
+        stretches: dict[tuple[Version, Version], dict[tuple[str, Trouble], Case]] = {}
+        for result in results:
+            case = result.case
+            for sign in sorted(s for s in self._signs(result) if self._is_untold(case, s)):
+                for stretch in self._unexplained(baseline, case, sign):
+                    stretches.setdefault(stretch, {})[case.id, sign] = case
+        while stretches:
+            wanted = stretches.pop(ends := next(iter(stretches)))
+            due = {key: case for key, case in wanted.items() if self._is_untold(case, key[1])}
+            cases = [*{case.id: case for case in due.values()}.values()]
+            for result in self._confirm(*ends, cases, _among(due)):
+                if other := self._around_failure(result, baseline, *ends):
+                    for key in (k for k in due if k[0] == result.case.id and k[1] != "fails"):
+                        stretches.setdefault(other, {})[key] = result.case
+        # What is left is another face of a known regression, which now stands for it.
+        doubtful = {case.id for suspect in self._state.suspects for case in suspect.cases}
+        for result in (result for result in results if result.case.id not in doubtful):
+            for trouble in troubles_of(result):
+                known = self._known(result.case, trouble)
+                has_room = known and len(known[-1].cases) < _MOST_CASES_KEPT
+                if has_room and not _holds(known, result.case):
+                    known[-1].cases.append(result.case)
+                    known[-1].deltas |= _deltas([result]) if trouble == "slower" else {}
+
+    def _around_failure(
+        self, result: CaseResult, baseline: Version, good: Version, bad: Version
+    ) -> tuple[Version, Version] | None:
+        """Where an end cannot run the case, the last version that could takes its place."""
+        case, every = result.case, self._state.regressions
+        ran = [r.good for r in every if (r.trouble, r.workload) == ("fails", case.workload)]
+
+        def before(version: Version) -> Version:
+            return max([baseline, *(v for v in ran if v.night < version.night)], key=_night)
+
+        start = before(good) if REF in result.failed_sides else good
+        end = before(bad) if NEW in result.failed_sides and bad != self._tonight else bad
+        return (start, end) if (start, end) != (good, bad) and start.night < end.night else None
+
+    def _known(self, case: Case, trouble: Trouble) -> list[Regression]:
+        kind = (case.workload, case.device, trouble)
+        standing = self._state.with_status("open", "accepted")
+        return [each for each in standing if (each.workload, each.device, each.trouble) == kind]
+
+    def _unexplained(
+        self, baseline: Version, case: Case, trouble: Trouble
+    ) -> Iterator[tuple[Version, Version]]:
+        known = sorted(self._known(case, trouble), key=lambda regression: regression.good.night)
+        own = (each.bad for each in known if _holds([each], case))
+        start = max([baseline, *own], key=_night)
+        # Up to its own last fix, its past holds slowdowns that are gone.
+        fixed = (r for r in self._state.with_status("fixed") if r.trouble == trouble)
+        fixed_on = max((r.fixed_on for r in fixed if _holds([r], case)), default=0)
+        for regression in (each for each in known if each.good.night >= fixed_on):
+            if start.night < regression.good.night:
+                yield start, regression.good
+            start = max(start, regression.bad, key=_night)
+        if start.spec != self._tonight.spec:
+            yield start, self._tonight
+
+    def _look_for_recoveries(self) -> None:
+        by_good: dict[Version, list[Regression]] = {}
+        for regression in self._state.with_status("open"):
+            by_good.setdefault(regression.good, []).append(regression)
+        for good, regressions in by_good.items():
+            cases = {case.id: case for each in regressions for case in each.cases}
+            results = {r.case.id: r for r in self._compare(good, self._tonight, [*cases.values()])}
+            for regression in regressions:
+                own = [results[case.id] for case in regression.cases if case.id in results]
+                if regression.trouble == "slower" and (deltas := _deltas(own)):
+                    regression.latest_delta = max(deltas.values())
+                if regression.trouble == "outputs":
+                    self._right_outputs |= {r.case.id for r in own if r.outputs == "match"}
+                over = own and all(self._recovered(regression, result) for result in own)
+                if over and self._would_show_here(regression):
+                    regression.status, regression.fixed_on = "fixed", self._tonight.night
+                    self.fixed.append(regression)
+
+    def _recovered(self, regression: Regression, result: CaseResult) -> bool:
+        """A slowdown must have halved too, or one near the threshold would come and go."""
+        if not result.reading:
+            return False
+        if regression.trouble != "slower":
+            differs = result.outputs == "differ" or result.outputs_in_doubt
+            right = result.case.id in self._right_outputs
+            return regression.trouble == "fails" or right or not differs
+        change, threshold = result.reading.change, self._rules.threshold_of(result.case)
+        half = regression.deltas.get(result.case.id, math.inf) / 2
+        return change.delta < min(threshold, half) and change.ci[1] < max(threshold, half)
+
+    def _would_show_here(self, regression: Regression) -> bool:
+        """A slowdown that only another kind of machine has is not over for being absent here."""
+        if regression.machine == self._machine:
+            return True
+        results = self._compare(regression.good, regression.bad, regression.cases)
+        return any(regression.trouble in troubles_of(replace(r, allowed=False)) for r in results)
+
+
+def _night(version: Version) -> int:
+    return version.night
+
+
+def _among(keys: Container[tuple[str, Trouble]]) -> IsNews:
+    return lambda case, trouble: (case.id, trouble) in keys
+
+
+def _cases(results: Iterable[CaseResult]) -> list[Case]:
+    return [result.case for result in results]
+
+
+def _deltas(results: Iterable[CaseResult]) -> dict[str, float]:
+    return {result.case.id: result.reading.change.delta for result in results if result.reading}
+
+
+def _holds(regressions: Iterable[Regression], case: Case) -> bool:
+    return any(own.id == case.id for regression in regressions for own in regression.cases)

@@ -1,0 +1,80 @@
+"""Choosing templates, from the file to the curve."""
+
+import os
+import signal
+from collections.abc import Callable
+from dataclasses import replace
+from multiprocessing.connection import Connection, Pipe
+from pathlib import Path
+from typing import NoReturn
+
+from abtest.commands.select.logs import read_template_log
+from abtest.commands.select.results import Selected
+from abtest.commands.select.search import CurveSearch, knee
+from abtest.commands.select.subsets.costs import Answer
+from abtest.errors import AbtestError
+from abtest.options import Options
+from abtest.report import exports
+
+_OVERRUN_S = 0.5
+_MOST_REPEATS = 1000
+
+
+def select(path: str | os.PathLike[str], options: Options) -> Selected:
+    fewest, most = options.min_templates, options.max_templates
+    if fewest > most:
+        raise AbtestError(f"--min-templates ({fewest}) is above --max-templates ({most}).")
+    exports.check_targets(options)
+    log = read_template_log(Path(path))
+    if options.json and options.json.exists() and options.json.samefile(path):
+        raise AbtestError(f"--json would overwrite {path}, the file to read.")
+    if most > (last := max(fewest, len(log.templates)) + _MOST_REPEATS):
+        note = f"The curve stops at N = {last:,}: every larger N has the same answer."
+        most, log = last, replace(log, notes=[*log.notes, note])
+    search = CurveSearch(log, range(fewest, most + 1), options.time_limit, run_apart)
+    interrupted = False
+    try:
+        search.improve()
+    except KeyboardInterrupt:
+        interrupted = True
+    solutions = search.solutions()
+    return Selected(log, solutions, knee(solutions), interrupted, options.verbose)
+
+
+def run_apart(program: Callable[[float], Answer], seconds: float) -> Answer:
+    """In a child process, the only way to stop HiGHS at once and to keep it off the output."""
+    if seconds <= 0:
+        return Answer(None, 0.0)
+    reader, writer = Pipe(duplex=False)
+    with reader, writer:
+        # Ctrl-C reaches the child too, which must never unwind into the caller's code.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM))
+        child = 0
+        try:
+            if not (child := os.fork()):
+                _answer(program, seconds, writer)
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            writer.close()
+            # `poll` overflows on a wait of weeks.
+            ready = reader.poll(seconds + _OVERRUN_S if seconds < 1e6 else None)
+            outcome = reader.recv() if ready else Answer(None, 0.0)
+        except EOFError as error:
+            raise AbtestError("The solver died. Is there enough memory?") from error
+        finally:
+            if child:
+                os.kill(child, signal.SIGKILL)
+                os.waitpid(child, 0)
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    if not isinstance(outcome, Answer):
+        raise outcome
+    return outcome
+
+
+def _answer(program: Callable[[float], Answer], seconds: float, writer: Connection) -> NoReturn:
+    try:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        writer.send(program(seconds))
+    except Exception as error:
+        writer.send(error)
+    finally:
+        os._exit(0)

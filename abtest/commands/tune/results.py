@@ -1,0 +1,82 @@
+"""What `tune` concludes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from abtest.model.results import JSON_SCHEMA, strict_json
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """One workload on one input shape, for one pass. Times are seconds a call."""
+
+    key: str
+    """Of the code, the inputs, the pass, the environment and the hardware."""
+    workload: str
+    mode: str
+    device: str
+    threads: int
+    params: Mapping[str, Any]
+    environment: str
+    environment_name: str
+    hardware: str
+    measured_at: float
+    defaults: Mapping[str, Any]
+    best: Mapping[str, Any]
+    """The defaults, unless a candidate was confirmed to be better."""
+    default_s: float | None = None
+    delta: float | None = None
+    """Of the search's winner against the defaults, on fresh samples."""
+    ci: Sequence[float] = ()
+    verdict: str | None = None
+    candidates: Sequence[Mapping[str, Any]] = ()
+    """The `options` and `seconds` of each that gave right outputs, the best first."""
+    trials: int = 0
+    losses: Sequence[Mapping[str, Any]] = ()
+    """The `options`, `kind` and `reason` of each that was wrong, crashed or hung."""
+    problem: str | None = None
+    """Why it could not be tuned."""
+    caveats: Sequence[str] = ()
+
+    def ranked(self) -> list[Mapping[str, Any]]:
+        others = (each["options"] for each in self.candidates if each["options"] != self.best)
+        return [self.best, *others]
+
+    def falls_short_of(self, earlier: "Tuning") -> bool:
+        """Whether this search never tried the earlier winner, and found nothing as fast."""
+        if earlier.best in [*self.ranked(), *(each["options"] for each in self.losses)]:
+            return False
+        if self.defaults == earlier.defaults:  # Ratios carry over better than times.
+            return self._ratio > earlier._ratio
+        return (self.default_s or 0) * self._ratio > (earlier.default_s or 0) * earlier._ratio
+
+    @property
+    def _ratio(self) -> float:
+        return 1 + (self.delta or 0) * (self.best != self.defaults)
+
+
+@dataclass(frozen=True)
+class Tuned:
+    tunings: Sequence[Tuning]
+    shortfalls: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    interrupted: bool = False
+
+    @property
+    def exit_code(self) -> int:
+        if self.interrupted:
+            return 130
+        if not any(each.default_s for each in self.tunings):
+            return 2
+        return 3 if self.shortfalls or any(each.problem for each in self.tunings) else 0
+
+    def to_json(self) -> dict[str, Any]:
+        data = {
+            "schema": JSON_SCHEMA,
+            "exit_code": self.exit_code,
+            "warnings": [*self.shortfalls, *self.notes],
+            "tunings": [vars(each) for each in self.tunings if not each.problem],
+            "untuned": [vars(each) for each in self.tunings if each.problem],
+        }
+        return dict(strict_json(data))

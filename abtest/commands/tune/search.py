@@ -1,0 +1,106 @@
+"""Search a workload's options for the fastest, on one input shape."""
+
+import json
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from abtest.commands.tune.tunables import Candidate, Tunable
+from abtest.model.results import Reading
+from abtest.stats.stopping import looks_faster
+from abtest.workloads.genetic import Evolution, Habitat, Score, evolve
+
+Stage = Literal["search", "final", "confirm"]
+_FINALISTS, _CONFIRMED_AT_MOST = 8, 3
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A candidate against the defaults. With neither a reading nor a loss, time ran out."""
+
+    options: Candidate
+    reading: Reading | None = None
+    loss: tuple[str, str] | None = None
+    """Its kind, and the reason."""
+
+    @property
+    def log_ratio(self) -> float:
+        return self.reading.estimate.value if self.reading else math.inf
+
+
+class Trier(Protocol):
+    def __call__(self, candidates: Sequence[Candidate], stage: Stage) -> Sequence[Trial]:
+        """Fresh samples each time, and more of them at each stage."""
+
+
+@dataclass
+class Search:
+    trials: dict[str, Trial] = field(default_factory=dict)
+    """Each candidate's latest."""
+    finalists: list[Trial] = field(default_factory=list)
+    confirmation: Trial | None = None
+
+    def note(self, trials: Sequence[Trial]) -> None:
+        self.trials |= {key_of(t.options): t for t in trials if t.reading or t.loss}
+
+    @property
+    def winner(self) -> Candidate | None:
+        trial = self.confirmation
+        better = trial and trial.reading and trial.reading.verdict == "improved"
+        return trial.options if trial and better else None
+
+    def defaults_look_slower(self, threshold: float) -> bool:
+        """Whether the confirmation stayed open, with the candidate looking faster."""
+        reading = self.confirmation.reading if self.confirmation else None
+        if not reading or reading.verdict != "inconclusive":
+            return False
+        return looks_faster(reading.estimate, threshold)
+
+    def ranked(self) -> list[Trial]:
+        """Finalists go first: the others' figures are rough, and some flatter."""
+        places = {key_of(trial.options): place for place, trial in enumerate(self.finalists)}
+        timed = {key: trial for key, trial in self.trials.items() if trial.reading}
+        order = sorted(timed, key=lambda key: (places.get(key, math.inf), timed[key].log_ratio))
+        return [timed[key] for key in order]
+
+
+def key_of(options: Mapping[str, object]) -> str:
+    return json.dumps(options, sort_keys=True)
+
+
+def tune(
+    tunable: Tunable,
+    settings: Evolution,
+    seed: int,
+    first: Sequence[Candidate],
+    attempt: Trier,
+    tell: Callable[[int, Sequence[Trial]], None] = lambda generation, trials: None,
+) -> Search:
+    found, latest = Search(), list[Trial]()
+
+    def score(candidates: Sequence[Candidate]) -> list[Score | None]:
+        latest[:] = attempt(candidates, "search")
+        found.note(latest)
+        return [
+            Score(-t.log_ratio, t.reading.estimate.error) if t.reading else None for t in latest
+        ]
+
+    habitat = Habitat(tunable.draw, tunable.build, key_of, score, always_breeds=True)
+    genomes = [genome for each in (*first, tunable.defaults) if (genome := tunable.genome_of(each))]
+    for generation, _ in enumerate(evolve(habitat, settings, seed, genomes), 1):
+        tell(generation, latest)
+        if not any(trial.reading or trial.loss for trial in latest):
+            break
+    rivals = [t.options for t in found.ranked() if t.options != tunable.defaults][:_FINALISTS]
+    found.note(finals := attempt(rivals, "final"))
+    timed = sorted((trial for trial in finals if trial.reading), key=lambda t: t.log_ratio)
+    found.finalists = timed or [t for t in found.ranked() if t.options in rivals]
+    # The best of many looks better than it is, so it must win again. Only a loss gives way.
+    for finalist in found.finalists[:_CONFIRMED_AT_MOST]:
+        (trial,) = attempt([finalist.options], "confirm")
+        found.note([trial])
+        if not trial.loss:
+            found.confirmation = trial
+            break
+    return found

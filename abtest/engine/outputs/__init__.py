@@ -1,0 +1,1 @@
+"""Whether the two sides' results are the same."""

@@ -1,0 +1,206 @@
+"""Compare the two sides' results of one call. `match` means that all of both was compared."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+from abtest.engine.outputs import elements, parts
+from abtest.engine.outputs.operation import Operation
+from abtest.engine.outputs.parts import Difference
+from abtest.engine.outputs.tolerance import tolerance
+from abtest.lanes.returned import Part, SavedArray, SavedResult, Summary
+from abtest.model.case import Case, Check
+from abtest.model.records import NEW, REF, SIDES, Outputs
+
+OTHER_DTYPE = "the dtype of"
+_SHARE_OF_LARGEST = 0.01
+_MOST_KEPT = 50
+
+
+def without_values(case: Case, calls: Mapping[str, Summary]) -> Outputs | None:
+    """The outcome, if the summaries alone settle it."""
+    ref, new = calls[REF], calls[NEW]
+    digests = [calls[side].digest for side in SIDES]
+    if problem := ref.problem and new.problem:
+        return Outputs(case.id, "unchecked", problem)
+    if ref.problem or new.problem:
+        side = REF if ref.problem else NEW
+        lost = "no result" in calls[side].problem
+        detail = f"on the {side} side, {calls[side].problem}"
+        return Outputs(case.id, "differ" if lost else "unchecked", detail, None, digests)
+    if apart := differing_inputs(case, calls):
+        return Outputs(case.id, "unchecked", f"the inputs already differ: {', '.join(apart)}")
+    if ref.digest != new.digest:
+        return None
+    if ref.unread:
+        return Outputs(case.id, "unchecked", _unread(ref.unread), None, digests)
+    return Outputs(case.id, "match", "", 0.0, digests)
+
+
+def differing_inputs(case: Case, calls: Mapping[str, Summary]) -> list[str]:
+    if NEW in case.variants:
+        return []  # A candidate's options, and what setup makes of them, differ by design.
+    ref, new = calls[REF].inputs, calls[NEW].inputs
+    return [name for name in ref if ref[name] != new.get(name)]
+
+
+def compare(case: Case, first: Summary, ref: SavedResult, new: SavedResult) -> Outputs:
+    """`first` is of ref's first call, and says what the inputs are."""
+    if problem := ref.problem or new.problem:
+        return Outputs(case.id, "unchecked", problem)
+    return _Comparison(case, first, ref, new).outcome()
+
+
+def _unread(part: str) -> str:
+    return f"a part cannot be compared: {part}. The rest matches: give it a `check`"
+
+
+class _Comparison:
+    def __init__(self, case: Case, first: Summary, ref: SavedResult, new: SavedResult) -> None:
+        self._case, self._first, self._ref, self._new = case, first, ref, new
+        self._parts = parts.by_path(ref.parts), parts.by_path(new.parts)
+        self._differences: list[Difference] = []
+        self._wrong_arrays: list[SavedArray] = []
+        self._open_points: list[str] = []
+        """Why it is no match, even if nothing differs."""
+        self._rearranged: list[str] = []
+        """How the paths start of private attributes that do not mean the same on both sides."""
+        self._largest_error = 0.0
+
+    def outcome(self) -> Outputs:
+        self._compare_parts()
+        self._compare_arrays()
+        case_id, scrub = self._case.id, self._ref.scrub
+        only_values_differ = len(self._wrong_arrays) == len(self._differences) or all(
+            each.worst for each in self._differences
+        )
+        if self._differences and only_values_differ and (excuse := self._excuse()):
+            return Outputs(case_id, "unchecked", excuse)
+        if self._differences:
+            ranked = sorted(self._differences, key=_gravity)[:_MOST_KEPT]
+            kept = [each._replace(detail=self._new.scrub(scrub(each.detail))) for each in ranked]
+            worst = kept[0]
+            return Outputs(case_id, "differ", worst.detail, worst.error, (), worst.worst, kept)
+        if self._open_points:
+            return Outputs(case_id, "unchecked", self._new.scrub(scrub(self._open_points[0])))
+        return Outputs(case_id, "match", error=self._largest_error)
+
+    def _compare_parts(self) -> None:
+        ref, new = self._parts
+        for key, part in (new | ref).items():
+            own = [each for each in (ref.get(key), new.get(key)) if each]
+            if unread := next((each for each in own if each.role == parts.UNREAD), None):
+                self._open_points.append(_unread(f"{unread.path}, {unread.text}"))
+            elif len(own) == 2:
+                if own[0].text != own[1].text:
+                    self._compare_unequal(*own)
+            elif part.role != parts.OPTIONAL:
+                side = REF if key in ref else NEW
+                self._open_points.append(f"only the {side} side has {part.path}")
+
+    def _compare_unequal(self, ref: Part, new: Part) -> None:
+        if ref.role == parts.LAYOUT:
+            self._rearranged.append(ref.path.removesuffix("_dict__"))
+        if not (ref.is_float and new.is_float):
+            self._note(parts.text_difference(ref, new))
+        elif not self._is_clock(ref.path, complex(ref.text).real, complex(new.text).real):
+            within = tolerance(self._case, self._first, "float64", ())
+            error, difference = parts.float_difference(ref, new, within)
+            self._largest_error = max(self._largest_error, error)
+            if difference:
+                self._note(difference)
+
+    def _is_clock(self, place: str, ref: float, new: float) -> bool:
+        is_clock = ref != new and parts.are_clock_readings(ref, new)
+        if is_clock:
+            self._open_points.append(f"{place} is a clock's reading. Leave it out with a `check`")
+        return is_clock
+
+    def _note(self, difference: Difference) -> bool:
+        """Whether it counts."""
+        roles = [own[key].role for own in self._parts if (key := (difference.path, 0)) in own]
+        if parts.PRIVATE in roles or difference.path.startswith(tuple(self._rearranged)):
+            why = "only private attributes differ, so give it a `check`"
+            self._open_points.append(f"{why}: {difference.detail}")
+            return False
+        self._differences.append(difference)
+        return True
+
+    def _compare_arrays(self) -> None:
+        others = parts.by_path(self._new.arrays)
+        own = parts.by_path(self._ref.arrays)
+        sizes = {key: elements.typical_size(self._ref, own[key]) for key in own.keys() & others}
+        largest = max(sizes.values(), default=0.0)
+        for key, array in own.items():
+            if key not in others:
+                continue  # Its part has said so.
+            if mismatch := _other_kind(array, others[key]):
+                self._note(Difference(array.path, f"{array.dtype} {array.shape}", mismatch))
+            else:
+                self._compare_elements(array, others[key], sizes[key], largest)
+
+    def _compare_elements(
+        self, array: SavedArray, other: SavedArray, size: float, largest: float
+    ) -> None:
+        def errors_at(case: Case, scale: float) -> elements.Errors:
+            within = tolerance(case, self._first, array.dtype, array.shape)
+            return elements.errors(self._ref, self._new, (array, other), within, scale)
+
+        case = self._case
+        # A gradient that should be zero is all rounding, and only its neighbours say how much.
+        shared = max(size, _SHARE_OF_LARGEST * largest) if self._first.has_model else size
+        found = errors_at(case, size if case.mode == "fwd" else shared)
+        may_be_clock = array.dtype == "float64" and found.wrong <= 1
+        if may_be_clock and self._is_clock(found.place, found.ref, found.new):
+            return
+        if not found.wrong:
+            self._largest_error = max(self._largest_error, found.largest)
+            if found.dwarfed and (
+                array.is_list or elements.hides_a_column(self._ref, self._new, (array, other))
+            ):
+                self._may_be_rounding(array, "beside its largest values, so give it an `atol`")
+        elif array.shape and shared > size and not errors_at(case, shared).wrong:
+            self._may_be_rounding(array, "beside the other parts, so give it an `atol`")
+        elif self._may_use_tf32() and not errors_at(_with_tf32(case), size).wrong:
+            self._may_be_rounding(array, "to TF32, so declare `tf32` or give it an `rtol`")
+        else:
+            error = found.largest if math.isfinite(found.largest) else None
+            mark = elements.fingerprint(self._ref, array)
+            if self._note(Difference(array.path, mark, found.describe(), error, found.evidence())):
+                self._wrong_arrays.append(array)
+
+    def _may_be_rounding(self, array: SavedArray, how: str) -> None:
+        self._open_points.append(f"{array.path} differs by what may be rounding {how}")
+
+    def _may_use_tf32(self) -> bool:
+        return self._case.device == "cuda" and Operation.of(self._case).convolves
+
+    def _excuse(self) -> str | None:
+        if self._case.check and self._case.check.code:
+            return None
+        operation = Operation.of(self._case)
+        are_indices = len(self._wrong_arrays) == len(self._differences) and all(
+            array.path == "result[1]" or (array.dtype == "int64" and array.path != "result[0]")
+            for array in self._wrong_arrays
+        )
+        may_tie = operation.may_pick_other_indices(len(self._ref.arrays))
+        if are_indices and may_tie and not self._ref.ties_resolved:
+            return "its indices differ, which among equal elements they may: give it a `check`"
+        return operation.excuse
+
+
+def _with_tf32(case: Case) -> Case:
+    return replace(case, check=replace(case.check or Check(), tf32=True))
+
+
+def _gravity(difference: Difference) -> tuple[bool, float]:
+    """Another dtype comes first, since chance cannot excuse it. Then the largest error."""
+    return not difference.detail.startswith(OTHER_DTYPE), -(difference.error or math.inf)
+
+
+def _other_kind(ref: SavedArray, new: SavedArray) -> str | None:
+    if ref.dtype != new.dtype:
+        return f"{OTHER_DTYPE} {ref.path} is {ref.dtype} on ref and {new.dtype} on new"
+    if ref.shape != new.shape:
+        return f"the shape of {ref.path} is {list(ref.shape)} on ref and {list(new.shape)} on new"
+    return None

@@ -1,0 +1,85 @@
+"""From what each pair of processes showed to a case's outcome: believe only what repeats."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from abtest.engine.outputs.looks import looks_at_the_difference, unexplained_change
+from abtest.engine.outputs.parts import Difference
+from abtest.model.case import Case
+from abtest.model.records import REF, Outputs
+
+UNCONFIRMED = "the outputs differed once, and the run ended before that was confirmed"
+NOW_AND_THEN = "the outputs differ now and then"
+IN_DOUBT = (UNCONFIRMED, NOW_AND_THEN, "there was no room")  # The worker says the last.
+VARIES = "its result varies from process to process, even on one side"
+NOT_IN_STEP = "its result changes from call to call, and only the first calls were compared"
+_STEADY_WITHIN = 0.003
+_TIMES_TO_BELIEVE = 4
+
+
+def settled(case: Case, seen: Sequence[Outputs]) -> Outputs:
+    if not seen:
+        why = "the case did not run on both sides" if case.check else "checking is off"
+        return Outputs(case.id, "unchecked", why)
+    if witnesses := looks_at_the_difference(seen):
+        return _judged(witnesses, any(REF in each.changing for each in seen))
+    unchecked = [each for each in seen if each.status == "unchecked"]
+    if doubt := next((each for each in unchecked if each.detail.startswith(IN_DOUBT)), None):
+        return doubt
+    changed = unexplained_change(seen)
+    if changed and changed.strayed:
+        return Outputs(case.id, "unchecked", f"{NOW_AND_THEN}: {changed.strayed}")
+    if unchecked:
+        return unchecked[0]
+    if changed:
+        return Outputs(case.id, "unchecked", NOT_IN_STEP)
+    return max(seen, key=lambda each: each.error or 0.0)
+
+
+def _judged(witnesses: Sequence[Outputs], ref_keeps_state: bool) -> Outputs:
+    """A difference counts once other processes have shown it again, so a clock or an id cannot."""
+    wrong = [each for each in witnesses if each.status == "differ"]
+    first, always = wrong[0], len(wrong) == len(witnesses)
+    if len(witnesses) == 1:
+        return replace(first, status="unchecked", detail=f"{UNCONFIRMED}: {first.detail}")
+    repeated = _repeated(wrong)
+    if repeated and always and len({each.call for each in wrong}) == 1:
+        when = f"at call {first.call:,}, " if first.call > 1 else ""
+        return replace(first, detail=when + repeated.detail, error=repeated.error)
+    if first.call > 1:
+        ref_is_steady, enough = not ref_keeps_state, 2
+    else:
+        ref_is_steady = len({each.digests[0] for each in witnesses if each.digests}) == 1
+        enough = _TIMES_TO_BELIEVE
+    if not ref_is_steady:
+        return Outputs(first.case_id, "unchecked", f"{VARIES}. Once, {first.detail}")
+    how_often = f"in {len(wrong)} of {len(witnesses)} pairs of processes"
+    detail = f"{NOW_AND_THEN}, {how_often}: {first.detail}"
+    return replace(first, status="differ" if len(wrong) >= enough else "unchecked", detail=detail)
+
+
+def _repeated(wrong: Sequence[Outputs]) -> Difference | None:
+    """A part that differs each time, and in which ref does not waver. Other parts may."""
+    first, *others = map(_differences, wrong)
+    if len({each.digests[0] for each in wrong}) == 1:
+        return first[0]
+    for difference in first:
+        if all(any(_alike(difference, again) for again in other) for other in others):
+            return difference
+    return None
+
+
+def _differences(outputs: Outputs) -> list[Difference]:
+    whole = Difference("result", outputs.digests[0], outputs.detail, outputs.error, outputs.worst)
+    return [Difference(*part) for part in outputs.parts] or [whole]
+
+
+def _alike(first: Difference, again: Difference) -> bool:
+    if (first.path, first.ref_fingerprint) == (again.path, again.ref_fingerprint):
+        return True
+    if not (first.worst and again.worst):
+        return False
+    # Atomic additions change the last bits, but by far less than a real error.
+    (place, ref, new), (same_place, ref_again, new_again) = first.worst, again.worst
+    moved = max(abs(ref - ref_again), abs(new - new_again))
+    return bool(place == same_place and moved < _STEADY_WITHIN * abs(ref - new))

@@ -1,0 +1,89 @@
+"""How hard a visit looks at a case's results, and how long that may take."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+
+from abtest.model.case import Case
+from abtest.model.records import REF, Outputs
+
+_FIRST_SHARE_S = 0.2
+_LEAST_SHARE_S = 0.0005
+_PAIRS_TO_CONFIRM = 2
+_PAIRS_IF_CHEAP = 4
+_TRIES_IN_STEP = 3
+_MOST_LOOKS = 10
+
+
+class Look(IntEnum):
+    NONE = 0
+    USUAL = 1
+    """The first call, and a stretch of calls after the timed ones."""
+    IN_STEP = 2
+    """The first call and those that follow it, one against one, before any is timed."""
+    FIRST_CALL = 3
+    """That alone, in case it is wrong in some processes."""
+
+
+def next_look(case: Case, seen: Sequence[Outputs]) -> Look:
+    if not case.check:
+        return Look.NONE
+    if not seen:
+        return Look.USUAL
+    if needed := _needed_look(seen):
+        return needed
+    return Look.FIRST_CALL if seen[0].cheap and len(seen) < _PAIRS_IF_CHEAP else Look.NONE
+
+
+def needs_another_look(seen: Sequence[Outputs]) -> bool:
+    """Whether the case must have another visit for its results' sake, whatever its times say."""
+    return bool(_needed_look(seen))
+
+
+def _needed_look(seen: Sequence[Outputs]) -> Look:
+    if len(seen) >= _MOST_LOOKS:
+        return Look.NONE
+    if witnesses := looks_at_the_difference(seen):
+        # A coin that ref tosses would too often fall the same way twice.
+        may_be_chance = any(REF in each.changing for each in witnesses)
+        wanted = _PAIRS_IF_CHEAP if seen[0].cheap or may_be_chance else _PAIRS_TO_CONFIRM
+        if any(each.status != "differ" for each in witnesses):
+            wanted *= 2  # It takes more pairs to tell which side wavers.
+        if len(witnesses) >= wanted:
+            return Look.NONE
+        return Look.IN_STEP if any(each.call > 1 for each in witnesses) else Look.USUAL
+    if unexplained_change(seen) and sum(each.in_step for each in seen) < _TRIES_IN_STEP:
+        return Look.IN_STEP
+    return Look.NONE
+
+
+def looks_at_the_difference(seen: Sequence[Outputs]) -> list[Outputs]:
+    """Those that could have shown the first difference that any did. Empty if there is none."""
+    first = next((each for each in seen if each.status == "differ"), None)
+    if not first:
+        return []
+    if first.call > 1:
+        return [each for each in seen if each.in_step]
+    return [each for each in seen if each.call == 1]
+
+
+def unexplained_change(seen: Sequence[Outputs]) -> Outputs | None:
+    """A look at which results changed from call to call, unless calls in step did so alike."""
+    changed = next((each for each in seen if each.changing and not each.in_step), None)
+    if not changed:
+        return None
+    # That only one side changed is explained if the other does too, given as many calls.
+    enough = 2 if len(changed.changing) == 1 else 1
+    is_explained = any(each.in_step and len(each.changing) >= enough for each in seen)
+    return None if is_explained else changed
+
+
+class Allowance:
+    """One lane's time for later calls. Shares shrink, so a long run spends little more in all."""
+
+    def __init__(self) -> None:
+        self._visits = 0
+
+    def share_s(self, visits: int) -> float:
+        """The seconds that each side gets, in each of the next `visits` that check results."""
+        self._visits += visits
+        return max(_LEAST_SHARE_S, _FIRST_SHARE_S / max(1, self._visits))

@@ -1,0 +1,66 @@
+"""Simplify a case for as long as it still shows its change.
+
+A case is its genome, and lower numbers draw simpler values: the first choice, a smaller size, a
+power of two, no slicing and no permutation.
+"""
+
+from collections.abc import Callable, Iterator
+
+from abtest.findings.groups import (
+    ROUGH,
+    UNTIL_DECIDED,
+    VERDICT_OF,
+    Group,
+    Probe,
+    estimate_of,
+    shows,
+)
+from abtest.model.case import Case
+from abtest.model.results import CaseResult, Rules
+from abtest.workloads.sampling import Genome
+
+_MOST_TRIES = 14
+_KEPT_SHARE = 0.5  # Of the change.
+
+
+def shrink(
+    start: CaseResult, group: Group, allowed: Callable[[Case], bool], rules: Rules, probe: Probe
+) -> CaseResult:
+    """`allowed` rules cases out without measuring them. What is returned has a real verdict."""
+    if not group.space or start.case.id not in group.drawn:
+        return start
+    value = estimate_of(start).value
+    sign, (case, genome) = 1 if value > 0 else -1, group.drawn[start.case.id]
+    tried, kept = {case.id}, []
+    for gene in range(len(genome)):
+        for simpler in _simpler(genome, gene):
+            candidate = group.space.case_of(simpler)
+            if candidate and candidate.id == case.id:
+                genome = simpler
+                break
+            if not candidate or candidate.id in tried or not allowed(candidate):
+                continue
+            tried.add(candidate.id)
+            seen = probe([candidate], ROUGH) if len(tried) <= _MOST_TRIES else []
+            if (
+                seen
+                and shows(seen[0], sign, rules)
+                and estimate_of(seen[0]).value / value > _KEPT_SHARE
+            ):
+                case, genome = candidate, simpler
+                kept.append(case)
+                break
+    # Afresh, since each step kept what happened to look changed.
+    for case in kept[::-1][:2]:
+        if (seen := probe([case], UNTIL_DECIDED)) and seen[0].verdict == VERDICT_OF[sign]:
+            return seen[0]
+    return start
+
+
+def _simpler(genome: Genome, gene: int) -> Iterator[Genome]:
+    """The boldest first."""
+    position, *rest = genome[gene]
+    plain = [0.0] * max(len(rest), 8)
+    options = [(position * share, *plain) for share in (0, 0.5, 0.8, 1)]
+    for option in [*options, *((position * share, *rest) for share in (0, 0.5))]:
+        yield (*genome[:gene], option, *genome[gene + 1 :])

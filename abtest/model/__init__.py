@@ -1,0 +1,1 @@
+"""Plain data: cases, what a run records, and what it concludes."""

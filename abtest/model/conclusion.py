@@ -1,0 +1,90 @@
+"""A run's exit code, and the sentence that says why."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from abtest.model.results import CaseResult, Result
+
+
+def conclusion(result: "Result") -> tuple[int, str]:
+    if result.interrupted:
+        return 130, "Interrupted: this is what was known."
+    if result.stopped:
+        return 2, f"Stopped: {result.stopped}"
+    slower = _looks_slower(result.looking_slower)
+    if failures := _tally(faults_of(case, result) for case in result.cases):
+        return 1, "; ".join(filter(None, [", ".join(failures), slower])) + "."
+    all_allowed = result.cases and not result.counted
+    if not all_allowed and all(case.verdict in ("failed", "skipped") for case in result.cases):
+        return 2, "Nothing could be measured."
+    start = distrust(result) or slower or _nothing_regressed(result)
+    if gaps := gaps_of(result):
+        return 3, f"{start}; the answer is incomplete: {gaps}."
+    if distrust(result):
+        return 3, f"{start}."
+    if slower:
+        return 3, f"{start}, so the answer is incomplete."
+    if few := few_timed(result):
+        return 0, f"{start}, but {few}."
+    return 0, f"{start}."
+
+
+def faults_of(case: "CaseResult", result: "Result") -> dict[str, bool]:
+    """In a self-test the sides are the same, so a regression is the machine's fault."""
+    return case.faults | {"regressed": False} if result.trust else case.faults
+
+
+def gaps_of(result: "Result") -> str:
+    """What leaves the answer incomplete, apart from cases that look slower. Empty if nothing."""
+    must_settle = result.must_settle
+    gaps = _tally(case.gaps(must_settle) for case in result.cases)
+    if result.rules.strict and (few := few_timed(result)):
+        gaps.append(few)
+    if result.shortfalls and not gaps:
+        return "see the top of the report"
+    return ", ".join(gaps)
+
+
+def few_timed(result: "Result") -> str:
+    """Says so if most cases were skipped, or failed. Empty if not."""
+    counted = result.counted
+    untimed = sum(case.verdict in ("failed", "skipped") for case in counted)
+    if 2 * untimed <= len(counted):
+        return ""
+    return f"{untimed} of {_cases(len(counted))} could not be timed"
+
+
+def distrust(result: "Result") -> str:
+    """Says so if a self-test could not vouch for the machine. Empty if not."""
+    devices = " or ".join(device for device, trust in result.trust.items() if not trust.trusted)
+    if not devices:
+        return ""
+    return f"The self-test does not vouch for {devices} at a {result.rules.threshold:g}% threshold"
+
+
+def _looks_slower(cases: Sequence["CaseResult"]) -> str:
+    if not cases:
+        return ""
+    worst = max(reading.change.delta for case in cases for reading in case.clocks.values())
+    size = f"{worst + 1:,.1f}×" if worst >= 1 else f"{worst:+.1%}"
+    if len(cases) == 1:
+        return f"1 case looks slower ({size}) and was not settled"
+    return f"{len(cases)} cases look slower (up to {size}) and were not settled"
+
+
+def _nothing_regressed(result: "Result") -> str:
+    tolerated = sum(case.verdict == "regressed" or case.looks_slower for case in result.cases)
+    return f"Nothing regressed but {tolerated} allowed" if tolerated else "Nothing regressed"
+
+
+def _tally(cases: Iterable[Mapping[str, bool]]) -> list[str]:
+    counts: Counter[str] = Counter()
+    for case in cases:
+        counts.update({what: int(holds) for what, holds in case.items()})
+    return [f"{_cases(count)} {what}" for what, count in counts.items() if count]
+
+
+def _cases(count: int) -> str:
+    return "1 case" if count == 1 else f"{count} cases"

@@ -1,0 +1,57 @@
+"""A finding: one statement about many cases."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from abtest.model.case import Case
+
+
+@dataclass(frozen=True)
+class Gain:
+    """One entry of the two sides' profiles. Times are its own seconds in one call."""
+
+    kind: str
+    """"ATen op", "kernel" or "Python function"."""
+    name: str
+    ref_s: float
+    new_s: float
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    """"rule", "cases" (no rule was confirmed), "shift" or "overhead"."""
+    workload: str
+    """"*" for all of them."""
+    device: str
+    mode: str
+    threads: int
+    where: str
+    delta: float
+    ci: Sequence[float]
+    case_ids: Sequence[str]
+    """The run's own. The counts below also have the cases that were drawn to find the rule."""
+    inside: int
+    changed: int
+    example: Case
+    example_s: Sequence[float]
+    """On ref, and on new."""
+    outside: int = 0
+    outside_changed: int = 0
+    outside_unchanged: int = 0
+    confirmed_on: int = 0
+    added_s: float | None = None
+    added_ci: Sequence[float] = ()
+    reproducer: str | None = None
+    """A script in the run's folder."""
+    profile: Sequence[Gain] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        example = {"id": self.example.id, **self.example.to_json()}
+        return vars(self) | {"example": example, "profile": [vars(gain) for gain in self.profile]}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Finding":
+        example = Case.from_json({k: v for k, v in data["example"].items() if k != "id"})
+        return cls(**{**data, "example": example, "profile": [Gain(**g) for g in data["profile"]]})

@@ -1,0 +1,1 @@
+"""A whole comparison: plan it, measure it, conclude, or resume it."""

@@ -1,0 +1,106 @@
+"""`--from RUN` and `--case ID`: take settings and cases from an earlier run."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from abtest.environments.find import look_for
+from abtest.errors import AbtestError
+from abtest.model.case import Case
+from abtest.model.records import SIDES
+from abtest.options import Options, flag_of
+from abtest.store.run_folder import RunFolder
+from abtest.system.home import home
+from abtest.system.privacy import HIDDEN
+from abtest.workloads.selection import SELECTION_OPTIONS, WORKLOAD_OPTIONS
+
+_RUNS_SEARCHED = 200
+_SHORTEST_ID = 4
+
+
+def place_of(about: Mapping[str, Any]) -> str:
+    """Where a stored run's environment is."""
+    return str(about["executable" if about["kind"] == "interpreter" else "prefix"])
+
+
+def _spec_of(about: Mapping[str, Any]) -> str:
+    """Its name, if that still means the same environment."""
+    with contextlib.suppress(AbtestError):
+        if (found := look_for(about["name"])) and str(found.prefix) == about["prefix"]:
+            return str(about["name"])
+    return place_of(about)
+
+
+def with_secrets(name: str, stored: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
+    """Secrets are not stored, so they must be given again."""
+    if hidden := [v for v, value in stored.items() if value == HIDDEN and v not in given]:
+        raise AbtestError(
+            f"The run did not store the secret {hidden[0]}: give {flag_of(name)} again."
+        )
+    return {**stored, **given}
+
+
+def names_workloads(options: Options) -> bool:
+    return any(getattr(options, name) for name in WORKLOAD_OPTIONS)
+
+
+def with_run_defaults(options: Options) -> Options:
+    """What was not given is as it was in the run that `--from` names."""
+    if not options.from_:
+        return options
+    manifest = RunFolder(options.from_).manifest()
+    stored = dict(manifest.options)
+    if names_workloads(options):
+        stored = {name: value for name, value in stored.items() if name not in SELECTION_OPTIONS}
+    own_sides = bool(options.pr or options.ref or options.new or options.test_variance)
+    if own_sides:
+        stored.pop("test_variance")
+    for side in SIDES if not options.pr else ():
+        if not (side == "new" and (options.test_variance or stored.get("test_variance"))):
+            stored[side] = _spec_of(manifest.environments[side])
+    if options.test_variance:
+        stored.pop("new_var")
+    given = {name: getattr(options, name) for name in options.given}
+    for name in {"ref_var", "new_var"} & stored.keys():
+        given[name] = with_secrets(name, stored[name], getattr(options, name))
+    read = Options.read(stored)
+    given["path"] = tuple(dict.fromkeys([*options.path, *read.path]))
+    return replace(read, **given, given=options.given | {"timeout"})
+
+
+def stored_cases(folder: RunFolder, with_examples: bool = True) -> list[Case]:
+    """A run's own, and then the examples of its findings."""
+    folder.manifest()
+    examples = [finding.example for finding in folder.findings() or () if with_examples]
+    return list({c.id: c for c in (*folder.cases(), *examples) if not c.planted}.values())
+
+
+def pick_cases(ids: Sequence[str], at_hand: Sequence[Case]) -> tuple[list[Case], list[Path]]:
+    """The cases with these ids, or these starts of ids; and the folders that they import from."""
+    picked, paths = list[Case](), list[Path]()
+    for wanted in (each.lower() for each in ids):
+        if len(wanted) < _SHORTEST_ID:
+            raise AbtestError(f"--case: give at least {_SHORTEST_ID} characters of an id.")
+        found = [case for case in at_hand if case.id.startswith(wanted)]
+        for folder in _recent_runs() if not found else ():
+            with contextlib.suppress(AbtestError):  # Some other run's damage is not in the way.
+                if found := [case for case in stored_cases(folder) if case.id.startswith(wanted)]:
+                    paths += map(Path, folder.manifest().options["path"])
+                    break
+        if len(found) != 1:
+            raise AbtestError(
+                f"--case: {len(found)} cases have an id that starts with {wanted}."
+                if found
+                else f"--case: no recent run has {wanted}. Name its run with --from DIR."
+            )
+        picked += found
+    return list({case.id: case for case in picked}.values()), paths
+
+
+def _recent_runs() -> Iterator[RunFolder]:
+    runs = home() / "runs"
+    names = sorted(os.listdir(runs), reverse=True) if runs.is_dir() else []
+    return (RunFolder(runs / name) for name in names[:_RUNS_SEARCHED])

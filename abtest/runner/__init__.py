@@ -1,1 +1,0 @@
-"""Whole jobs, put together from the layers below: run, resume, prepare, report."""

@@ -1,1 +1,0 @@
-"""Searches that call a measuring function: findings, shrinking, hunting and bisecting."""

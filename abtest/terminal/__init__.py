@@ -1,0 +1,1 @@
+"""Printing, progress and signals. Only the command line uses it."""

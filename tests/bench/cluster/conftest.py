@@ -1,0 +1,1 @@
+from tests.bench.cluster.nodes import cluster  # noqa: F401

@@ -1,1 +1,0 @@
-from tests.cluster.nodes import cluster  # noqa: F401

@@ -1,0 +1,98 @@
+import json
+import random
+from pathlib import Path
+
+from abtest.commands.hunt.search import hunt
+from abtest.model.results import Rules
+from abtest.workloads.genetic import Evolution, Habitat, Score, evolve
+from benchmarks.hunt import landscape
+from benchmarks.simulated import SimulatedProbe, space_of
+from tests.conftest import abtest
+
+SUITE = """
+[[workload]]
+name = "spin"
+setup = "import lib; slow = lib.SIDE == 'new' and kind == 'b'"
+stmt = "lib.spin(0.0005 * (1 + slow * (1 + n / 25)))"
+params = { kind = ["a", "b"], n = { min = 0, max = 100 } }
+"""
+
+
+def climb(settings, seed, first=()):
+    scored = []
+
+    def score(points):
+        scored.extend(points)
+        return [Score(1 - sum((x - 0.7) ** 2 for x in point) / 6, 0.01) for point in points]
+
+    habitat = Habitat(
+        draw=lambda rng: tuple((rng.random(),) for _ in range(6)),
+        build=lambda genome: tuple(round(x, 2) for (x,) in genome),
+        key=lambda point: point,
+        score=score,
+    )
+    *_, ranked = evolve(habitat, settings, seed, first)
+    return ranked[0].score.value, scored
+
+
+def test_breeding_beats_random_sampling_on_a_slope_and_scores_nothing_twice():
+    state = random.getstate()
+    bred = [climb(Evolution(), seed) for seed in range(10)]
+    drawn = [climb(Evolution(pop_size=200, generations=1), seed) for seed in range(10)]
+    assert sum(a > b for (a, _), (b, _) in zip(bred, drawn, strict=True)) >= 9
+    assert all(len(set(scored)) == len(scored) == 20 + 9 * 19 for _, scored in bred)
+    assert climb(Evolution(), 0) == bred[0]
+    assert random.getstate() == state
+
+
+def test_a_seed_joins_the_first_generation():
+    assert climb(Evolution(pop_size=3, generations=1), 0, [((0.7,),) * 6])[0] == 1
+
+
+def test_a_slope_leads_to_a_region_of_one_percent():
+    land = landscape(0, slope=True)
+    catch = hunt(space_of("topk", 0), Evolution(), SimulatedProbe(land.ratio, 0, Rules()))
+    assert land.inside(catch.winner)
+
+
+def test_a_space_smaller_than_the_search_ends_early():
+    space = space_of("np.scalar", 0)
+    catch = hunt(space, Evolution(), SimulatedProbe(lambda case: 1, 0, Rules()))
+    assert (catch.searched, len(catch.best_by_generation)) == (len(space.cases()), 1)
+
+
+def test_a_real_hunt_starts_from_a_run_and_measures_its_winner_afresh(sides):
+    Path("suite.toml").write_text(SUITE + SUITE.replace('"spin"', '"left out"'))
+    abtest(
+        *sides,
+        "--suite",
+        "suite.toml",
+        "--cases",
+        "4",
+        "-k",
+        "spin",
+        "--no-findings",
+        "--out",
+        "first",
+    )
+    search = ["--pop-size", "6", "--generations", "3", "--mutation-rate", "30%"]
+    outcome = abtest("hunt", "--from", "first", *search, "--out", "hunt", "--json", "-")
+    (winner,), (hunted,) = outcome.json["cases"], outcome.json["hunt"]
+    assert (outcome.code, winner["params"]["kind"], hunted["searched"]) == (1, "b", 16)
+    assert "measured afresh" in abtest("report", "hunt").text
+    records = map(json.loads, Path("hunt/samples.jsonl").read_text().splitlines())
+    parents = [record["parent"] for record in records if record["type"] == "replicate"]
+    assert min(parents) >= 4, "the search's own interpreters were used again"
+    assert len(parents) == winner["replicates"]
+
+
+def test_bad_settings_are_refused(sides):
+    assert "--elites must be below" in abtest("hunt", *sides, "--elites", "20").err
+    assert "from 0 to 1" in abtest("hunt", *sides, "--crossover-rate", "300").err
+    assert "no space to hunt in" in abtest("hunt", *sides, "--stmt", "1").err
+
+
+def test_a_space_in_which_nothing_runs_is_reported_as_failed(sides):
+    Path("suite.toml").write_text(SUITE.replace("import lib", "import absent"))
+    outcome = abtest("hunt", *sides, "--suite", "suite.toml", "--pop-size", "2")
+    assert (outcome.code, "No module named 'absent'" in outcome.text) == (2, True)
