@@ -1,36 +1,27 @@
 """A/B performance-regression harness for two Python environments."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
-from abtest.version import __version__
+from abtest.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from abtest.api import (
-        backends,
-        best_options,
-        bisect,
-        compare,
-        history,
-        hunt,
-        load,
-        nightly,
-        select,
-        tune,
-    )
-    from abtest.errors import AbtestError
-    from abtest.model.results import Result
+    from abtest.api import *  # noqa: F403
 
-__all__ = [
-    "AbtestError", "Result", "__version__", "backends", "best_options", "bisect", "compare",
-    "history", "hunt", "load", "nightly", "select", "tune",
-]  # fmt: skip
+
+def _public() -> dict[str, Any]:
+    # On first use, so that `abtest --help` imports next to nothing.
+    api = importlib.import_module("abtest.api")
+    return {name: value for name, value in vars(api).items() if not name.startswith("_")}
 
 
 def __getattr__(name: str) -> Any:
-    # On first use, so that `abtest --help` imports next to nothing.
-    if name not in __all__:
+    if name == "__all__":
+        return sorted([*_public(), "__version__"])
+    if name.startswith("_") or name not in _public():
         raise AttributeError(f"module 'abtest' has no attribute {name!r}")
-    import importlib
+    return _public()[name]
 
-    module = {"AbtestError": "errors", "Result": "model.results"}.get(name, "api")
-    return getattr(importlib.import_module(f"abtest.{module}"), name)
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_public()})

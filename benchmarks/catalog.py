@@ -11,9 +11,10 @@ from abtest.engine.job import Method
 from abtest.engine.measure import Budget
 from abtest.model.case import Case
 from abtest.model.results import Rules
-from abtest.options import Options
+from abtest.options.run import RunOptions
+from abtest.bench.measure import measure
 from abtest.report.formats import parameters
-from abtest.run.plan import new_job
+from abtest.run.planning import plan_run
 from abtest.system.listener import Listener
 
 
@@ -23,16 +24,15 @@ class Outcome(NamedTuple):
     why: str
 
 
-def check_catalog(options: Options) -> list[Outcome]:
+def check_catalog(options: RunOptions) -> list[Outcome]:
     """One replicate of each case, so a difference is reported unconfirmed."""
-    job = new_job(options, Listener())
-    assert job
-    evidence, rules = gather(job.cases, ()), Rules(min_calls=0)
-    with LocalBench(job, Listener()) as bench:
+    plan = plan_run(options, Listener())
+    assert plan
+    evidence, rules = gather(plan.cases, ()), Rules(min_calls=0)
+    with LocalBench(plan.setup, Listener()) as bench:
         bench.start()
-        bench.measure(
-            evidence, rules, Budget(3600, chosen=True), method=Method(replicates=1, search=True)
-        )
+        purpose = Method(replicates=1, search=True)
+        measure(bench, list(evidence.values()), rules, Budget(3600, chosen=True), purpose)
     return [
         Outcome(result.case, seen[0].status, seen[0].detail)
         if result.reading and (seen := evidence[result.case.id].outputs)
@@ -52,7 +52,7 @@ def main() -> None:
     parser.add_argument("--max-numel", default="1Mi")
     parser.add_argument("--seed", default=0)
     counts: Counter[str] = Counter()
-    for case, status, why in check_catalog(Options.read(vars(parser.parse_args()))):
+    for case, status, why in check_catalog(RunOptions.read(vars(parser.parse_args()))):
         counts[status] += 1
         if status in ("differ", "failed"):
             print(f"{status}: {case.workload} {parameters(case)}\n    {why}")

@@ -9,7 +9,7 @@ from abtest.engine.evidence import gather
 from abtest.model.case import Case
 from abtest.model.records import NEW, REF, Replicate, Timing
 from abtest.model.results import CaseResult, Rules
-from abtest.options import Options
+from abtest.options.groups import WorkloadOptions
 from abtest.stats.stopping import PARENTS
 from abtest.workloads.selection import select, spaces_of
 from abtest.workloads.space import Space
@@ -23,8 +23,8 @@ def call_seconds(case: Case) -> float:
 
 
 def space_of(op: str | Sequence[str], seed: int, **flags: object) -> Space:
-    options = Options.read({"op": op, "seed": seed, **flags})
-    return spaces_of(select(options), options, ["cpu"])[0]
+    options = WorkloadOptions.read({"op": op, "seed": seed, **flags})
+    return spaces_of(select(options), ["cpu"])[0]
 
 
 class SimulatedProbe:

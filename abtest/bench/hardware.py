@@ -10,7 +10,7 @@ from abtest.lanes import cgroup, cpus, gpus
 from abtest.lanes.claims import Claims, gpu_name
 from abtest.lanes.placement import Placement, place_lanes
 from abtest.model.case import Case
-from abtest.options import Options
+from abtest.options.groups import PlacementOptions
 
 
 @dataclass(frozen=True)
@@ -43,28 +43,24 @@ def machine_name(described: Mapping[str, Any]) -> str:
     return " with ".join([cpu, *dict.fromkeys(described["gpus"])])
 
 
-def asks_for_gpus(options: Options) -> bool:
-    return bool(options.num_gpus or options.gpus or "cuda" in options.device)
-
-
-def find_hardware(options: Options) -> Hardware:
-    cores = cpus.physical_cores(options.cpus, cpus.allowed_cpus())
-    wanted = options.device or ("cpu", "cuda")
-    if ("cuda" not in wanted and asks_for_gpus(options)) or (
-        options.num_gpus == 0 and "cuda" in options.device
+def find_hardware(asked: PlacementOptions) -> Hardware:
+    cores = cpus.physical_cores(asked.cpus, cpus.allowed_cpus())
+    wanted = asked.device or ("cpu", "cuda")
+    if ("cuda" not in wanted and asked.asks_for_gpus) or (
+        asked.num_gpus == 0 and "cuda" in asked.device
     ):
         raise AbtestError(f"--device {','.join(wanted)} contradicts --num-gpus or --gpus.")
-    if "cuda" not in wanted or options.num_gpus == 0:
+    if "cuda" not in wanted or asked.num_gpus == 0:
         return Hardware(cores, (), ("cpu",), ())
     visible = gpus.visible_gpus()
-    if options.num_gpus and not options.gpus:
+    if asked.num_gpus and not asked.gpus:
         with (claims := Claims()).alone():
             visible.sort(key=lambda gpu: not claims.is_free(gpu_name(gpu)))
-    chosen, shortfalls = gpus.choose(visible, options.gpus, options.num_gpus)
+    chosen, shortfalls = gpus.choose(visible, asked.gpus, asked.num_gpus)
     if not chosen and "cpu" not in wanted:
         raise AbtestError(
             "--device cuda: there is no such GPU to be seen. `abtest doctor` may say why."
         )
-    if not chosen and "cuda" in options.device and not shortfalls:
+    if not chosen and "cuda" in asked.device and not shortfalls:
         shortfalls = ["No GPU is visible, so only the CPU cases run."]
     return Hardware(cores, chosen, tuple(d for d in wanted if d == "cpu" or chosen), shortfalls)

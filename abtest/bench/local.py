@@ -7,9 +7,10 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
 from abtest.bench.interface import Bench, Profile, phases
+from abtest.bench.processes import executor_for
 from abtest.bench.profiles import Profiler
+from abtest.bench.setup import Setup
 from abtest.bench.sharing import Sharing
-from abtest.bench.sides import executor_for
 from abtest.engine.rotation import Parents
 from abtest.environments import managed
 from abtest.environments.fingerprint import Fingerprint, compare_sides
@@ -23,7 +24,6 @@ from abtest.lanes.worker_process import WorkerProcess
 from abtest.model.case import Case
 from abtest.model.records import NEW, REF, SIDES
 from abtest.model.results import Difference
-from abtest.run.plan import RunPlan
 from abtest.stats.stopping import PARENTS
 from abtest.system.listener import Listener
 from abtest.workloads.workload import leading_imports, top_level_imports
@@ -32,16 +32,18 @@ from abtest.workloads.workload import leading_imports, top_level_imports
 class LocalBench(Bench):
     executor: LocalExecutor
 
-    def __init__(self, job: RunPlan, listener: Listener) -> None:
-        super().__init__(job, listener)
+    def __init__(self, setup: Setup, listener: Listener) -> None:
+        super().__init__(setup, listener)
         self.fingerprints: dict[str, Fingerprint] = {}
         self._parents, self._sharing = Parents(), Sharing(self.warn)
-        preload = _modules(job.cases, leading_imports) if cpus.CAN_FORK_AFTER_IMPORTS else []
+        preload = _modules(setup.cases, leading_imports) if cpus.CAN_FORK_AFTER_IMPORTS else []
         with ExitStack() as stack:
             stack.callback(self._sharing.release)
-            for environment in job.sides.environments.values():
+            for environment in setup.sides.environments.values():
                 stack.enter_context(managed.in_use(environment.prefix))
-            self.executor = stack.enter_context(executor_for(job.sides, preload))
+            self.executor = stack.enter_context(
+                executor_for(setup.sides, setup.method, setup.placement.max_memory, preload)
+            )
             self._held = stack.pop_all()
 
     def __exit__(self, *exception: object) -> None:
@@ -51,8 +53,8 @@ class LocalBench(Bench):
         self.listener.status("Starting both sides")
         for caveat in cpus.system_caveats():
             self.warn(caveat)
-        job, began = self.job, time.monotonic()
-        placement = self._sharing.place(job.hardware, phases(job.cases)[0])
+        setup, began = self.setup, time.monotonic()
+        placement = self._sharing.place(setup.hardware, phases(setup.cases)[0])
         places = _first_places(placement)
         # Until the lanes begin, every core is free for as many parents as fit.
         cores = sorted({*placement.spare_cpus, *(c for p in placement.places for c in p.cpus)})
@@ -60,10 +62,10 @@ class LocalBench(Bench):
         for place in places:
             self.executor.start_parents(place, range(parent, parent + at_once), cores)
         importlib.import_module("scipy.special")  # Now, not in a lane that should be timing.
-        statements = dict.fromkeys(case.source for case in job.cases)
+        statements = dict.fromkeys(case.source for case in setup.cases)
         names = [m for statement in statements for m in top_level_imports(statement)]
-        modules = list(dict.fromkeys([*_modules(job.cases, top_level_imports), *names]))
-        for side, environment in job.sides.environments.items():
+        modules = list(dict.fromkeys([*_modules(setup.cases, top_level_imports), *names]))
+        for side, environment in setup.sides.environments.items():
             request = {"modules": modules, "cuda": places[0].gpu is not None}
             try:
                 seen = self.executor.ask(
@@ -71,16 +73,16 @@ class LocalBench(Bench):
                 )
             except WorkerFault as fault:
                 raise AbtestError(f"Cannot inspect {environment.name}: {fault}") from fault
-            self.fingerprints[side] = Fingerprint(environment, seen, job.sides.variables(side))
+            self.fingerprints[side] = Fingerprint(environment, seen, setup.sides.variables[side])
             self.descriptions[side] = self.fingerprints[side].description
         import_s = self.executor.import_s(places[0], parent)
         self._parents = Parents(parent, time.monotonic() - began, import_s)
 
     def differences(self) -> tuple[list[Difference], list[str]]:
-        return compare_sides(self.fingerprints[REF], self.fingerprints[NEW], self.job.sides.paths)
+        return compare_sides(self.fingerprints[REF], self.fingerprints[NEW], self.setup.sides.paths)
 
     def open_lanes(self, cases: Sequence[Case]) -> Parents:
-        self.placement = placement = self._sharing.place(self.job.hardware, cases)
+        self.placement = placement = self._sharing.place(self.setup.hardware, cases)
         self.executor.open_lanes(placement)
         if place := placement.first("cpu"):
             self._warn_of_thread_counts(len(place.cpus))
@@ -94,8 +96,9 @@ class LocalBench(Bench):
 
     def _warn_of_thread_counts(self, cores: int) -> None:
         for side in SIDES:
-            inherited, own = self.executor.inherited_variables(side), self.job.sides.variables(side)
-            for warning in thread_variables.clashes(inherited, own, cores):
+            inherited = self.executor.inherited_variables(side)
+            given = self.setup.sides.variables[side]
+            for warning in thread_variables.clashes(inherited, given, cores):
                 self.warn(warning)
 
     def check(self) -> None:
@@ -118,7 +121,7 @@ class LocalBench(Bench):
     def forker(self, cases: Sequence[Case]) -> Callable[[str, Sequence[int]], WorkerProcess]:
         """Makes a side's worker on the given cores, for work that is not timed by a lane."""
         parent, place = self.open_lanes(cases).first, self.placement.places[0]
-        timeout = self.job.options.timeout
+        timeout = self.setup.method.timeout
         return lambda side, cores: self.executor.fork(place, parent, side, cores, timeout)
 
     @contextmanager

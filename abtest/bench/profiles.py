@@ -43,7 +43,7 @@ class Profiler(contextlib.ExitStack):
             for side in SIDES * (_ROUNDS if max(times_s) < 0.2 else 1):
                 answer = self._workers[side].ask("profile", loops=loops)["times"]
                 rounds[side].append(
-                    {(k, n): s for k, own in answer.items() for n, s in own.items()}
+                    {(kind, name): answer[kind][name] for kind in answer for name in answer[kind]}
                 )
             for worker in self._workers.values():
                 worker.unload()
@@ -57,7 +57,7 @@ def largest_gains(ref: Sequence[Times], new: Sequence[Times], change_s: float) -
     """Those that moved with the change in every round. Python's come in if torch's fall short."""
     gains = []
     for key in {*ref[0], *new[0]}:
-        before, after = ([each.get(key, 0.0) for each in rounds] for rounds in (ref, new))
+        before, after = ([times.get(key, 0.0) for times in rounds] for rounds in (ref, new))
         moves = [b - a for a, b in zip(before, after, strict=True)]
         ref_s, move_s = statistics.median(before), statistics.median(moves)
         if all(move * change_s > 0 for move in moves) and move_s / change_s >= _LEAST_SHARE:
@@ -66,6 +66,6 @@ def largest_gains(ref: Sequence[Times], new: Sequence[Times], change_s: float) -
     explained_s = 0.0
     for kind in ("kernel", "ATen op", "Python function"):
         if explained_s < abs(change_s) / 2:
-            own = [gain for gain in gains if gain.kind == kind][:_SHOWN_A_KIND]
-            explained_s += sum(abs(gain.new_s - gain.ref_s) for gain in own)
-            yield from own
+            shown = [gain for gain in gains if gain.kind == kind][:_SHOWN_A_KIND]
+            explained_s += sum(abs(gain.new_s - gain.ref_s) for gain in shown)
+            yield from shown

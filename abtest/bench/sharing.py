@@ -59,7 +59,8 @@ class Sharing:
             f"GPU {p.gpu.number}" for p in self._places if p.gpu and is_shared(gpu_name(p.gpu))
         ]
         if cores := [core for core in self._cores if is_shared(core_name(core))]:
-            shared.append(f"core{'s' * (len(cores) > 1)} {cpus.as_list(cores)}")
+            noun = "core" if len(cores) == 1 else "cores"
+            shared.append(f"{noun} {cpus.as_list(cores)}")
         if shared:
             self._warn(
                 f"Another abtest was timing on {' and '.join(shared)} too, so the timings are "

@@ -12,20 +12,20 @@ from abtest.environments.git import Repository
 from abtest.errors import AbtestError, EnvironmentNotMade
 from abtest.model.ranking import suspects, worth_following
 from abtest.model.results import CaseResult, Result
-from abtest.options import BISECT_GROUP, EXPORTS, Options, flags_in
+from abtest.options.groups import DRAWING_OPTIONS
+from abtest.options.run import RunOptions
 from abtest.run.comparison import finished, run
-from abtest.run.conclude import rules_of, stored_result
+from abtest.run.conclude import stored_result
 from abtest.run.earlier import with_run_defaults
+from abtest.run.plan import rules_of
 from abtest.store import run_folder
 from abtest.system.listener import Listener, Step
-from abtest.workloads.selection import DRAWING_OPTIONS
 
 _EXTRA_SITTINGS = 2
 _FOLLOWED_A_WORKLOAD, _FOLLOWED = 3, 16
-_NOT_FOR_STEPS = {
-    *flags_in(BISECT_GROUP),
-    *(*EXPORTS, "out", "resume", "ref", "new", "pr", "test_variance"),
-}
+_NOT_FOR_STEPS = ("out", "resume", "ref", "new", "pr", "test_variance")
+_KEPT_FOR_SITTINGS = ("cpus", "gpus", "ray", "ref_var", "new_var")
+_SITTING_S_A_CASE = 60.0
 
 
 def short_name(version: str, repository: Repository | None) -> str:
@@ -35,20 +35,19 @@ def short_name(version: str, repository: Repository | None) -> str:
 class Steps:
     def __init__(
         self,
-        options: Options,
+        envs: Sequence[str],
+        options: RunOptions,
         folder: BisectionFolder,
         repository: Repository | None,
         listener: Listener,
     ) -> None:
         self._folder, self._repository, self._listener = folder, repository, listener
-        self._specs = dict(zip(folder.versions, options.envs, strict=False))
-        self._own_cases = not options.given & {*DRAWING_OPTIONS, "case"}
+        self._specs = dict(zip(folder.versions, envs, strict=False))
+        self._follows_earlier_cases = not options.given & {*DRAWING_OPTIONS, "case"}
         options = with_run_defaults(options)
         # Only the version may differ between the sides.
-        variables, index = (
-            {**options.ref_var, **options.new_var},
-            options.new_index or options.ref_index,
-        )
+        variables = {**options.sides.ref_var, **options.sides.new_var}
+        index = options.building.new_index or options.building.ref_index
         self._options = options.without(_NOT_FOR_STEPS).changed(
             ref_var=variables,
             new_var=variables,
@@ -61,11 +60,11 @@ class Steps:
 
     def search(self) -> Iterator[Culprit]:
         versions, options = self._folder.versions, self._options
-        if options.from_ and self._own_cases:
-            earlier = stored_result([options.from_], Options()).cases
+        if options.control.from_ and self._follows_earlier_cases:
+            earlier = stored_result(options.control.from_).cases
             if not (ids := _followed(worth_following(earlier))):
                 raise AbtestError(
-                    f"Nothing regressed in {options.from_}, so there is nothing to follow."
+                    f"Nothing regressed in {options.control.from_}, so there is nothing to follow."
                 )
             options = options.without(DRAWING_OPTIONS).changed(case=ids)
         try:
@@ -84,7 +83,7 @@ class Steps:
         yield from self._within(versions, [case for case in ends.cases if case.case.id in ids])
 
     def _within(self, line: Sequence[str], ends: Sequence[CaseResult]) -> Iterator[Culprit]:
-        bisection = Bisection(self._compare, rules_of(self._options), self._folder.skipped)
+        bisection = Bisection(self._compare, rules_of(self._options.verdicts), self._folder.skipped)
         for step in bisection.search(line, ends):
             inner = list(self._in_merged_branch(step))
             yield from inner or [step]
@@ -100,7 +99,7 @@ class Steps:
                     ends = self._compare(line[0], line[-1], [r.case.id for r in step.cases])
                 except Unusable:
                     continue
-                yield from (each for each in self._within(line, ends) if each.kind == "culprit")
+                yield from (inner for inner in self._within(line, ends) if inner.kind == "culprit")
 
     def _compare(
         self, old: str, new: str, case_ids: Sequence[str], confirming: bool = False
@@ -114,19 +113,18 @@ class Steps:
             raise Unusable(f"{failed.case.workload}: {failed.reason}")
         return cases
 
-    def _measure(self, old: str, new: str, options: Options, *purpose: object) -> Result:
+    def _measure(self, old: str, new: str, options: RunOptions, *purpose: object) -> Result:
         self._folder.save()
         path = self._folder.step(old, new, *purpose)
         names = (short_name(version, self._repository) for version in (old, new))
         listener = Step(self._listener, f"Comparing {' with '.join(names)}")
-        if (path / run_folder.MANIFEST).exists() and not run_folder.RunFolder(
-            path
-        ).ending().stopped:
-            result = stored_result([path], Options())
-            sittings = 1 + _EXTRA_SITTINGS if run_folder.RunFolder(path).ending().interrupted else 0
+        has_begun = (path / run_folder.MANIFEST).exists()
+        if has_begun and not run_folder.RunFolder(path).ending().stopped:
+            result = stored_result(path)
+            sittings = 1 + _EXTRA_SITTINGS if _cut_short(path) else 0
         else:
             shutil.rmtree(path, ignore_errors=True)
-            ref, new = (self._specs.get(each) or f"git:{each}" for each in (old, new))
+            ref, new = (self._specs.get(version) or f"git:{version}" for version in (old, new))
             result = finished(run(options.changed(ref=ref, new=new, out=path), listener))
             sittings = _EXTRA_SITTINGS
         for _ in range(sittings):
@@ -138,12 +136,10 @@ class Steps:
                 purpose == ("ends",) and result.exit_code == 1 and not _cut_short(path)
             ):
                 break
-            kept = {
-                name: getattr(options, name)
-                for name in ("cpus", "gpus", "ray", "ref_var", "new_var")
-            }
-            budget = options.budget or 60.0 * len(unclear)
-            result = finished(run(Options().changed(resume=path, budget=budget, **kept), listener))
+            budget = options.control.budget or _SITTING_S_A_CASE * len(unclear)
+            kept = options.values(_KEPT_FOR_SITTINGS)
+            again = RunOptions().changed(resume=path, budget=budget, **kept)
+            result = finished(run(again, listener))
         self.comparisons += 1
         return result
 
@@ -157,6 +153,6 @@ def _followed(changed: Sequence[CaseResult]) -> tuple[str, ...]:
     by_workload: dict[str, list[CaseResult]] = {}
     for result in changed:
         by_workload.setdefault(result.case.workload, []).append(result)
-    picks = [(own[0], own[-1], own[len(own) // 2]) for own in by_workload.values()]
-    ids = (own[turn].case.id for turn in range(_FOLLOWED_A_WORKLOAD) for own in picks)
+    picks = [(cases[0], cases[-1], cases[len(cases) // 2]) for cases in by_workload.values()]
+    ids = (three[turn].case.id for turn in range(_FOLLOWED_A_WORKLOAD) for three in picks)
     return tuple(dict.fromkeys(ids))[: max(_FOLLOWED, len(picks))]

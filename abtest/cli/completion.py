@@ -4,15 +4,17 @@ import argparse
 
 import shtab
 
-from abtest.cli.parser import COMMANDS, parser_of
+from abtest.cli.catalog import COMMANDS
+from abtest.cli.parser import parser_of
+from abtest.options.flags import Given
 
 
-def main(parsed: argparse.Namespace) -> int:
+def main(parsed: argparse.Namespace, given: Given) -> int:
     whole = _completing_paths(parser_of("run"))
     commands = whole.add_subparsers()
-    for name, about in COMMANDS.items():
-        own = _completing_paths(parser_of(name))
-        commands.add_parser(name, help=about, parents=[own], add_help=False)
+    for name, command in COMMANDS.items():
+        parser = _completing_paths(parser_of(name))
+        commands.add_parser(name, help=command.summary, parents=[parser], add_help=False)
     print(shtab.complete(whole, parsed.shell))
     return 0
 

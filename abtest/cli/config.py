@@ -6,74 +6,65 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+from abtest.cli.catalog import ALL_FLAGS, COMMANDS
 from abtest.errors import AbtestError
-from abtest.options import EXPORTS, FLAGS, Options, field_name, read_value
+from abtest.options.command import Command
+from abtest.options.flags import Given, field_name, read_value, read_values
+from abtest.options.groups import ExportOptions
 from abtest.system.files import read_text, read_toml
 
-_PATHS = ("suite", "shapes", "path", "out", "resume", "from_", "state", "cache_file", *EXPORTS)
-_PATHS_OR_NAMES = (
-    "ref",
-    "new",
-    "baseline",
-    "model",
-    "repo",
-    "recipe",
-    "with_",
-    "ref_index",
-    "new_index",
-)
-_COMMAND_TABLES = ("nightly", "backends", "tune", "select")
-_SOURCES = ("op", "op_collection", "suite", "shapes", "model")
-_WORKLOADS = (*_SOURCES, "stmt", "setup", "restore")
-# A flag on the command line sets aside the defaults that it would clash with.
-_SETS_ASIDE = {
-    "pr": ("ref", "new"),
-    "ref": ("pr",),
-    "new": ("pr", "test_variance"),
-    "test_variance": ("new", "new_var"),
-    **dict.fromkeys(_SOURCES, _WORKLOADS),
-    "stmt": _SOURCES,
-    "from_": ("ref", "new", "pr", *_WORKLOADS),
-    "envs": ("good", "bad"),
-    "good": ("envs",),
-    "ray": ("cpus", "gpus"),
-    "gpus": ("num_gpus",),
-    "num_gpus": ("gpus",),
-    "device": ("gpus", "num_gpus"),
-}
-_FOR_RESUMED_RUNS = ("budget", "cpus", "ray", *EXPORTS, "quiet")
+# A resumed run has its own settings for the rest.
+_FOR_RESUMED_RUNS = ("budget", "cpus", "ray", *ExportOptions.flags())
 
 
-def read_options(parsed: argparse.Namespace, configurable: Collection[str] = FLAGS) -> Options:
+def read_options(parsed: argparse.Namespace) -> Given:
     """The command line, over the PR's or the command's own table, over the rest of the config."""
-    typed = {k: v for k, v in vars(parsed).items() if k in FLAGS and v is not None}
+    command = COMMANDS[parsed.command]
+    typed = {
+        name: value
+        for name, value in vars(parsed).items()
+        if name in ALL_FLAGS and value is not None
+    }
     path, table = _find_config(parsed.config)
     try:
-        per_pr = table.pop("pr") if isinstance(table.get("pr"), dict) else {}
-        layers = {number: _checked(own, path) for number, own in per_pr.items()}
-        merged = _with_command_table(table, path, parsed.command)
+        configured = _configured(table, path, command, str(typed.get("pr")).removeprefix("#"))
     except AbtestError as error:
         raise AbtestError(f"{path}: {error}") from error
-    merged = _over(merged, layers.get(str(typed.get("pr")).removeprefix("#"), {}))
-    # A resumed run has its own settings.
-    usable = _FOR_RESUMED_RUNS if "resume" in typed else configurable
-    merged = {name: value for name, value in merged.items() if name in usable and name in parsed}
-    return Options.read(_over(merged, typed))
+    usable = {name for name in configured if name in parsed}
+    if "resume" in typed:
+        usable &= set(_FOR_RESUMED_RUNS)
+    elif command.configurable:
+        usable &= set(command.configurable(parsed))
+    defaults = {name: value for name, value in configured.items() if name in usable}
+    return read_values(_over(defaults, typed), ALL_FLAGS)
 
 
-def _with_command_table(table: dict[str, Any], path: Path, command: str) -> dict[str, Any]:
-    own = {key.lower(): table.pop(key) for key in list(table) if key.lower() in _COMMAND_TABLES}
-    layers = {name: _checked(each, path) for name, each in own.items()}
-    return _over(
-        _checked(table, path), layers.get({"history": "nightly"}.get(command, command), {})
-    )
+def _configured(table: Mapping[str, Any], path: Path, command: Command, pr: str) -> dict[str, Any]:
+    """What the config says for this command and PR. The tables for others are checked too."""
+    command_tables = {other.config_table for other in COMMANDS.values()}
+    general: dict[str, Any] = {}
+    by_command, by_pr = {}, {}
+    for key, value in table.items():
+        if key == "pr" and isinstance(value, dict):
+            by_pr = {number: _checked(inner, path) for number, inner in value.items()}
+        elif key.lower() in command_tables:
+            by_command[key.lower()] = _checked(value, path)
+        else:
+            general[key] = value
+    for_command = _over(_checked(general, path), by_command.get(command.config_table or "", {}))
+    return _over(for_command, by_pr.get(pr, {}))
 
 
-def _over(defaults: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
-    set_aside = {name for flag, value in own.items() if value for name in _SETS_ASIDE.get(flag, ())}
-    if "aten" in str(own.get("op")).lower():
+def _over(defaults: Mapping[str, Any], chosen: Mapping[str, Any]) -> dict[str, Any]:
+    set_aside = {
+        clashing
+        for name, value in chosen.items()
+        if value
+        for clashing in ALL_FLAGS[name].sets_aside
+    }
+    if "aten" in str(chosen.get("op")).lower():
         set_aside.discard("shapes")  # Such an op is picked out of them.
-    return {name: value for name, value in defaults.items() if name not in set_aside} | dict(own)
+    return {name: value for name, value in defaults.items() if name not in set_aside} | dict(chosen)
 
 
 def _find_config(given: str | None) -> tuple[Path, dict[str, Any]]:
@@ -81,14 +72,11 @@ def _find_config(given: str | None) -> tuple[Path, dict[str, Any]]:
     if given:
         return Path(given), _table_in(Path(given))
     for folder in (Path.cwd(), *Path.cwd().parents):
-        if os.path.isfile(own := folder / "abtest.toml"):
-            return own, _table_in(own)
-        shared = folder / "pyproject.toml"
-        if (
-            os.path.isfile(shared)
-            and "abtest" in read_text(shared)
-            and (table := _table_in(shared))
-        ):
+        dedicated, shared = folder / "abtest.toml", folder / "pyproject.toml"
+        if os.path.isfile(dedicated):
+            return dedicated, _table_in(dedicated)
+        may_have_table = os.path.isfile(shared) and "abtest" in read_text(shared)
+        if may_have_table and (table := _table_in(shared)):
             return shared, table
         if os.path.exists(folder / ".git"):
             break
@@ -106,38 +94,38 @@ def _table_in(path: Path) -> dict[str, Any]:
 
 
 def _checked(table: Any, config: Path) -> dict[str, Any]:
+    """By field name. Values stay as they were written, but for paths."""
     if not isinstance(table, dict):
         raise AbtestError(f"expected a table such as [pr.123] or [nightly], got {table!r}.")
     checked = {}
     for key, value in table.items():
         key = key.lstrip("-")
         if key.lower().startswith(("no-", "no_")) and isinstance(value, bool):
-            key, value = key[3:], not value
-        read = read_value(name := field_name(key), value)
+            key, value = key[len("no-") :], not value
+        name, converted = field_name(key), read_value(key, value, ALL_FLAGS)
         if name in ("op", "op_collection"):
-            _check_built_in(name, read)
-        relative = name in _PATHS + _PATHS_OR_NAMES and not isinstance(value, dict)
-        if relative and isinstance(value, list):
-            value = [_beside(config, name, item) for item in value]
-        elif relative:
-            value = _beside(config, name, value)
-        checked[name] = value
+            _check_built_in(name, converted)
+        if ALL_FLAGS[name].kind == "value" or isinstance(value, dict):
+            checked[name] = value
+        elif isinstance(value, list):
+            checked[name] = [_beside(config, name, item) for item in value]
+        else:
+            checked[name] = _beside(config, name, value)
     return checked
 
 
-def _check_built_in(name: str, chosen: Collection[str]) -> None:
+def _check_built_in(option: str, chosen: Collection[str]) -> None:
     from abtest.workloads.catalog import built_in, collection
     from abtest.workloads.recorded.replay import is_aten
 
-    for each in chosen:
-        if not is_aten(each):
-            (built_in if name == "op" else collection)(each)
+    look_up = built_in if option == "op" else collection
+    for name in chosen:
+        if not is_aten(name):
+            look_up(name)
 
 
 def _beside(config: Path, name: str, value: Any) -> str:
     """Paths in a config count from its own folder."""
     path = config.parent / os.path.expanduser(str(value))
-    is_path = (name in _PATHS and value != "-") or (
-        name in _PATHS_OR_NAMES and os.path.exists(path)
-    )
+    is_path = value != "-" if ALL_FLAGS[name].kind == "path" else os.path.exists(path)
     return str(path) if is_path and config.parent.absolute() != Path.cwd() else str(value)

@@ -4,6 +4,8 @@ import importlib
 import sys
 from collections.abc import Sequence
 
+from abtest.cli.catalog import COMMANDS
+from abtest.cli.config import read_options
 from abtest.cli.parser import parse
 from abtest.errors import AbtestError, BuildError
 from abtest.terminal.signals import heed_signals
@@ -15,10 +17,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         parsed = parse(sys.argv[1:] if arguments is None else arguments)
         # Imported now, so that each command pays only for what it uses.
-        module = {"completion": "cli.completion", "history": "commands.nightly.history.cli"}.get(
-            parsed.command, f"commands.{parsed.command}.cli"
-        )
-        return int(importlib.import_module(f"abtest.{module}").main(parsed))
+        command = importlib.import_module(COMMANDS[parsed.command].module)
+        given = read_options(parsed) if "config" in parsed else {}
+        return int(command.main(parsed, given))
     except AbtestError as error:
         from abtest.report.formats import printable
 

@@ -13,7 +13,7 @@ from abtest.environments.recipes import load_recipe
 from abtest.environments.sources import Source, read_source, shipped_source, with_extras
 from abtest.errors import AbtestError
 from abtest.model.records import NEW, REF
-from abtest.options import Options
+from abtest.options.groups import BuildOptions, SideOptions
 from abtest.system.listener import Listener
 
 _PR_PREFIX = {REF: "ref", NEW: "pr"}
@@ -24,7 +24,9 @@ class Plan:
     existing: dict[str, Environment] = field(default_factory=dict)
     sources: dict[str, Source] = field(default_factory=dict)
     builds: dict[str, Build] = field(default_factory=dict)
+    is_for_pr: bool = False
     pull_request: PullRequest | None = None
+    """If it could be looked up."""
     changed_paths: Sequence[str] = ()
     commits: Mapping[str, str] = field(default_factory=dict)
     """What each side should be, if it is a PR's."""
@@ -32,29 +34,30 @@ class Plan:
     warnings: list[str] = field(default_factory=list)
 
 
-def plan_environments(options: Options, wants_gpu: bool, listener: Listener) -> Plan:
-    sides = [REF] if options.test_variance else [REF, NEW]
-    if options.pr and (options.ref or options.new):
+def plan_environments(
+    sides: SideOptions, building: BuildOptions, wants_gpu: bool, listener: Listener
+) -> Plan:
+    if sides.pr and (sides.ref or sides.new):
         raise AbtestError("Give either --pr, or --ref and --new.")
-    if options.test_variance and (options.new or options.new_var):
+    if sides.test_variance and (sides.new or sides.new_var):
         raise AbtestError(
             "--test-variance compares ref with itself, so it takes no --new or --new-var."
         )
-    if not options.pr and not all(getattr(options, side) for side in sides):
+    needed = [REF] if sides.test_variance else [REF, NEW]
+    if sides.pr:
+        plan = Plan(is_for_pr=True)
+        repository = _plan_pull_request(plan, sides.pr, needed, building, listener)
+        return _completed(plan, repository, building, wants_gpu, listener)
+    specs = {side: getattr(sides, side) for side in needed}
+    if not all(specs.values()):
         raise AbtestError(
             "Say what to compare: --ref ENV --new ENV, --pr N, or --ref ENV --test-variance."
         )
-    if not options.pr:
-        return plan_specs(
-            {side: getattr(options, side) for side in sides}, options, wants_gpu, listener
-        )
-    plan = Plan()
-    repository = _plan_pull_request(plan, sides, options, listener)
-    return _completed(plan, repository, options, wants_gpu, listener)
+    return plan_specs(specs, building, wants_gpu, listener)
 
 
 def plan_specs(
-    specs: Mapping[str, str], options: Options, wants_gpu: bool, listener: Listener
+    specs: Mapping[str, str], building: BuildOptions, wants_gpu: bool, listener: Listener
 ) -> Plan:
     plan = Plan()
     for side, spec in specs.items():
@@ -62,19 +65,22 @@ def plan_specs(
             plan.existing[side] = found
         else:
             plan.sources[side] = found
-    return _completed(plan, None, options, wants_gpu, listener)
+    return _completed(plan, None, building, wants_gpu, listener)
 
 
 def _plan_pull_request(
-    plan: Plan, sides: Sequence[str], options: Options, listener: Listener
+    plan: Plan, pr: str, sides: Sequence[str], building: BuildOptions, listener: Listener
 ) -> Repository | None:
-    label = managed.check_name((options.pr or "").removeprefix("#"))
+    label = managed.check_name(pr.removeprefix("#"))
+    # On its own, ref might resolve otherwise than it did beside the PR, for no gain.
+    is_shaped = building.with_ or building.ref_index or building.python or building.recipe
+    any_ref_will_do = NEW not in sides and not is_shaped
     names = {side: f"{_PR_PREFIX[side]}_{label}" for side in sides}
     for side, name in names.items():
         shipped = shipped_source(name)
         found = look_for(name, keyed=False)
         # What abtest made from a pinned file is made again when the file or --with changes.
-        if shipped and (not found or (found.locks and not _any_ref_will_do(options))):
+        if shipped and (not found or (found.locks and not any_ref_will_do)):
             plan.sources[side] = shipped
         elif found:
             plan.existing[side] = found
@@ -84,27 +90,27 @@ def _plan_pull_request(
             absent = " and ".join(names[side] for side in missing)
             raise AbtestError(f"{absent}: no such environment, and {label!r} is not a PR number.")
         return None
-    repository = Repository(options.repo, listener)
-    if not missing and not (options.repo or repository.checkout or repository.is_copied):
+    repository = Repository(building.repo, listener)
+    if not missing and not (building.repo or repository.checkout or repository.is_copied):
         return None  # Not worth cloning PyTorch just to check their commits.
     built = {side: managed.whole_record(f"{names[side]}@{repository.key}") for side in missing}
     try:
         listener.status(f"Looking up PR {label} in {repository.shown}")
-        plan.pull_request = request = resolve_pull_request(repository, int(label), options.base)
+        plan.pull_request = request = resolve_pull_request(repository, int(label), building.base)
     except AbtestError as error:
         if not all(built.values()):
             absent = " and ".join(names[side] for side in missing if not built[side])
             raise AbtestError(f"{absent} must be built. {error}") from error
         plan.existing |= {side: r.environment(names[side]) for side, r in built.items() if r}
         unchecked = f"The environments are reused without checking their commits. {error}"
-        (plan.warnings if missing or options.repo else plan.notes).append(unchecked)
+        (plan.warnings if missing or building.repo else plan.notes).append(unchecked)
         return None
     plan.commits = {side: {REF: request.ref, NEW: request.new}[side] for side in sides}
     plan.changed_paths = repository.changed_paths(request.ref, request.new)
     plan.notes.append(f"PR {label} in {repository.shown} ({request.state}): {request.title}")
     for side, record in built.items():
         current = record and record.commit == plan.commits[side]
-        if record and (not options.build or (current and _any_ref_will_do(options))):
+        if record and (not building.build or (current and any_ref_will_do)):
             plan.existing[side] = record.environment(names[side])
         else:
             alias = f"{names[side]}@{repository.key}"
@@ -112,20 +118,18 @@ def _plan_pull_request(
     return repository
 
 
-def _any_ref_will_do(options: Options) -> bool:
-    """On its own, ref might resolve otherwise than it did beside the PR, for no gain."""
-    shaped = options.with_ or options.ref_index or options.python or options.recipe
-    return options.test_variance and not shaped
-
-
 def _completed(
-    plan: Plan, repository: Repository | None, options: Options, wants_gpu: bool, listener: Listener
+    plan: Plan,
+    repository: Repository | None,
+    building: BuildOptions,
+    wants_gpu: bool,
+    listener: Listener,
 ) -> Plan:
     """Apply the options that bear on what is created."""
-    indexes = {REF: options.ref_index, NEW: options.new_index}
+    indexes = {REF: building.ref_index, NEW: building.new_index}
     for side, environment in plan.existing.items():
-        flag = "--with" if options.with_ else f"--{side}-index" if indexes[side] else None
-        if flag and options.pr and environment.locks:
+        flag = "--with" if building.with_ else f"--{side}-index" if indexes[side] else None
+        if flag and plan.is_for_pr and environment.locks:
             plan.warnings.append(
                 f"{environment.name} is reused as it was built, whatever {flag} says."
             )
@@ -134,17 +138,17 @@ def _completed(
                 f"{flag} applies to environments that abtest creates. {environment.name} already "
                 "exists, and nothing is installed into an existing one."
             )
-    python = options.python or next((s.python for s in plan.sources.values() if s.python), None)
+    python = building.python or next((s.python for s in plan.sources.values() if s.python), None)
     if plan.sources and plan.existing and not python:
         python = venvs.python_of(next(iter(plan.existing.values())))
     for side, source in plan.sources.items():
         source = replace(
-            source, index=indexes[side], python=options.python or source.python or python
+            source, index=indexes[side], python=building.python or source.python or python
         )
         if source.revision:
-            repository = repository or Repository(options.repo, listener)
+            repository = repository or Repository(building.repo, listener)
             commit = plan.commits.get(side) or repository.resolve(source.revision)
-            recipe = load_recipe(options.recipe or _usual_recipe(repository, commit, wants_gpu))
+            recipe = load_recipe(building.recipe or _usual_recipe(repository, commit, wants_gpu))
             plan.builds[side] = Build(repository, commit, recipe, source.python or venvs.OWN_PYTHON)
             source = replace(source, revision=commit, pip=tuple(recipe.requires))
         if source.conda_specs:
@@ -152,7 +156,7 @@ def _completed(
             source = replace(
                 source, channels=(*filter(None, [source.index]), *channels), index=None
             )
-        plan.sources[side] = with_extras(source, options.with_)
+        plan.sources[side] = with_extras(source, building.with_)
     return plan
 
 

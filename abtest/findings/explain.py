@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from abtest.bench.interface import Bench
+from abtest.bench.measure import measure
 from abtest.engine.assess import assess
 from abtest.engine.evidence import gather
 from abtest.engine.job import Method
@@ -17,6 +18,7 @@ from abtest.model.results import CaseResult, Rules
 from abtest.report.reproducer import reproducer
 from abtest.store.run_folder import RunFolder
 from abtest.system.listener import Listener
+from abtest.workloads.space import Space
 
 _SHARE_FOR_RULES, _SHARE_FOR_SHRINKING = 0.75, 0.9
 _SHARE_FOR_ONE_PROBE = 0.34
@@ -37,8 +39,8 @@ class Prober:
         evidence = gather((replace(case, check=None) for case in cases), ())
         # One slow case must not use up the time of all that follow.
         budget = Budget(min(left_s, max(5.0, _SHARE_FOR_ONE_PROBE * left_s)), chosen=True)
-        method = Method(replicates=replicates, search=True)
-        self._bench.measure(evidence, self._rules, budget, method=method)
+        purpose = Method(replicates=replicates, search=True)
+        measure(self._bench, list(evidence.values()), self._rules, budget, purpose)
         results = assess(evidence, self._rules).cases
         as_given = {case.id: case for case in cases}
         self.broken |= {
@@ -50,6 +52,7 @@ class Prober:
 def explain(
     bench: Bench,
     results: Sequence[CaseResult],
+    spaces: Sequence[Space] | None,
     rules: Rules,
     seconds: float,
     folder: RunFolder,
@@ -58,7 +61,7 @@ def explain(
     listener.status("Looking for what the changed cases have in common")
     began = time.monotonic()
     probe = Prober(bench, rules, began + _SHARE_FOR_RULES * seconds)
-    leads = find_leads(grouped(results, bench.job.spaces), rules, probe)
+    leads = find_leads(grouped(results, spaces), rules, probe)
     probe.deadline = began + _SHARE_FOR_SHRINKING * seconds
     findings = [shrunk(lead, rules, probe) for lead in leads]
     soon = time.monotonic() + _FURTHER_PROFILES_S
@@ -71,7 +74,7 @@ def explain(
                 findings[number] = replace(finding, profile=gains)
     for number, finding in enumerate(findings):
         label = re.sub(r"\W+", "_", finding.example.workload, flags=re.ASCII).strip("_")[-40:]
-        script = reproducer(finding, bench.descriptions, bench.job.sides.paths)
+        script = reproducer(finding, bench.descriptions, bench.setup.sides.paths)
         name = folder.write_reproducer(f"repro{number + 1}_{label}", script)
         findings[number] = replace(finding, reproducer=name)
     return findings

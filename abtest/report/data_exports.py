@@ -3,16 +3,16 @@
 import json
 from typing import Any, Protocol
 
-from abtest.options import Options
-from abtest.report import exports
+from abtest.options.groups import ExportOptions
+from abtest.report.exports import rows_as_csv, write_target
 
 
 class Data(Protocol):
     def to_json(self) -> dict[str, Any]: ...
 
 
-def write_data(data: Data, options: Options) -> None:
-    if options.json:
-        exports.write_target("json", options.json, json.dumps(data.to_json(), indent=1) + "\n")
-    if options.csv and hasattr(data, "rows"):
-        exports.write_target("csv", options.csv, exports.rows_as_csv(data.rows()))
+def write_data(data: Data, exports: ExportOptions) -> None:
+    if exports.json:
+        write_target("json", exports.json, json.dumps(data.to_json(), indent=1) + "\n")
+    if exports.csv and hasattr(data, "rows"):
+        write_target("csv", exports.csv, rows_as_csv(data.rows()))

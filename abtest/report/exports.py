@@ -12,7 +12,8 @@ from typing import IO, Any
 
 from abtest.errors import AbtestError
 from abtest.model.results import Result
-from abtest.options import EXPORTS, Options, flag_of
+from abtest.options.flags import flag_of
+from abtest.options.groups import ExportOptions
 from abtest.report import trackers
 from abtest.report.html.run_page import as_html
 from abtest.report.junit import as_junit
@@ -63,10 +64,6 @@ _FORMATS: Mapping[str, Callable[[Result], str]] = {
 }
 
 
-def targets(options: Options) -> dict[str, Path]:
-    return {name: path for name in EXPORTS if (path := getattr(options, name))}
-
-
 def _picture_format(path: Path) -> str:
     suffix = ".svg" if path == STANDARD_OUTPUT else path.suffix.lower()
     if suffix not in (".png", ".svg"):
@@ -74,24 +71,24 @@ def _picture_format(path: Path) -> str:
     return suffix[1:]
 
 
-def _check_names(options: Options) -> None:
+def _check_names(exports: ExportOptions) -> None:
     taken: dict[str, str] = {}
-    for name, path in targets(options).items():
+    for name, path in exports.targets.items():
         if (other := taken.setdefault(os.path.realpath(path), name)) != name:
             raise AbtestError(f"{flag_of(other)} and {flag_of(name)} cannot go to the same place.")
-    if options.plot:
-        _picture_format(options.plot)
+    if exports.plot:
+        _picture_format(exports.plot)
 
 
 def _unwritable(name: str, path: Path, error: OSError) -> AbtestError:
     return AbtestError(f"{flag_of(name)}: cannot write {path}: {error.strerror}.")
 
 
-def check_targets(options: Options) -> None:
-    """Fail now, not after the measuring."""
-    _check_names(options)
-    for name, path in targets(options).items():
-        in_run_folder = options.out and path.absolute().parent == options.out.absolute()
+def check_targets(exports: ExportOptions, run_folder: Path | None = None) -> None:
+    """Fail now, not after the measuring. The run's folder may not have been made yet."""
+    _check_names(exports)
+    for name, path in exports.targets.items():
+        in_run_folder = run_folder and path.absolute().parent == run_folder.absolute()
         if path == STANDARD_OUTPUT or (in_run_folder and not os.path.exists(path.parent)):
             continue
         try:
@@ -114,10 +111,10 @@ def discard_output(stream: IO[str]) -> None:
         os.dup2(nowhere.fileno(), stream.fileno())
 
 
-def write_targets(result: Result, options: Options) -> None:
-    _check_names(options)
+def write_targets(result: Result, exports: ExportOptions) -> None:
+    _check_names(exports)
     failures = []
-    for name, path in targets(options).items():
+    for name, path in exports.targets.items():
         try:
             if name == "plot":
                 write_target(name, path, as_picture(result, _picture_format(path)))

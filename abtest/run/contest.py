@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from abtest.bench.interface import Bench
+from abtest.bench.measure import measure
 from abtest.engine.assess import assess
 from abtest.engine.evidence import Evidence
 from abtest.engine.job import Method
@@ -12,9 +13,10 @@ from abtest.engine.measure import Budget
 from abtest.lanes import cpus
 from abtest.model.case import Case
 from abtest.model.records import NEW, REF, SIDES
-from abtest.model.results import CaseResult
-from abtest.run.conclude import rules_of
+from abtest.model.results import CaseResult, Rules
 from abtest.run.plan import RunPlan
+
+_LONGEST_S = 1e6  # In place of no deadline, which no wait can be given.
 
 
 @dataclass(frozen=True)
@@ -28,34 +30,36 @@ class Entrant:
     """In its first process, before anything was cached."""
 
 
-def on_one_side(job: RunPlan, side: str) -> RunPlan:
+def on_one_side(plan: RunPlan, side: str) -> RunPlan:
     """With that side's environment and variables on both."""
-    options = replace(job.options, test_variance=True, ref_var=job.sides.variables(side))
-    environments = dict.fromkeys(SIDES, job.sides.environments[side])
-    return replace(job, sides=replace(job.sides, environments=environments, options=options))
+    sides = replace(
+        plan.sides,
+        environments=dict.fromkeys(SIDES, plan.sides.environments[side]),
+        variables=dict.fromkeys(SIDES, plan.sides.variables[side]),
+    )
+    return replace(plan, sides=sides)
 
 
-def hardware_of(job: RunPlan, case: Case) -> str:
-    return job.hardware.gpus[0].model if case.device == "cuda" else cpus.own_cpu_name()
+def hardware_of(bench: Bench, case: Case) -> str:
+    return bench.setup.hardware.gpus[0].model if case.device == "cuda" else cpus.own_cpu_name()
 
 
 def compete(
     bench: Bench,
     evidence: Sequence[Evidence],
+    rules: Rules,
     deadline: float,
     replicates: int,
     search: bool = False,
 ) -> None:
-    method = Method(replicates=replicates, contest=True, search=search)
+    purpose = Method(replicates=replicates, contest=True, search=search)
     if evidence and (left_s := deadline - time.monotonic()) > 0:
-        by_id = {each.case.id: each for each in evidence}
-        budget = Budget(min(left_s, 1e6), chosen=True)
-        bench.measure(by_id, rules_of(bench.job.options), budget, method=method)
+        measure(bench, evidence, rules, Budget(min(left_s, _LONGEST_S), chosen=True), purpose)
 
 
-def judged(bench: Bench, evidence: Sequence[Evidence]) -> list[Entrant]:
-    results = assess({each.case.id: each for each in evidence}, rules_of(bench.job.options)).cases
-    return [_entrant(own, result) for own, result in zip(evidence, results, strict=True)]
+def judged(evidence: Sequence[Evidence], rules: Rules) -> list[Entrant]:
+    results = assess({known.case.id: known for known in evidence}, rules).cases
+    return [_entrant(known, result) for known, result in zip(evidence, results, strict=True)]
 
 
 def _entrant(evidence: Evidence, result: CaseResult) -> Entrant:

@@ -10,12 +10,14 @@ from typing import Any
 from abtest.environments.find import look_for
 from abtest.errors import AbtestError
 from abtest.model.case import Case
-from abtest.model.records import SIDES
-from abtest.options import Options, flag_of
+from abtest.model.records import REF, SIDES
+from abtest.options.flags import flag_of
+from abtest.options.groups import SELECTION_OPTIONS
+from abtest.options.run import RUN_FLAGS, RunOptions
+from abtest.options.stored import from_stored
 from abtest.store.run_folder import RunFolder
 from abtest.system.home import home
 from abtest.system.privacy import HIDDEN
-from abtest.workloads.selection import SELECTION_OPTIONS, WORKLOAD_OPTIONS
 
 _RUNS_SEARCHED = 200
 _SHORTEST_ID = 4
@@ -43,32 +45,33 @@ def with_secrets(name: str, stored: Mapping[str, str], given: Mapping[str, str])
     return {**stored, **given}
 
 
-def names_workloads(options: Options) -> bool:
-    return any(getattr(options, name) for name in WORKLOAD_OPTIONS)
-
-
-def with_run_defaults(options: Options) -> Options:
+def with_run_defaults(options: RunOptions) -> RunOptions:
     """What was not given is as it was in the run that `--from` names."""
-    if not options.from_:
+    if not options.control.from_:
         return options
-    manifest = RunFolder(options.from_).manifest()
+    manifest, asked = RunFolder(options.control.from_).manifest(), options.sides
     stored = dict(manifest.options)
-    if names_workloads(options):
+    if options.workloads.sources:
         stored = {name: value for name, value in stored.items() if name not in SELECTION_OPTIONS}
-    own_sides = bool(options.pr or options.ref or options.new or options.test_variance)
-    if own_sides:
+    if asked.pr or asked.ref or asked.new or asked.test_variance:
         stored.pop("test_variance")
-    for side in SIDES if not options.pr else ():
-        if not (side == "new" and (options.test_variance or stored.get("test_variance"))):
+    if not asked.pr:
+        is_self_test = asked.test_variance or stored.get("test_variance")
+        for side in [REF] if is_self_test else SIDES:
             stored[side] = _spec_of(manifest.environments[side])
-    if options.test_variance:
+    if asked.test_variance:
         stored.pop("new_var")
-    given = {name: getattr(options, name) for name in options.given}
+    given = options.values(options.given)
     for name in {"ref_var", "new_var"} & stored.keys():
-        given[name] = with_secrets(name, stored[name], getattr(options, name))
-    read = Options.read(stored)
-    given["path"] = tuple(dict.fromkeys([*options.path, *read.path]))
-    return replace(read, **given, given=options.given | {"timeout"})
+        given[name] = with_secrets(name, stored[name], getattr(asked, name))
+    earlier = stored_options(stored)
+    given["path"] = tuple(dict.fromkeys([*asked.path, *earlier.sides.path]))
+    # Its timeout counts as given, so that a model's default does not replace it.
+    return replace(earlier.changed(**given), given=options.given | {"timeout"})
+
+
+def stored_options(stored: Mapping[str, Any]) -> RunOptions:
+    return RunOptions.of(from_stored(stored, RUN_FLAGS))
 
 
 def stored_cases(folder: RunFolder, with_examples: bool = True) -> list[Case]:
@@ -81,7 +84,7 @@ def stored_cases(folder: RunFolder, with_examples: bool = True) -> list[Case]:
 def pick_cases(ids: Sequence[str], at_hand: Sequence[Case]) -> tuple[list[Case], list[Path]]:
     """The cases with these ids, or these starts of ids; and the folders that they import from."""
     picked, paths = list[Case](), list[Path]()
-    for wanted in (each.lower() for each in ids):
+    for wanted in map(str.lower, ids):
         if len(wanted) < _SHORTEST_ID:
             raise AbtestError(f"--case: give at least {_SHORTEST_ID} characters of an id.")
         found = [case for case in at_hand if case.id.startswith(wanted)]

@@ -7,7 +7,6 @@ from abtest.bench.hardware import Hardware
 from abtest.engine.forecast import run_seconds
 from abtest.engine.measure import Budget
 from abtest.model.case import Case
-from abtest.options import Options
 from abtest.report import formats
 
 _NAMES_SHOWN = 12
@@ -15,13 +14,13 @@ _NAMES_SHOWN = 12
 
 def describe_cases(cases: Sequence[Case]) -> str:
     names = list(dict.fromkeys(case.workload for case in cases))
-    more = f" and {len(names) - _NAMES_SHOWN} more" if names[_NAMES_SHOWN:] else ""
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
     devices = " and ".join(dict.fromkeys(case.device for case in cases))
     counted = formats.counted(len(cases), "case")
     return f"workloads: {', '.join(names[:_NAMES_SHOWN])}{more} ({counted} on {devices})"
 
 
-def list_cases(cases: Sequence[Case], options: Options, hardware: Hardware) -> Iterator[str]:
+def list_cases(cases: Sequence[Case], budget_s: float | None, hardware: Hardware) -> Iterator[str]:
     for case in cases:
         skipped = f" (skipped: {case.skip})" if case.skip else ""
         title = f"{case.workload} {formats.parameters(case)}".rstrip()
@@ -31,7 +30,7 @@ def list_cases(cases: Sequence[Case], options: Options, hardware: Hardware) -> I
     for place in placement.places:
         cores[place.device] += len(place.cpus)
     guess = run_seconds(cases, cores)
-    budget = Budget.of(options.budget, len(cases)).seconds
+    budget = Budget.of(budget_s, len(cases)).seconds
     lanes = formats.counted(len(placement.places), "lane")
     if guess > budget:
         yield (

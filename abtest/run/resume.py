@@ -1,69 +1,79 @@
-"""The job of a run that is to be continued, from its folder."""
+"""The plan of a run that is to be continued, from its folder."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from abtest.bench.hardware import machine_name
-from abtest.bench.sides import Sides
+from abtest.bench.hardware import Hardware, machine_name
+from abtest.bench.places import hardware_for
+from abtest.environments.environment import Environment
 from abtest.environments.find import at_path
 from abtest.errors import AbtestError
+from abtest.model.case import Case
 from abtest.model.records import SIDES
-from abtest.model.results import RULE_OPTIONS
-from abtest.options import EXPORTS, Options, flag_of
-from abtest.run.earlier import place_of, with_secrets
-from abtest.run.plan import RunPlan, hardware_for, spaces_again
+from abtest.options.flags import flag_of
+from abtest.options.groups import PlacementOptions, VerdictOptions
+from abtest.options.run import RunOptions
+from abtest.run.earlier import place_of, stored_options, with_secrets
+from abtest.run.plan import RunPlan, sides_of
+from abtest.run.planning import spaces_again
 from abtest.store.run_folder import RunFolder
 from abtest.system.privacy import HIDDEN
 
 MAY_CHANGE_ON_RESUME = {
-    *("resume", "budget", "timeout", "cpus", "gpus", "num_gpus", "max_memory", "gpu_lockdown"),
-    "ray",
-    *RULE_OPTIONS,
-    *(*EXPORTS, "label", "quiet"),
-    *("ref_var", "new_var", "columns", "findings"),
+    *VerdictOptions.flags(),
+    *("cpus", "gpus", "num_gpus", "max_memory", "gpu_lockdown", "ray"),
+    *("resume", "budget", "timeout", "label", "columns", "findings", "ref_var", "new_var"),
 }
 
 
-def resumed_job(given: Options, folder: RunFolder) -> RunPlan:
+def resumed_plan(given: RunOptions, folder: RunFolder) -> RunPlan:
     manifest = folder.manifest()
     if fixed := sorted(given.given - MAY_CHANGE_ON_RESUME):
         flags = ", ".join(map(flag_of, fixed))
         raise AbtestError(f"A run keeps its environments and cases, so --resume takes no {flags}.")
-    if bool(given.ray) != ("nodes" in manifest.machine):
-        where = "on one machine: leave out" if given.ray else "on a cluster: give"
+    if bool(given.placement.ray) != ("nodes" in manifest.machine):
+        where = "on one machine: leave out" if given.placement.ray else "on a cluster: give"
         raise AbtestError(f"The run began {where} --ray.")
-    stored = dict(manifest.options)
+    changes = given.values(given.given)
     for name in ("ref_var", "new_var"):
-        stored[name] = same_variables(name, stored[name], getattr(given, name))
-    changed = {name: getattr(given, name) for name in given.given - {"ref_var", "new_var"}}
-    changed["label"] = {**stored.get("label", {}), **given.label}
-    options = replace(Options.read(stored), **changed)
+        changes[name] = same_variables(name, manifest.options[name], getattr(given.sides, name))
+    changes["label"] = {**manifest.options.get("label", {}), **given.control.label}
+    options = stored_options(manifest.options).changed(**changes)
     cases = folder.cases()
-    devices = tuple(dict.fromkeys(case.device for case in cases))
-    hardware = hardware_for(
-        replace(options, device=devices, num_gpus=options.num_gpus if "cuda" in devices else None)
-    )
-    here, there = hardware.describe(), manifest.machine
-    if any(here[key] != there.get(key, here[key]) for key in ("cpu", "cpu_design")) or (
-        "cuda" in devices and set(here["gpus"]) != set(there["gpus"])
-    ):
-        began = machine_name(there)
-        raise AbtestError(f"The run began on other hardware ({began}), so it cannot continue here.")
-    environments = {}
-    for side in SIDES:
-        about = manifest.environments[side]
-        if not os.path.exists(about["executable"]):
-            raise AbtestError(
-                f"The run's {side} environment is gone: {about['executable']}. "
-                f"`abtest report {folder.path}` still shows what was measured."
-            )
-        environments[side] = at_path(Path(place_of(about)), about["name"])
+    hardware = _like_hardware(options.placement, cases, manifest.machine)
+    environments = {side: _environment(side, manifest.environments[side], folder) for side in SIDES}
     began_in = Path(manifest.working_folder)
     working_folder = began_in if began_in.is_dir() else Path.cwd()
-    sides = Sides(environments, options, options.path, working_folder)
-    return RunPlan(sides, hardware, cases, spaces_again(options, hardware, cases))
+    sides = sides_of(environments, options.sides, options.sides.path, working_folder)
+    spaces = spaces_again(options.workloads, options.placement.device, hardware.devices, cases)
+    return RunPlan(options, sides, hardware, cases, spaces)
+
+
+def _like_hardware(
+    placement: PlacementOptions, cases: Sequence[Case], there: Mapping[str, Any]
+) -> Hardware:
+    devices = tuple(dict.fromkeys(case.device for case in cases))
+    num_gpus = placement.num_gpus if "cuda" in devices else None
+    hardware = hardware_for(replace(placement, device=devices, num_gpus=num_gpus))
+    here = hardware.describe()
+    other_cpu = any(here[key] != there.get(key, here[key]) for key in ("cpu", "cpu_design"))
+    other_gpus = "cuda" in devices and set(here["gpus"]) != set(there["gpus"])
+    if other_cpu or other_gpus:
+        began = machine_name(there)
+        raise AbtestError(f"The run began on other hardware ({began}), so it cannot continue here.")
+    return hardware
+
+
+def _environment(side: str, about: Mapping[str, Any], folder: RunFolder) -> Environment:
+    if not os.path.exists(about["executable"]):
+        raise AbtestError(
+            f"The run's {side} environment is gone: {about['executable']}. "
+            f"`abtest report {folder.path}` still shows what was measured."
+        )
+    return at_path(Path(place_of(about)), about["name"])
 
 
 def same_variables(

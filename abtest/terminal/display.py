@@ -1,6 +1,7 @@
 """Progress on standard error, and the report."""
 
 import os
+import shlex
 import sys
 import time
 from collections.abc import Iterable
@@ -13,11 +14,12 @@ from rich.table import Table
 from rich.text import Text
 
 from abtest.model.results import Result
-from abtest.options import Options
-from abtest.report import exports
+from abtest.options.groups import ExportOptions
+from abtest.report.exports import STANDARD_OUTPUT, discard_output, write_targets
 from abtest.report.formats import printable
 from abtest.report.sections import Line
 from abtest.report.terminal import TextReport, wrapped
+from abtest.store.run_folder import REPORT
 from abtest.system.listener import Listener, Progress
 from abtest.terminal.signals import spare_the_report
 
@@ -30,7 +32,7 @@ class _Console(Console):
     def on_broken_pipe(self) -> None:
         """`| head` must not change the exit code, as it does in rich."""
         self.quiet = True
-        exports.discard_output(self.file)
+        discard_output(self.file)
 
 
 def console_for(stream: IO[str]) -> Console:
@@ -44,28 +46,39 @@ def print_lines(lines: Iterable[Text], stream: IO[str]) -> None:
     console_for(stream).print(Text("\n").join(lines))
 
 
-def report_stream(options: Options) -> IO[str]:
+def report_stream(exports: ExportOptions) -> IO[str]:
     """Standard output carries the report, unless an export takes it."""
-    return (
-        sys.stderr if exports.STANDARD_OUTPUT in exports.targets(options).values() else sys.stdout
-    )
+    return sys.stderr if STANDARD_OUTPUT in exports.targets.values() else sys.stdout
 
 
-def show_result(result: Result, options: Options, table_note: str = "", full: bool = False) -> None:
-    show_report(result, options, table_note, full)
-    exports.write_targets(result, options)
+def show_run(result: Result, exports: ExportOptions) -> int:
+    """For a run that has just been measured. Returns its exit code."""
+    assert result.folder
+    show_result(result, exports, f"Full table: {result.folder / REPORT}")
+    if result.interrupted:
+        print(f"Continue with: abtest --resume {shlex.quote(str(result.folder))}", file=sys.stderr)
+    return result.exit_code
 
 
-def show_report(result: Result, options: Options, table_note: str, full: bool = False) -> None:
-    stream = report_stream(options)
+def show_result(
+    result: Result, exports: ExportOptions, table_note: str = "", full: bool = False
+) -> None:
+    show_report(result, exports, table_note, full)
+    write_targets(result, exports)
+
+
+def show_report(
+    result: Result, exports: ExportOptions, table_note: str, full: bool = False
+) -> None:
+    stream = report_stream(exports)
     report = TextReport(result, console_for(stream).width, full, table_note)
-    print_lines(report.summary() if options.quiet else report.whole(), stream)
+    print_lines(report.summary() if exports.quiet else report.whole(), stream)
 
 
-def show_lines(lines: Iterable[Line], options: Options, path_note: str = "") -> None:
+def show_lines(lines: Iterable[Line], exports: ExportOptions, path_note: str = "") -> None:
     """`path_note` is not wrapped, so that the path can be copied."""
-    stream = report_stream(options)
-    note = [Text(printable(path_note), "dim")] * bool(path_note)
+    stream = report_stream(exports)
+    note = [Text(printable(path_note), "dim")] if path_note else []
     print_lines([*note, *wrapped(lines, console_for(stream).width)], stream)
 
 
@@ -84,9 +97,9 @@ class Display(Listener):
         self._last_shown, self._last_step = time.monotonic(), ""
 
     @classmethod
-    def of(cls, options: Options) -> "Display":
+    def of(cls, quiet: bool, dry_run: bool) -> "Display":
         """In a dry run, the plan is the output."""
-        return cls(lines_to=sys.stdout) if options.dry_run else cls(options.quiet)
+        return cls(lines_to=sys.stdout) if dry_run else cls(quiet)
 
     def __enter__(self) -> "Display":
         if self._console.is_interactive and not self._quiet:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from abtest.errors import AbtestError, suggestion
-from abtest.options import Options
+from abtest.options.groups import WorkloadOptions
 from abtest.workloads.modes import with_gradients
 from abtest.workloads.params import Choice, Derived, Fixed, in_place_of
 from abtest.workloads.suite import as_meant
@@ -13,24 +13,24 @@ from abtest.workloads.workload import Workload
 
 
 def narrowed(
-    by_mode: Mapping[str, Sequence[Workload]], options: Options, alone: bool
+    by_mode: Mapping[str, Sequence[Workload]], wanted: WorkloadOptions, alone: bool
 ) -> tuple[dict[str, list[Workload]], list[str]]:
     """The workloads that remain, and a note on the rest. `alone`: the run has no other cases."""
     if alone:
-        _check_names([w for workloads in by_mode.values() for w in workloads], options)
+        _check_names([w for workloads in by_mode.values() for w in workloads], wanted)
     kept: dict[str, list[Workload]] = {}
     lacking: dict[str, dict[str, None]] = {}
     for mode, workloads in by_mode.items():
         kept[mode] = []
         for workload in workloads:
-            own = _with_dtypes(_with_params(workload, options.param), options.dtype)
-            lacks = "backward pass" if own else " or ".join(options.dtype)
-            if own and mode != "fwd":
-                own = with_gradients(own)
-            if own and mode in own.modes:
-                kept[mode].append(own)
+            narrow = _with_dtypes(_with_params(workload, wanted.param), wanted.dtype)
+            lacks = "backward pass" if narrow else " or ".join(wanted.dtype)
+            if narrow and mode != "fwd":
+                narrow = with_gradients(narrow)
+            if narrow and mode in narrow.modes:
+                kept[mode].append(narrow)
             else:
-                lacks = "forward pass" if own and mode == "fwd" else lacks
+                lacks = "forward pass" if narrow and mode == "fwd" else lacks
                 lacking.setdefault(lacks, {})[workload.name] = None
     notes = [
         f"{', '.join(names)} are left out: they have no {what}."
@@ -43,14 +43,14 @@ def narrowed(
     return kept, notes
 
 
-def _check_names(workloads: Sequence[Workload], options: Options) -> None:
+def _check_names(workloads: Sequence[Workload], wanted: WorkloadOptions) -> None:
     names = {name for workload in workloads for name in workload.params}
-    for name in sorted(options.param.keys() - names):
+    for name in sorted(wanted.param.keys() - names):
         shown = [name for name in names if not name.startswith("_")]
         raise AbtestError(f"--param: no chosen workload has {name!r}.{suggestion(name, shown)}")
     choices = [workload.params.get("dtype") for workload in workloads]
     offered = {str(value).lower() for c in choices if isinstance(c, Choice) for value in c.values}
-    for dtype in sorted(set(options.dtype) - offered):
+    for dtype in sorted(set(wanted.dtype) - offered):
         raise AbtestError(f"--dtype: no chosen workload has {dtype!r}.{suggestion(dtype, offered)}")
 
 
@@ -66,7 +66,7 @@ def _with_params(workload: Workload, given: Mapping[str, Any]) -> Workload:
             )
         if isinstance(param, Choice):
             # `--param mode=1` means the choice "1" if that is how the suite has it.
-            value = next((each for each in param.values if str(each) == str(value)), value)
+            value = next((choice for choice in param.values if str(choice) == str(value)), value)
         params[name] = in_place_of(param, Choice([value], [1]))
     return replace(workload, params=params, fixed=(*workload.fixed, *fixed))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from abtest.errors import AbtestError
 from abtest.model.case import Case
-from abtest.options import Options
+from abtest.options.groups import WorkloadOptions
 from abtest.workloads.catalog import built_in, collection
 from abtest.workloads.foreign import ForeignSuite, Found, foreign_cases, foreign_suite
 from abtest.workloads.matching import matcher
@@ -26,18 +26,15 @@ from abtest.workloads.suite import located, read_suite, read_workload
 from abtest.workloads.workload import Workload
 
 MOST_CASES = 200_000
-WORKLOAD_OPTIONS = ("op", "op_collection", "suite", "shapes", "model", "stmt")
-SELECTION_OPTIONS = (
-    *WORKLOAD_OPTIONS,
-    *("setup", "restore", "keyword", "param", "mode", "cases", "dtype", "max_numel"),
-)
-DRAWING_OPTIONS = (*SELECTION_OPTIONS, "seed", "threads")
 _PLANTED_CASES = 6
 
 
 @dataclass(frozen=True)
 class Selection:
-    workloads: Mapping[str, Sequence[Workload]]
+    wanted: WorkloadOptions
+    asked_devices: tuple[str, ...] = ()
+    """The kinds that the user named, if any."""
+    workloads: Mapping[str, Sequence[Workload]] = field(default_factory=dict)
     """For each mode."""
     recordings: Recordings = field(default_factory=dict)
     foreign: Sequence[ForeignSuite] = ()
@@ -47,48 +44,51 @@ class Selection:
     @property
     def folders(self) -> list[Path]:
         """From which the cases' code may import."""
-        own = (workload.folder for each in self.workloads.values() for workload in each)
-        return list(dict.fromkeys(filter(None, [*own, *(s.importable for s in self.foreign)])))
+        folders = [workload.folder for in_mode in self.workloads.values() for workload in in_mode]
+        folders += [suite.importable for suite in self.foreign]
+        return list(dict.fromkeys(filter(None, folders)))
 
 
-def select(options: Options) -> Selection:
-    if (options.setup or options.restore) and not options.stmt:
+def select(wanted: WorkloadOptions, asked_devices: tuple[str, ...] = ()) -> Selection:
+    if (wanted.setup or wanted.restore) and not wanted.stmt:
         raise AbtestError("--setup and --restore need a --stmt to time.")
-    if options.keyword:
-        matcher(options.keyword)
-    if (aten := list(filter(is_aten, options.op))) and not options.shapes:
+    if wanted.keyword:
+        matcher(wanted.keyword)
+    if (aten := list(filter(is_aten, wanted.op))) and not wanted.shapes:
         raise AbtestError(f"--op {aten[0]} picks recorded calls, so it needs --shapes.")
-    foreign = {path: suite for path in options.suite if (suite := foreign_suite(path))}
-    workloads = _workloads(options, [path for path in options.suite if path not in foreign])
-    recordings, unread = read_recordings(options.shapes, aten)
-    if (recordings or foreign) and set(options.mode) - {"fwd"}:
+    foreign = {path: suite for path in wanted.suite if (suite := foreign_suite(path))}
+    workloads = _workloads(wanted, [path for path in wanted.suite if path not in foreign])
+    recordings, unread = read_recordings(wanted.shapes, aten)
+    if (recordings or foreign) and set(wanted.mode) - {"fwd"}:
         raise AbtestError("--mode does not apply to recorded calls, asv suites or pytest tests.")
-    if recordings and not workloads and (odd := set(options.dtype) - set(FLOATS)):
+    if recordings and not workloads and (odd := set(wanted.dtype) - set(FLOATS)):
         raise AbtestError(f"--dtype recasts recorded floats, and {min(odd)} is not one.")
-    modes = options.mode or ("fwd",)
+    modes = wanted.mode or ("fwd",)
     by_mode = {
-        mode: [*workloads, *(w for spec in options.model for w in model_workloads(spec, mode))]
+        mode: [*workloads, *(w for spec in wanted.model for w in model_workloads(spec, mode))]
         for mode in modes
     }
     for name, uses in Counter(workload.name for workload in by_mode[modes[0]]).items():
         if uses > 1:
             raise AbtestError(f"{uses} workloads are named {name!r}. Each needs its own name.")
-    planned = sum(options.cases or w.cases or DEFAULT_CASES for w in workloads) * len(modes)
-    _check_count(planned * max(1, len(options.threads)))
-    by_mode, notes = narrowed(by_mode, options, alone=not (recordings or foreign))
-    return Selection(by_mode, recordings, list(dict.fromkeys(foreign.values())), [*unread, *notes])
+    planned = sum(wanted.cases or w.cases or DEFAULT_CASES for w in workloads) * len(modes)
+    _check_count(planned * max(1, len(wanted.threads)))
+    by_mode, notes = narrowed(by_mode, wanted, alone=not (recordings or foreign))
+    suites = list(dict.fromkeys(foreign.values()))
+    return Selection(wanted, asked_devices, by_mode, recordings, suites, [*unread, *notes])
 
 
-def _workloads(options: Options, suites: Sequence[Path]) -> list[Workload]:
-    chosen = any(getattr(options, name) for name in WORKLOAD_OPTIONS)
+def _workloads(wanted: WorkloadOptions, suites: Sequence[Path]) -> list[Workload]:
     # A named op, or a full collection's, goes before the small one in `ci`.
-    groups = sorted(map(collection, options.op_collection), key=lambda group: not group[0].cases)
-    named = [built_in(op) for op in options.op if not is_aten(op)]
-    own = [*(workload for group in groups for workload in group), *named]
-    workloads = list({w.name: w for w in (own if chosen else collection("default"))}.values())
+    groups = sorted(map(collection, wanted.op_collection), key=lambda group: not group[0].cases)
+    named = [built_in(op) for op in wanted.op if not is_aten(op)]
+    from_catalog = [*(workload for group in groups for workload in group), *named]
+    if not wanted.sources:
+        from_catalog = list(collection("default"))
+    workloads = list({workload.name: workload for workload in from_catalog}.values())
     workloads += [workload for path in suites for workload in read_suite(path)]
-    if options.stmt:
-        code = {"setup": options.setup, "stmt": options.stmt, "restore": options.restore}
+    if wanted.stmt:
+        code = {"setup": wanted.setup, "stmt": wanted.stmt, "restore": wanted.restore}
         with located("On the command line"):
             workloads.append(read_workload({"name": "stmt", **code}))
     return workloads
@@ -99,44 +99,46 @@ def _check_count(cases: int) -> None:
         raise AbtestError(f"A run can have at most {MOST_CASES:,} cases, and this has {cases:,}.")
 
 
-def _thread_counts(options: Options, device: str) -> Sequence[int]:
-    return options.threads if options.threads and device == "cpu" else (1,)
+def _thread_counts(wanted: WorkloadOptions, device: str) -> Sequence[int]:
+    return wanted.threads if wanted.threads and device == "cpu" else (1,)
 
 
-def spaces_of(selection: Selection, options: Options, devices: Sequence[str]) -> list[Space]:
-    draw = Draw(options.cases, options.seed, options.max_numel)
+def spaces_of(selection: Selection, devices: Sequence[str]) -> list[Space]:
+    wanted = selection.wanted
+    draw = Draw(wanted.cases, wanted.seed, wanted.max_numel)
     return [
-        Space(workload, mode, device, threads, draw, options)
+        Space(workload, mode, device, threads, draw, wanted)
         for device in devices
-        for threads in _thread_counts(options, device)
+        for threads in _thread_counts(wanted, device)
         for mode, workloads in selection.workloads.items()
         for workload in workloads
-        if device in workload.devices(options.device)
+        if device in workload.devices(selection.asked_devices)
     ]
 
 
 def select_cases(
     selection: Selection,
-    options: Options,
     devices: Sequence[str],
     found: Mapping[ForeignSuite, Sequence[Found]],
 ) -> list[Case]:
     """`found` has what each side lists in the foreign suites; those not in it are left out."""
-    cases = [case for space in spaces_of(selection, options, devices) for case in space.cases()]
+    wanted = selection.wanted
+    cases = [case for space in spaces_of(selection, devices) for case in space.cases()]
     cases += [
-        finished(case, threads, options)
+        finished(case, threads, wanted)
         for device in devices
-        for case in (*_recorded(selection, options, device), *_foreign(found, options, device))
-        for threads in _thread_counts(options, device)
+        for case in (*_recorded(selection, device), *_foreign(selection, found, device))
+        for threads in _thread_counts(wanted, device)
     ]
-    if options.keyword and cases and not (cases := list(filter(matcher(options.keyword), cases))):
-        raise AbtestError(f"-k: no case matches {options.keyword!r}.")
+    if wanted.keyword and cases and not (cases := list(filter(matcher(wanted.keyword), cases))):
+        raise AbtestError(f"-k: no case matches {wanted.keyword!r}.")
     _check_count(len(cases))
     return list({case.id: case for case in cases}.values())
 
 
-def _recorded(selection: Selection, options: Options, device: str) -> Iterator[Case]:
-    dtypes = [dtype for dtype in options.dtype if dtype in FLOATS]
+def _recorded(selection: Selection, device: str) -> Iterator[Case]:
+    wanted = selection.wanted
+    dtypes = [dtype for dtype in wanted.dtype if dtype in FLOATS]
     for model, recording in selection.recordings.items():
         for dtype in dtypes or [""]:
             name = f"{model} as {dtype}" if dtype else model
@@ -146,45 +148,47 @@ def _recorded(selection: Selection, options: Options, device: str) -> Iterator[C
             ):
                 seen[case.workload] += 1
                 largest = max((tensor.numel for tensor in case.tensors.values()), default=0)
-                if options.max_numel and largest > options.max_numel:
+                if wanted.max_numel and largest > wanted.max_numel:
                     case = replace(case, skip="an input is larger than --max-numel")
-                elif options.cases and seen[case.workload] > options.cases:
+                elif wanted.cases and seen[case.workload] > wanted.cases:
                     case = replace(case, skip="--cases keeps the op's more frequent calls")
                 yield case
 
 
 def _foreign(
-    found: Mapping[ForeignSuite, Sequence[Found]], options: Options, device: str
+    selection: Selection, found: Mapping[ForeignSuite, Sequence[Found]], device: str
 ) -> Iterator[Case]:
+    wanted = selection.wanted
     # Their code chooses its own device, so only a GPU that is asked for alone is used.
-    if device != ("cuda" if options.device == ("cuda",) else "cpu"):
+    if device != ("cuda" if selection.asked_devices == ("cuda",) else "cpu"):
         return
-    matches = matcher(options.keyword) if options.keyword else None
+    matches = matcher(wanted.keyword) if wanted.keyword else None
     for suite, sides in found.items():
         by_name: dict[str, list[Case]] = {}
         for case in foreign_cases(suite, sides, device):
-            fixed = options.param.keys() & case.params.keys()
-            if all(str(case.params[name]) == str(options.param[name]) for name in fixed):
+            fixed = wanted.param.keys() & case.params.keys()
+            if all(str(case.params[name]) == str(wanted.param[name]) for name in fixed):
                 by_name.setdefault(case.workload, []).append(case)
-        for own in by_name.values():
-            own = list(filter(matches, own)) or own[:1]
-            count = min(len(own), options.cases or len(own))
-            yield from (own[number * len(own) // count] for number in range(count))
+        for listed in by_name.values():
+            kept = list(filter(matches, listed)) or listed[:1]
+            count = min(len(kept), wanted.cases or len(kept))
+            yield from (kept[number * len(kept) // count] for number in range(count))
 
 
-def planted_cases(cases: Sequence[Case], options: Options) -> list[Case]:
+def planted_cases(
+    cases: Sequence[Case], percents: Sequence[float] | None, threshold: float
+) -> list[Case]:
     """Copies of a few cases on each device, slowed on purpose, to see how many are caught."""
-    percents = options.plant
     if percents is None:
-        percents = tuple(options.threshold * factor for factor in (1.5, 2, 4))
+        percents = tuple(threshold * factor for factor in (1.5, 2, 4))
     planted = []
     for device in dict.fromkeys(case.device for case in cases):
-        own = sorted(
+        by_size = sorted(
             (c for c in cases if c.device == device and not c.skip),
             key=lambda case: case.input_bytes,
         )
         # From the smaller half: the largest cases would use up the budget.
-        smaller = own[: max(_PLANTED_CASES, len(own) // 2)]
+        smaller = by_size[: max(_PLANTED_CASES, len(by_size) // 2)]
         chosen = smaller[:: max(1, len(smaller) // _PLANTED_CASES)][:_PLANTED_CASES]
         planted += [replace(case, planted=p / 100, check=None) for p in percents for case in chosen]
     return planted

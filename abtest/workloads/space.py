@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass, replace
 
 from abtest.model.case import Case
-from abtest.options import Options
+from abtest.options.groups import WorkloadOptions
 from abtest.workloads import sampling
 from abtest.workloads.matching import matcher
 from abtest.workloads.modes import in_mode
@@ -19,7 +19,7 @@ class Space:
     device: str
     threads: int
     draw: Draw
-    options: Options
+    wanted: WorkloadOptions
 
     @property
     def runs_in_full(self) -> bool:
@@ -29,7 +29,7 @@ class Space:
         """Whether it has no more than `count` cases."""
         if self.runs_in_full or not self.workload.params:
             return True
-        return not self.options.keyword and count < (
+        return not self.wanted.keyword and count < (
             self.draw.cases or self.workload.cases or sampling.DEFAULT_CASES
         )
 
@@ -38,29 +38,29 @@ class Space:
         return [self._finished(case) for case in drawn]
 
     def drawn(self, count: int) -> list[tuple[Case, Genome]]:
-        """The run's own cases come first. Those that `-k` leaves out count, but are not given."""
+        """The run's whole cases come first. Those that `-k` leaves out count, but are not given."""
         draw = replace(self.draw, cases=count)
         pairs = sampling.draw_with_genomes(self.workload, draw, self.device, lenient=True)
-        return [(own, g) for case, g in pairs if self._matches(own := self._finished(case))]
+        return [(whole, g) for case, g in pairs if self._matches(whole := self._finished(case))]
 
     def case_of(self, genome: Genome) -> Case | None:
         case = sampling.case_of(self.workload, genome, self.draw, self.device)
-        return own if case and self._matches(own := self._finished(case)) else None
+        return whole if case and self._matches(whole := self._finished(case)) else None
 
     def random_genome(self, rng: random.Random) -> Genome:
         return sampling.random_genome(self.workload, rng)
 
     def _matches(self, case: Case) -> bool:
-        return not self.options.keyword or matcher(self.options.keyword)(case)
+        return not self.wanted.keyword or matcher(self.wanted.keyword)(case)
 
     def _finished(self, case: Case) -> Case:
-        return finished(in_mode(case, self.mode), self.threads, self.options)
+        return finished(in_mode(case, self.mode), self.threads, self.wanted)
 
 
-def finished(case: Case, threads: int, options: Options) -> Case:
-    """With the run's settings. A workload's own tolerances win."""
-    check = case.check if options.check else None
+def finished(case: Case, threads: int, wanted: WorkloadOptions) -> Case:
+    """With the run's settings. A workload's whole tolerances win."""
+    check = case.check if wanted.check else None
     if check:
-        rtol = options.rtol if check.rtol is None else check.rtol
-        check = replace(check, rtol=rtol, atol=options.atol if check.atol is None else check.atol)
+        rtol = wanted.rtol if check.rtol is None else check.rtol
+        check = replace(check, rtol=rtol, atol=wanted.atol if check.atol is None else check.atol)
     return replace(case, threads=threads, check=check)

@@ -6,12 +6,16 @@ import pytest
 from abtest.cli.config import read_options
 from abtest.cli.parser import parse
 from abtest.errors import AbtestError
-from abtest.options import FLAGS, flag_of, values
+from abtest.options import values
+from abtest.options.flags import flag_of
+from abtest.cli.catalog import ALL_FLAGS
+from types import SimpleNamespace
 from tests.conftest import ROOT
 
 
 def options(*flags):
-    return read_options(parse(flags))
+    defaults = {name: about.default for name, about in ALL_FLAGS.items()}
+    return SimpleNamespace(**defaults | read_options(parse(flags)))
 
 
 def test_flags_beat_the_config_and_underscores_work():
@@ -82,4 +86,4 @@ def test_values_as_people_type_them(read, typed, meant):
 
 def test_every_flag_is_documented():
     manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
-    assert [name for name in FLAGS if flag_of(name) not in manual.replace("--no-", "--")] == []
+    assert [name for name in ALL_FLAGS if flag_of(name) not in manual.replace("--no-", "--")] == []

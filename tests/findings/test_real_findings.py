@@ -5,7 +5,7 @@ from pathlib import Path
 
 from abtest.model.case import Case
 from abtest.model.findings import Finding
-from abtest.options import Options
+from abtest.options.groups import WorkloadOptions
 from abtest.report.reproducer import reproducer
 from abtest.workloads.selection import select, select_cases
 from tests.conftest import abtest
@@ -68,7 +68,7 @@ def test_reproducers_of_every_kind_of_case_run_without_abtest(demo):
         "Operator: aten.mul_.Tensor\ncnt: 1, ((T([4, 2], f32, stride=(1, 4)), 2), {})"
     )
     Path("bench.py").write_text("class A:\n    params = [1]\n    def time_it(self, n): n + 1")
-    options = Options.read(
+    options = WorkloadOptions.read(
         {
             "op": "topk",
             "mode": "bwd",
@@ -76,11 +76,11 @@ def test_reproducers_of_every_kind_of_case_run_without_abtest(demo):
             "param": ["shape=8x9", "steps=[2,1]", "layout=[1,0]", "values=sorted"],
         }
     )
-    cases = select_cases(select(options), options, ["cpu"], {})
-    options = Options.read({"shapes": "log.txt", "suite": "bench.py"})
+    cases = select_cases(select(options), ["cpu"], {})
+    options = WorkloadOptions.read({"shapes": "log.txt", "suite": "bench.py"})
     selection = select(options)
     found = [{"name": "A", "cases": [({}, [str(Path.cwd()), "bench", "A.time_it", [[0, 1, 1]]])]}]
-    cases += select_cases(selection, options, ["cpu"], {selection.foreign[0]: [found]})
+    cases += select_cases(selection, ["cpu"], {selection.foreign[0]: [found]})
     setup = "from time import time\nitems = []\nfull = [0] * 50_000"
     cases.append(
         Case("w", setup, "y: int = items.pop() + min", {"min": 1}, restore="items[:] = full")

@@ -11,6 +11,7 @@ import pytest
 from abtest.cli.config import read_options
 from abtest.cli.main import main
 from abtest.cli.parser import parse
+from abtest.options.groups import WorkloadOptions
 from abtest.workloads.selection import select
 from abtest.workloads.suite import read_suite
 from tests.conftest import ROOT
@@ -34,7 +35,7 @@ def test_every_command_is_valid_and_names_workloads_that_exist():
     assert len(commands()) > 50
     for words in commands():
         if hasattr(parsed := parse(words), "config"):
-            options = read_options(parsed)
+            options = WorkloadOptions.of(read_options(parsed))
             if not (options.suite or options.shapes or options.model):
                 assert select(options).workloads, words
 
@@ -58,7 +59,7 @@ def test_the_commands_that_read_what_is_stored_run(own_home, monkeypatch, capsys
 def test_every_suite_and_config_is_valid(text):
     Path("abtest.toml").write_text(text)
     if "workload" not in tomllib.loads(text):
-        assert read_options(parse(["nightly"])).given
+        assert read_options(parse(["nightly"]))
     else:
         assert read_suite(Path("abtest.toml"))
 

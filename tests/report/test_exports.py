@@ -13,7 +13,8 @@ import abtest as api
 from abtest.cli.main import main
 from abtest.engine.evidence import gather
 from abtest.model.case import Case
-from abtest.options import EXPORTS, flag_of
+from abtest.options.flags import flag_of
+from abtest.options.groups import EXPORTS
 from abtest.store.pickle_writer import measurements_pickle
 from tests.conftest import ROOT, abtest
 from tests.fake import Truth, run_fake

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 
 from abtest.commands.nightly.exports import write_night
 from abtest.commands.nightly.state import Alert, Night, State, Version
-from abtest.options import Options
+from abtest.options.groups import ExportOptions
 from abtest.report import formats
 from abtest.report.markdown import Section, as_markdown, code, escape, fitted, table
 from tests.report import runs
@@ -70,7 +70,7 @@ def test_a_nights_alerts_stay_text_and_fit_a_comment_with_its_run(tmp_path):
     night = Night(State("key"), Version("git:abc", 2, runs.AWKWARD))
     night.alerts = [Alert("regression", runs.AWKWARD)] * 500
     night.step = runs.copied(runs.mixed(), 150)
-    write_night(night, Options(markdown=(path := tmp_path / "night.md")))
+    write_night(night, ExportOptions(markdown=(path := tmp_path / "night.md")))
     summary, _, run = path.read_text().partition("<!-- abtest -->")
     assert f"Night 2: abc ({formats.printable(runs.AWKWARD)})" in map(shown, inlines(summary))
     assert "900 regressed" in run and path.stat().st_size <= 65_536

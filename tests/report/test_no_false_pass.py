@@ -15,7 +15,7 @@ from abtest.commands.nightly.state import Night, State
 from abtest.engine.unpaired import assess_unpaired
 from abtest.model.case import Case
 from abtest.model.results import Rules
-from abtest.options import Options
+from abtest.options.groups import ExportOptions
 from abtest.report.exports import as_csv
 from abtest.report.html.run_page import as_html
 from abtest.report.junit import as_junit
@@ -112,7 +112,7 @@ def test_pickles_that_look_slower_do_not_pass():
 def test_backends_and_nights_do_not_pass_it_either(tmp_path):
     assert Speedups([], comparison=result_of(SLOWER, *FINE)).exit_code == 3
     night = Night(State("key"), gaps=["1 case looked worse."], drift=result_of(*FINE))
-    write_night(night, Options().changed(junit=tmp_path / "night.xml"))
+    write_night(night, ExportOptions(junit=tmp_path / "night.xml"))
     assert errors_in((tmp_path / "night.xml").read_text()) == ["incomplete"]
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from abtest.model.case import Case
-from abtest.options import Options
+from abtest.options.groups import WorkloadOptions
 from abtest.report import formats
 from abtest.report.exports import as_csv, as_json
 from abtest.report.terminal import TextReport, full_text
@@ -15,7 +15,7 @@ from tests.fake import Truth, run_fake
 
 @pytest.fixture(scope="module")
 def result():
-    cases = select_cases(select(Options()), Options(), ["cpu"], {})
+    cases = select_cases(select(WorkloadOptions()), ["cpu"], {})
     truths = {
         "topk": Truth(3e-6, 1.4),
         "std": Truth(),

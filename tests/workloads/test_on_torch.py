@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from abtest.options import Options
+from abtest.options.run import RunOptions
 from benchmarks.catalog import check_catalog
 from tests.conftest import abtest
 
@@ -40,7 +40,7 @@ if __name__ == "__main__":
 @pytest.mark.slow
 def test_every_op_runs_in_both_directions_with_no_failure_or_alarm(demo):
     flags = {"op_collection": "all", "mode": "fwd,bwd", "cases": 1, "max_numel": 20_000}
-    outcomes = check_catalog(Options.read({"ref": demo[0], "new": demo[1], **flags}))
+    outcomes = check_catalog(RunOptions.read({"ref": demo[0], "new": demo[1], **flags}))
     assert len(outcomes) > 130
     assert [o for o in outcomes if o.status != "match" and "it is random" not in o.why] == []
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from abtest import AbtestError
-from abtest.options import Options
+from abtest.options.groups import WorkloadOptions
 from abtest.workloads.selection import select, select_cases
 from tests.conftest import ROOT
 from tests.fake import Truth, run_fake
@@ -31,8 +31,8 @@ cnt: 1, ((__import__('os').mkdir('ran'),), {})
 
 def cases_of(text=LOG, name="net.txt", **flags):
     Path(name).write_bytes(text if isinstance(text, bytes) else text.encode(errors="replace"))
-    options = Options.read({"shapes": name, **flags})
-    return select_cases(select(options), options, ["cpu"], {})
+    options = WorkloadOptions.read({"shapes": name, **flags})
+    return select_cases(select(options), ["cpu"], {})
 
 
 def event(name, start, length, kinds=("float",), dims=([2],), thread=1, **more):
@@ -185,14 +185,14 @@ def test_calls_are_weighted_by_count_and_what_is_skipped_is_not_covered():
 
 @pytest.mark.skipif(not REAL_LOGS.is_dir(), reason="needs the shared data")
 def test_every_call_in_the_real_logs_is_rebuilt():
-    options = Options.read({"shapes": REAL_LOGS})
-    cases = select_cases(select(options), options, ["cpu"], {})
+    options = WorkloadOptions.read({"shapes": REAL_LOGS})
+    cases = select_cases(select(options), ["cpu"], {})
     assert sum(case.weight for case in cases if not case.skip) == 1630 + 985
 
 
 def test_one_op_is_a_share_of_its_model_and_a_folders_other_files_are_named():
     assert {case.model_calls for case in cases_of(op="aten.mm")} == {17}
     Path("other.json").write_text("[]")
-    selection = select(Options.read({"shapes": "."}))
+    selection = select(WorkloadOptions.read({"shapes": "."}))
     assert list(selection.recordings) == ["net"]
     assert selection.notes == ["A file is left out: other.json records no ATen call."]

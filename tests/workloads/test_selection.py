@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from abtest import AbtestError
-from abtest.options import Options
+from abtest.options.groups import WorkloadOptions
 from abtest.workloads.catalog import catalog, collections
 from abtest.workloads.sampling import Draw, draw_cases
 from abtest.workloads.selection import select, select_cases
@@ -14,8 +14,8 @@ from tests.conftest import abtest
 
 
 def chosen(**flags):
-    options = Options.read(flags)
-    return select_cases(select(options), options, ["cpu"], {})
+    options = WorkloadOptions.read(flags)
+    return select_cases(select(options), ["cpu"], {})
 
 
 def test_the_catalog_covers_halves_memory_formats_and_value_patterns():
@@ -52,7 +52,7 @@ def test_backward_modes_leave_out_what_has_no_gradient():
     backward = [case for case in cases if case.params.get("mode") == "bwd"]
     assert (len(cases), len(backward)) == (72, 24)
     assert {case.params["dtype"] for case in backward} == {"float32", "float64"}
-    assert select(Options.read({"op": "sort,argmax", "mode": "bwd"})).notes == [
+    assert select(WorkloadOptions.read({"op": "sort,argmax", "mode": "bwd"})).notes == [
         "argmax is left out: it has no backward pass."
     ]
 

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from abtest.errors import AbtestError
 from abtest.model.case import Case
-from abtest.options import DEFAULT_OPS, Options
+from abtest.options import DEFAULT_OPS
+from abtest.options.groups import WorkloadOptions
 from abtest.workloads.catalog import built_in, catalog
 from abtest.workloads.pick import pick_workloads
 from abtest.workloads.sampling import Draw, draw_cases
@@ -36,8 +37,8 @@ def cases_of(content, **draw):
 
 
 def chosen(**flags):
-    options = Options.read(flags)
-    return select_cases(select(options), options, ["cpu"], {})
+    options = WorkloadOptions.read(flags)
+    return select_cases(select(options), ["cpu"], {})
 
 
 @pytest.mark.parametrize("op", DEFAULT_OPS)
@@ -84,7 +85,7 @@ def test_the_seed_is_fixed_by_default_and_matters():
 
 
 def test_dtype_narrows_and_says_what_it_leaves_out():
-    selection = select(Options.read({"dtype": "torch.INT8"}))
+    selection = select(WorkloadOptions.read({"dtype": "torch.INT8"}))
     assert [workload.name for workload in selection.workloads["fwd"]] == ["topk", "sort"]
     assert selection.notes == ["std, matmul are left out: they have no int8."]
     assert {case.params["dtype"] for case in chosen(dtype="bf16")} == {"bfloat16"}

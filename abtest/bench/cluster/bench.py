@@ -19,6 +19,7 @@ from abtest.bench.cluster.executor import (
 from abtest.bench.cluster.node import Node
 from abtest.bench.cluster.shipping import installation_mark, recipe_of
 from abtest.bench.interface import Bench, Profile
+from abtest.bench.setup import Setup
 from abtest.engine.rotation import Parents
 from abtest.environments.fingerprint import portable_facts
 from abtest.errors import AbtestError, Stopped
@@ -28,7 +29,6 @@ from abtest.model.findings import Gain
 from abtest.model.records import SIDES
 from abtest.model.results import Difference
 from abtest.report import formats
-from abtest.run.plan import RunPlan
 from abtest.system.files import digest
 from abtest.system.listener import Listener
 
@@ -39,8 +39,8 @@ class ClusterBench(Bench):
     executor: ClusterExecutor
     sessions = RemoteSession
 
-    def __init__(self, job: RunPlan, listener: Listener) -> None:
-        super().__init__(job, listener)
+    def __init__(self, setup: Setup, listener: Listener) -> None:
+        super().__init__(setup, listener)
         self.executor = ClusterExecutor()
         self._reserved: dict[RemoteNode, NodeOffer] = {}
 
@@ -49,43 +49,41 @@ class ClusterBench(Bench):
         await_release(ray, [offer for node, offer in self._reserved.items() if not node.lost])
 
     def start(self, parent: int = 0) -> None:
-        job, executor = self.job, self.executor
-        assert isinstance(job.hardware, ClusterHardware)
-        for note in job.hardware.left_out:
+        setup, executor = self.setup, self.executor
+        assert isinstance(setup.hardware, ClusterHardware)
+        for note in setup.hardware.left_out:
             self.warn(note)
         self.listener.status(
-            f"Starting both sides on {formats.counted(len(job.hardware.nodes), 'node')}"
+            f"Starting both sides on {formats.counted(len(setup.hardware.nodes), 'node')}"
         )
-        on_gpu = any(case.device == "cuda" for case in job.cases)
-        offers = [offer if on_gpu else replace(offer, gpus=0) for offer in job.hardware.nodes]
+        on_gpu = any(case.device == "cuda" for case in setup.cases)
+        offers = [offer if on_gpu else replace(offer, gpus=0) for offer in setup.hardware.nodes]
         self._reserved = reserved = {_reserve(offer): offer for offer in offers}
         executor.nodes = list(reserved)
-        environments = job.sides.environments
-        marks = {side: installation_mark(each) for side, each in environments.items()}
+        environments = setup.sides.environments
+        marks = {side: installation_mark(found) for side, found in environments.items()}
         lacking = executor.ask_all("lacks", environments, marks)
         recipe = cache(lambda side: recipe_of(environments[side]))
         requests = []
+        # A node finds its own hardware, within what was reserved.
         for node, sides in lacking.items():
-            share, recipes = (
-                (reserved[node].cores, reserved[node].gpus),
-                {s: recipe(s) for s in sides},
-            )
-            requests.append(
-                (node, node.send("start", job.sides, job.cases, *share, parent, recipes))
-            )
+            offer, recipes = reserved[node], {side: recipe(side) for side in sides}
+            request = node.send("start", setup, offer.cores, offer.gpus, parent, recipes)
+            requests.append((node, request))
         self._agree(answers(requests))
 
     def _agree(self, described: Mapping[RemoteNode, Mapping[str, Any]]) -> None:
         first = self._any_node()
         for side in SIDES:
             usual = portable_facts(described[first][side])
-            for node, own in ((n, portable_facts(d[side])) for n, d in described.items()):
-                for what in sorted(k for k in usual | own if usual.get(k) != own.get(k)):
+            for node, description in described.items():
+                facts = portable_facts(description[side])
+                for what in sorted(k for k in usual | facts if usual.get(k) != facts.get(k)):
                     raise AbtestError(
                         f"The nodes disagree on the {side} side: {what} is {usual.get(what)} on "
-                        f"{first.name} and {own.get(what)} on {node.name}."
+                        f"{first.name} and {facts.get(what)} on {node.name}."
                     )
-            environment = self.job.sides.environments[side]
+            environment = self.setup.sides.environments[side]
             here = {"executable": str(environment.python), "prefix": str(environment.prefix)}
             self.descriptions[side] = {**described[first][side], **here, "stamp": digest(usual)}
 
@@ -118,7 +116,7 @@ class ClusterBench(Bench):
         executor.lane_memory_bytes = min(memory for _, _, memory in opened.values())
         executor.memory_bytes = len(opened) * executor.lane_memory_bytes
         running: list[Parents] = [parents for _, parents, _ in opened.values()]
-        return max(running, key=lambda each: each.first)
+        return max(running, key=lambda parents: parents.first)
 
     def check(self) -> None:
         for node, warnings in self.executor.ask_all("check").items():

@@ -17,7 +17,7 @@ from abtest.bench.cluster.survey import code_digest, survey
 from abtest.bench.hardware import Hardware
 from abtest.errors import AbtestError
 from abtest.lanes.gpus import Gpu
-from abtest.options import Options
+from abtest.options.groups import PlacementOptions
 
 _ANSWER_S, _RELEASE_S = 60, 5
 
@@ -87,14 +87,14 @@ def on_node(node_id: str) -> Any:
     return NodeAffinitySchedulingStrategy(node_id, soft=False)
 
 
-def cluster_hardware(options: Options) -> ClusterHardware:
+def cluster_hardware(placement: PlacementOptions) -> ClusterHardware:
     """The largest group of like nodes, since a ratio on one model says little of another."""
-    assert options.ray
-    if options.cpus or options.gpus or options.gpu_lockdown:
+    assert placement.ray
+    if placement.cpus or placement.gpus or placement.gpu_lockdown:
         raise AbtestError("Ray allots the hardware, so --ray takes no --cpus, --gpus or lockdown.")
-    wanted = options.device or ("cpu", "cuda")
-    offers, left_out = _offers(connect(options.ray))
-    if "cuda" not in wanted or options.num_gpus == 0:
+    wanted = placement.device or ("cpu", "cuda")
+    offers, left_out = _offers(connect(placement.ray))
+    if "cuda" not in wanted or placement.num_gpus == 0:
         offers = [replace(offer, gpus=0) for offer in offers]
     groups: dict[tuple[str, ...], list[NodeOffer]] = {}
     for offer in offers:
@@ -111,12 +111,14 @@ def cluster_hardware(options: Options) -> ClusterHardware:
         for offer in group
         if group is not nodes
     ]
-    nodes = _with_gpus(nodes, options.num_gpus or math.inf)
+    nodes = _with_gpus(nodes, placement.num_gpus or math.inf)
     found = sum(node.gpus for node in nodes)
     if not found and "cpu" not in wanted:
         raise AbtestError("--device cuda: the cluster has no free GPU.")
-    asked = options.num_gpus or int("cuda" in options.device)
-    shortfalls = [f"The cluster has {found} of the {asked} GPUs asked for."] * (found < asked)
+    asked = placement.num_gpus or (1 if "cuda" in placement.device else 0)
+    shortfalls = []
+    if found < asked:
+        shortfalls.append(f"The cluster has {found} of the {asked} GPUs asked for.")
     gpus = [Gpu(f"GPU-{n}", nodes[0].facts["gpus"][0], n) for n in range(nodes[0].gpus)]
     devices = tuple(device for device in wanted if device == "cpu" or found)
     cores = range(max(node.cores for node in nodes))
@@ -161,7 +163,7 @@ def _offers(ray: Any) -> tuple[list[NodeOffer], list[str]]:
     offers = []
     left_out = [f"Node {_name(n)} is left out: it is busy." for n in alive if n not in nodes]
     for node, answer in zip(nodes, asked, strict=True):
-        name, own = _name(node), free[node["NodeID"]]
+        name, resources = _name(node), free[node["NodeID"]]
         try:
             facts = ray.get(answer, timeout=_ANSWER_S)
         except ray.exceptions.RayError as error:
@@ -171,8 +173,8 @@ def _offers(ray: Any) -> tuple[list[NodeOffer], list[str]]:
         if facts["code"] != code_digest():
             left_out.append(f"Node {name} is left out: it has another version of abtest.")
             continue
-        if facts["gpus"][1:]:
+        if len(facts["gpus"]) > 1:
             left_out.append(f"The GPUs of node {name} are left out: they are of several models.")
-        gpus = int(own.get("GPU", 0)) if len(facts["gpus"]) == 1 else 0
-        offers.append(NodeOffer(node["NodeID"], name, int(own["CPU"]), gpus, facts))
+        gpus = int(resources.get("GPU", 0)) if len(facts["gpus"]) == 1 else 0
+        offers.append(NodeOffer(node["NodeID"], name, int(resources["CPU"]), gpus, facts))
     return offers, left_out

@@ -12,7 +12,7 @@ from abtest.bench.cluster.shipping import Recipe, built_from, installation_mark
 from abtest.bench.hardware import find_hardware
 from abtest.bench.interface import Profile
 from abtest.bench.local import LocalBench
-from abtest.bench.sides import Sides
+from abtest.bench.setup import Setup
 from abtest.engine.rotation import Parents
 from abtest.engine.schedule import Batch
 from abtest.engine.session import Event, Session
@@ -22,7 +22,6 @@ from abtest.lanes.local import LocalLane
 from abtest.model.case import Case
 from abtest.model.findings import Gain
 from abtest.model.results import Difference
-from abtest.run.plan import RunPlan
 from abtest.system.listener import Listener
 
 
@@ -36,32 +35,34 @@ class Node:
         self._profiling = ExitStack()
 
     def lacks(self, environments: Mapping[str, Environment], marks: Mapping[str, str]) -> list[str]:
-        return [s for s, each in environments.items() if installation_mark(each) != marks[s]]
+        return [
+            side for side in environments if installation_mark(environments[side]) != marks[side]
+        ]
 
     def start(
         self,
-        sides: Sides,
-        cases: Sequence[Case],
+        setup: Setup,
         cores: int,
         gpus: int,
         parent: int,
         recipes: Mapping[str, Recipe],
     ) -> dict[str, Any]:
         """Each side's description, with a stamp that does not depend on where it lies."""
-        built = {side: built_from(each, sides.environments[side]) for side, each in recipes.items()}
+        sides = setup.sides
+        built = {side: built_from(recipes[side], sides.environments[side]) for side in recipes}
         folder = sides.working_folder if sides.working_folder.is_dir() else Path.cwd()
         sides = replace(sides, environments={**sides.environments, **built}, working_folder=folder)
-        hardware = find_hardware(replace(sides.options, device=(), num_gpus=gpus))
+        hardware = find_hardware(replace(setup.placement, device=(), num_gpus=gpus))
         self._hardware = hardware = replace(hardware, quota=min(cores, cgroup.cpu_quota()))
-        # Any case will do for describing the sides, if none is for this node.
-        own = self._runnable(cases) or [replace(c, device="cpu", threads=1) for c in cases]
-        self._bench = self._held.enter_context(
-            LocalBench(RunPlan(sides, hardware, own), Listener())
-        )
+        cases = self._runnable(setup.cases)
+        if not cases:  # Any case will do for describing the sides.
+            cases = [replace(case, device="cpu", threads=1) for case in setup.cases]
+        here = replace(setup, sides=sides, hardware=hardware, cases=cases)
+        self._bench = self._held.enter_context(LocalBench(here, Listener()))
         self._bench.start(parent)
         return {
-            side: {**each.description, "code": each.imported_code()}
-            for side, each in self._bench.fingerprints.items()
+            side: {**fingerprint.description, "code": fingerprint.imported_code()}
+            for side, fingerprint in self._bench.fingerprints.items()
         }
 
     def _runnable(self, cases: Sequence[Case]) -> list[Case]:
@@ -75,9 +76,9 @@ class Node:
     def open_lanes(self, cases: Sequence[Case]) -> tuple[list[tuple[str, str]], Parents, int]:
         """Each lane's name and device; the running parents; and the memory that lanes may use."""
         executor = self._bench.executor
-        if not (own := self._runnable(cases)):
+        if not (runnable := self._runnable(cases)):
             return [], Parents(), executor.memory_bytes
-        parents = self._bench.open_lanes(own)
+        parents = self._bench.open_lanes(runnable)
         return [(lane.name, lane.device) for lane in executor.lanes], parents, executor.memory_bytes
 
     def start_parent(self, lane: int, parent: int) -> None:

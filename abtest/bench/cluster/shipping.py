@@ -13,7 +13,7 @@ from abtest.environments.fingerprint import conda_packages
 from abtest.environments.plan import plan_specs
 from abtest.errors import AbtestError
 from abtest.model.records import NEW
-from abtest.options import Options
+from abtest.options.groups import BuildOptions
 from abtest.system.files import content_digest, digest, write_whole
 from abtest.system.home import home
 from abtest.system.listener import Listener
@@ -71,6 +71,6 @@ def built_from(recipe: Recipe, original: Environment) -> Environment:
                 text = text.replace(address, wheel.as_uri())
             write_whole(folder / name, text)
     lock = folder / (conda.LOCK if conda.LOCK in recipe.locks else venvs.LOCK)
-    plan = plan_specs({NEW: str(lock)}, Options(), False, Listener())
+    plan = plan_specs({NEW: str(lock)}, BuildOptions(), False, Listener())
     made = create_environments(plan, True, Listener())[NEW]
     return replace(made, name=original.name, commit=original.commit)

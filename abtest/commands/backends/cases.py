@@ -7,10 +7,10 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from abtest.commands.backends.options import BackendOptions
 from abtest.errors import AbtestError
 from abtest.model.case import HELPERS, Case
 from abtest.model.records import REF
-from abtest.options import Options
 from abtest.workloads.models import from_callable_spec
 
 EAGER = "eager"
@@ -26,7 +26,7 @@ _ALIASES = {
 }
 
 
-def registered(options: Options) -> tuple[dict[str, str], list[Path]]:
+def registered(options: BackendOptions) -> tuple[dict[str, str], list[Path]]:
     """Each of the user's own backends as `module:function`, and the folders to import from."""
     found = {n: from_callable_spec(spec, "--register") for n, spec in options.register.items()}
     for name in found:
@@ -36,11 +36,11 @@ def registered(options: Options) -> tuple[dict[str, str], list[Path]]:
     return specs, [folder for _, _, folder in found.values()]
 
 
-def is_skipped(options: Options, name: str) -> bool:
+def is_skipped(options: BackendOptions, name: str) -> bool:
     return any(name == pattern or fnmatchcase(name, pattern) for pattern in options.skip)
 
 
-def backends_for(options: Options, device: str) -> list[str]:
+def backends_for(options: BackendOptions, device: str) -> list[str]:
     """Eager is always among them: its row is the check of the others' baseline."""
 
     def usual(part: str) -> str:
@@ -49,19 +49,23 @@ def backends_for(options: Options, device: str) -> list[str]:
         return alias or (part.lower() if known else part)
 
     named = ["+".join(map(usual, name.split("+"))) for name in options.backend]
-    default = [*_ANYWHERE, *_ON_A_GPU * (device == "cuda"), *options.register]
+    built_in = (*_ANYWHERE, *_ON_A_GPU) if device == "cuda" else _ANYWHERE
+    default = [*built_in, *options.register]
     return list(
         dict.fromkeys([EAGER, *(b for b in named or default if not is_skipped(options, b))])
     )
 
 
-def under(case: Case, backend: str, own: Mapping[str, str]) -> Case:
+def under(case: Case, backend: str, users_backends: Mapping[str, str]) -> Case:
     """For two environments: both sides run `backend`."""
     inner = backend.rpartition("+")[2]
     # Imports that lead a setup are done once, in the parent, and these take seconds.
-    slow = "import torch._dynamo\n" * (inner not in (*_WITHOUT_DYNAMO, *own))
-    slow += "import torch._inductor.compile_fx\n" * (inner.partition(":")[0] == "inductor")
-    used = {name: spec for name, spec in own.items() if name == inner}
+    slow = ""
+    if inner not in (*_WITHOUT_DYNAMO, *users_backends):
+        slow += "import torch._dynamo\n"
+    if inner.partition(":")[0] == "inductor":
+        slow += "import torch._inductor.compile_fx\n"
+    used = {name: spec for name, spec in users_backends.items() if name == inner}
     imports = "".join(f"\nimport {spec.partition(':')[0]}" for spec in used.values())
     setup = (
         f"import torch\n{slow}{case.setup}{imports}\nfrom {HELPERS}.backends import prepare\n"
@@ -77,9 +81,9 @@ def under(case: Case, backend: str, own: Mapping[str, str]) -> Case:
     )
 
 
-def against_eager(case: Case, backend: str, own: Mapping[str, str]) -> Case:
+def against_eager(case: Case, backend: str, users_backends: Mapping[str, str]) -> Case:
     """For one environment: ref is eager, and stands for the saved outputs if there are any."""
-    return replace(under(case, backend, own), variants={REF: {"abtest_reference": True}})
+    return replace(under(case, backend, users_backends), variants={REF: {"abtest_reference": True}})
 
 
 def _why_not(case: Case) -> str:

@@ -14,18 +14,21 @@ from abtest.commands.backends.cases import (
     registered,
     under,
 )
+from abtest.commands.backends.options import CASES_FOR_EACH_OP, BackendOptions
 from abtest.commands.backends.results import Speedup, Speedups, Status
 from abtest.engine.evidence import Evidence
 from abtest.errors import AbtestError, suggestion
 from abtest.model.case import Case
 from abtest.model.records import NEW, REF
 from abtest.model.results import Result
-from abtest.options import CASES_A_BACKEND, EXPORTS, MODEL_TIMEOUT_S, Options
-from abtest.report import exports, formats
-from abtest.run.comparison import run_job, started
+from abtest.options.groups import MODEL_TIMEOUT_S
+from abtest.options.run import RunOptions
+from abtest.report import formats
+from abtest.run.comparison import run_planned
 from abtest.run.contest import Entrant, compete, hardware_of, judged, on_one_side
-from abtest.run.earlier import names_workloads
-from abtest.run.plan import RunPlan, new_job
+from abtest.run.plan import RunPlan
+from abtest.run.planning import plan_run
+from abtest.run.starting import start
 from abtest.store.cache import Cache
 from abtest.system.files import content_digest, digest
 from abtest.system.listener import Listener
@@ -36,68 +39,75 @@ _MODELS_AT_ONCE = 8  # What they gave is cached before the next begin.
 _COMPARISON_S_A_CASE = 300.0
 
 
-def backends(given: Options, listener: Listener) -> Speedups:
-    exports.check_targets(given)
-    cache = Cache(given.cache_file, "speedups", Speedup)
-    if given.stats:
-        # An edited model leaves its earlier results behind, higher up in the cache.
-        latest = {(e.model, e.parameters, e.backend, e.setting): e for e in cache.entries()}
-        kept = (e for e in latest.values() if _is_wanted(given, e.model) and _is_fresh(given, e))
-        own = [
-            replace(entry, cached=True) for entry in kept if not is_skipped(given, entry.backend)
-        ]
-        if not own:
-            raise AbtestError(f"Nothing of the kind is cached in {cache.path}.")
-        return Speedups(own, only_stats=True)
-    cache.put(())
-    return _Backends(_job(given, listener), cache, listener).run()
+def backends(options: BackendOptions, run_options: RunOptions, listener: Listener) -> Speedups:
+    cache = Cache(options.cache_file, "speedups", Speedup)
+    if options.stats:
+        return _all_that_is_cached(options, cache)
+    cache.put(())  # Fail now if it cannot be written.
+    return _Backends(options, _plan(options, run_options, listener), cache, listener).run()
 
 
-def _job(given: Options, listener: Listener) -> RunPlan:
-    if not names_workloads(given):
+def _all_that_is_cached(options: BackendOptions, cache: Cache[Speedup]) -> Speedups:
+    # An edited model leaves its earlier results behind, higher up in the cache.
+    latest = {(e.model, e.parameters, e.backend, e.setting): e for e in cache.entries()}
+    kept = [
+        replace(entry, cached=True)
+        for entry in latest.values()
+        if _is_wanted(options, entry.model) and _is_fresh(options, entry)
+        if not is_skipped(options, entry.backend)
+    ]
+    if not kept:
+        raise AbtestError(f"Nothing of the kind is cached in {cache.path}.")
+    return Speedups(kept, only_stats=True)
+
+
+def _plan(options: BackendOptions, given: RunOptions, listener: Listener) -> RunPlan:
+    sides, wanted = given.sides, given.workloads
+    if not wanted.sources:
         raise AbtestError("Say what to time: --model, --op, --suite or --stmt.")
-    if not (given.ref or given.pr):
+    if not (sides.ref or sides.pr):
         raise AbtestError("Say where to time it: --ref ENV, and perhaps --new ENV.")
-    options = given.without(EXPORTS).changed(
-        test_variance=not (given.new or given.pr),
+    for_backends = given.changed(
+        test_variance=not (sides.new or sides.pr),
         plant=(),
         isolate=True,
         findings=False,
-        cases=given.cases or (CASES_A_BACKEND if given.op or given.op_collection else None),
-        timeout=given.timeout if "timeout" in given.given else MODEL_TIMEOUT_S,
-        path=(*given.path, *registered(given)[1]),
+        cases=wanted.cases or (CASES_FOR_EACH_OP if wanted.op or wanted.op_collection else None),
+        timeout=given.method.timeout if "timeout" in given.given else MODEL_TIMEOUT_S,
+        path=(*sides.path, *registered(options)[1]),
     )
-    job = new_job(options, listener)
-    assert job
-    if any(case.host for case in job.cases):
+    plan = plan_run(for_backends, listener)
+    assert plan
+    if any(case.host for case in plan.cases):
         raise AbtestError("asv suites and pytest tests call their own code, so take no backend.")
-    if not (cases := [case for case in job.cases if _is_wanted(given, case.workload)]):
-        hint = suggestion(given.name[0], {c.workload for c in job.cases}) if given.name else ""
+    if not (cases := [case for case in plan.cases if _is_wanted(options, case.workload)]):
+        hint = suggestion(options.name[0], {c.workload for c in plan.cases}) if options.name else ""
         raise AbtestError(f"--name and --skip leave no model.{hint}")
     # Peak memory is a run's column, and would cost each backend more calls.
-    sides = replace(job.sides, options=replace(job.options, columns=()))
-    return replace(job, sides=sides, cases=cases)
+    return replace(plan, options=plan.options.changed(columns=()), cases=cases)
 
 
-def _is_wanted(options: Options, model: str) -> bool:
+def _is_wanted(options: BackendOptions, model: str) -> bool:
     named = not options.name or any(model == p or fnmatchcase(model, p) for p in options.name)
     return named and not is_skipped(options, model)
 
 
-def _is_fresh(options: Options, entry: Speedup) -> bool:
+def _is_fresh(options: BackendOptions, entry: Speedup) -> bool:
     return options.max_age is None or time.time() - entry.measured_at <= 3600 * options.max_age
 
 
 class _Backends:
-    def __init__(self, job: RunPlan, cache: Cache[Speedup], listener: Listener) -> None:
-        self._job, self._options, self._cache, self._listener = job, job.options, cache, listener
-        self._own = registered(job.options)[0]
-        self._sides = [REF] if job.options.test_variance else [REF, NEW]
+    def __init__(
+        self, options: BackendOptions, plan: RunPlan, cache: Cache[Speedup], listener: Listener
+    ) -> None:
+        self._plan, self._options, self._cache, self._listener = plan, options, cache, listener
+        self._users_backends = registered(options)[0]
+        self._sides = [REF] if plan.options.sides.test_variance else [REF, NEW]
         self._found: dict[str, dict[tuple[str, str], Speedup]] = {s: {} for s in self._sides}
-        workloads = {space.workload.name: space.workload for space in job.spaces or ()}
+        workloads = {space.workload.name: space.workload for space in plan.spaces or ()}
         self._files = {name: [*map(content_digest, w.sources)] for name, w in workloads.items()}
-        self._notes = list(job.warnings)
-        self._end = time.monotonic() + (job.options.budget or math.inf)
+        self._notes = list(plan.warnings)
+        self._end = time.monotonic() + (plan.options.control.budget or math.inf)
 
     def run(self) -> Speedups:
         comparison, interrupted = None, False
@@ -107,7 +117,7 @@ class _Backends:
             comparison = self._compare() if NEW in self._sides else None
         except KeyboardInterrupt:
             interrupted = True
-        results = [result for own in self._found.values() for result in own.values()]
+        results = [result for on_side in self._found.values() for result in on_side.values()]
         lacking = {r.backend: r.reason for r in results if r.status == "skipped"}
         timed = {result.backend for result in results if result.status != "skipped"}
         shortfalls = [
@@ -124,8 +134,8 @@ class _Backends:
             if result.status == "skipped"
         )
         uncompared = NEW in self._sides and not (comparison or interrupted)
-        shortfalls += too_little_timed(results, self._options.strict, uncompared)
-        shortfalls = [*self._job.hardware.shortfalls, *shortfalls]
+        shortfalls += too_little_timed(results, self._plan.rules.strict, uncompared)
+        shortfalls = [*self._plan.hardware.shortfalls, *shortfalls]
         return Speedups(results, shortfalls, self._notes, comparison, broke, False, interrupted)
 
     def _is_timed(self, side: str, pair: tuple[str, str]) -> bool:
@@ -135,13 +145,16 @@ class _Backends:
         return ((m, backend) for m in models for backend in backends_for(self._options, m.device))
 
     def _measure(self, side: str) -> None:
-        options, models, found = self._options, self._job.cases, self._found[side]
-        cases = {(m.id, b): against_eager(m, b, self._own) for m, b in self._entries(models)}
-        job = replace(on_one_side(self._job, side), cases=list(cases.values()))
-        with LocalBench(job, self._listener) as bench:
-            usable = {case.device for case in started(bench).cases}
+        options, models, found = self._options, self._plan.cases, self._found[side]
+        cases = {
+            (m.id, b): against_eager(m, b, self._users_backends) for m, b in self._entries(models)
+        }
+        plan = replace(on_one_side(self._plan, side), cases=list(cases.values()))
+        with LocalBench(plan.setup, self._listener) as bench:
+            plan = start(bench, plan)
+            usable = {case.device for case in plan.cases}
             models = [model for model in models if model.device in usable]
-            self._job = replace(self._job, cases=models, hardware=bench.job.hardware)
+            self._plan = replace(self._plan, cases=models, hardware=plan.hardware)
             blanks = {
                 (m.id, b): self._blank(bench, m, b, cases[m.id, b])
                 for m, b in self._entries(models)
@@ -157,11 +170,11 @@ class _Backends:
             if left := len(due[options.limit :] if options.limit else ()):
                 self._notes.append(f"--limit left {formats.counted(left, 'model')} for later.")
             due = due[: options.limit]
-            share = (self._end - time.monotonic()) / (
-                {REF: 3, NEW: 2}[side] if self._sides[1:] else 1
-            )
-            for start in range(0, len(due), _MODELS_AT_ONCE):
-                some = due[start : start + _MODELS_AT_ONCE]
+            # With two sides, what is left is shared with the comparison, and ref's with new too.
+            parts_left = {REF: 3, NEW: 2}[side] if NEW in self._sides else 1
+            share = (self._end - time.monotonic()) / parts_left
+            for first in range(0, len(due), _MODELS_AT_ONCE):
+                some = due[first : first + _MODELS_AT_ONCE]
                 pairs = [(m.id, b) for m, b in self._entries(some) if (m.id, b) not in found]
                 deadline = time.monotonic() + share * len(some) / len(due)
                 self._time(bench, {pair: cases[pair] for pair in pairs}, blanks, found, deadline)
@@ -178,23 +191,23 @@ class _Backends:
     ) -> None:
         evidence = [Evidence(case) for case in cases.values()]
         try:
-            compete(bench, evidence, deadline, _REPLICATES)
+            compete(bench, evidence, self._plan.rules, deadline, _REPLICATES)
         finally:
-            entrants = zip(cases, judged(bench, evidence), strict=True)
+            entrants = zip(cases, judged(evidence, self._plan.rules), strict=True)
             fresh = {pair: _filled(blanks[pair], entrant) for pair, entrant in entrants}
             found |= fresh
             self._cache.put(result for result in fresh.values() if result.status != "unreached")
 
     def _blank(self, bench: LocalBench, model: Case, backend: str, case: Case) -> Speedup:
-        fingerprint, hardware = bench.fingerprints[REF], hardware_of(bench.job, model)
+        fingerprint, hardware = bench.fingerprints[REF], hardware_of(bench, model)
         files = self._files.get(model.workload)
         # A file's content says which model it is, wherever it lies.
         what = [model.workload, model.device, model.threads, files] if files else model.id
-        own = self._own.get(backend.rpartition("+")[2])
+        users_spec = self._users_backends.get(backend.rpartition("+")[2])
         code = fingerprint.own_code(top_level_imports(f"{case.setup}\n{case.source}"))
-        how = [self._options.cache, case.check and vars(case.check)]
+        how = [bench.setup.method.cache, case.check and vars(case.check)]
         return Speedup(
-            key=digest(what, code, backend, own, how, fingerprint.identity, hardware),
+            key=digest(what, code, backend, users_spec, how, fingerprint.identity, hardware),
             model=model.workload,
             parameters=formats.parameters(replace(model, threads=1)),
             backend=backend,
@@ -209,15 +222,16 @@ class _Backends:
 
     def _compare(self) -> Result | None:
         cases = [
-            under(model, backend, self._own)
-            for model, backend in self._entries(self._job.cases)
+            under(model, backend, self._users_backends)
+            for model, backend in self._entries(self._plan.cases)
             if all(self._is_timed(side, (model.id, backend)) for side in self._sides)
         ]
         if not cases:
             return None
         budget = min(max(1.0, self._end - time.monotonic()), _COMPARISON_S_A_CASE * len(cases))
-        sides = replace(self._job.sides, options=replace(self._options, budget=budget))
-        return run_job(replace(self._job, sides=sides, cases=cases, spaces=None), self._listener)
+        options = self._plan.options.changed(budget=budget)
+        plan = replace(self._plan, options=options, cases=cases, spaces=None)
+        return run_planned(plan, self._listener)
 
 
 def too_little_timed(results: Sequence[Speedup], strict: bool, uncompared: bool) -> Iterator[str]:

@@ -7,11 +7,12 @@ import textwrap
 from rich.text import Text
 
 from abtest.commands.doctor.checks import checks
+from abtest.options.flags import Given
 from abtest.report.formats import printable
 from abtest.terminal.display import console_for, print_lines
 
 
-def main(parsed: argparse.Namespace) -> int:
+def main(parsed: argparse.Namespace, given: Given) -> int:
     width, indent = console_for(sys.stdout).width, " " * 17
     lines = []
     for check in checks():

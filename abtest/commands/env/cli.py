@@ -3,14 +3,13 @@
 import argparse
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from rich.text import Text
 
-from abtest.cli.config import read_options
-from abtest.cli.flags import BUILD_FLAGS
 from abtest.environments import cleanup, managed
 from abtest.environments.create import create_environments, describe_plan
 from abtest.environments.find import conda_prefixes, find_environment
@@ -20,14 +19,16 @@ from abtest.environments.snapshot import snapshot
 from abtest.errors import AbtestError
 from abtest.lanes.gpus import visible_gpus
 from abtest.model.records import REF
+from abtest.options.flags import Given
+from abtest.options.groups import BuildOptions, SideOptions
 from abtest.report.formats import printable
 from abtest.system.files import write_whole
 from abtest.terminal.display import Display, print_lines
 
 
-def main(parsed: argparse.Namespace) -> int:
-    actions = {
-        "create": _create,
+def main(parsed: argparse.Namespace, given: Given) -> int:
+    actions: dict[str, Callable[[argparse.Namespace, Display], Iterable[str]]] = {
+        "create": partial(_create, SideOptions.of(given), BuildOptions.of(given)),
         "snapshot": _snapshot,
         "list": _list,
         "diff": _diff,
@@ -42,15 +43,16 @@ def main(parsed: argparse.Namespace) -> int:
     return 0
 
 
-def _create(parsed: argparse.Namespace, display: Display) -> Iterable[str]:
-    options = read_options(parsed, BUILD_FLAGS)
-    if bool(parsed.spec) == bool(options.pr or options.ref or options.new):
+def _create(
+    sides: SideOptions, building: BuildOptions, parsed: argparse.Namespace, display: Display
+) -> Iterable[str]:
+    if bool(parsed.spec) == bool(sides.pr or sides.ref or sides.new):
         raise AbtestError("Give ENV [NAME], or --pr N, or --ref ENV --new ENV.")
     wants_gpu = bool(visible_gpus())
     if not parsed.spec:
-        plan = plan_environments(options, wants_gpu, display)
+        plan = plan_environments(sides, building, wants_gpu, display)
     else:
-        plan = plan_specs({REF: parsed.spec}, options, wants_gpu, display)
+        plan = plan_specs({REF: parsed.spec}, building, wants_gpu, display)
         if parsed.name and plan.existing:
             raise AbtestError(
                 f"{parsed.spec} already exists. `abtest env snapshot` makes a named copy."
@@ -59,8 +61,8 @@ def _create(parsed: argparse.Namespace, display: Display) -> Iterable[str]:
             plan.sources[REF] = replace(plan.sources[REF], alias=managed.check_name(parsed.name))
     for line in (*plan.notes, *plan.warnings, *describe_plan(plan)):
         display.say(line)
-    if not options.dry_run:
-        for environment in create_environments(plan, options.build, display).values():
+    if not parsed.dry_run:
+        for environment in create_environments(plan, building.build, display).values():
             yield f"{parsed.name or environment.name}: {environment.prefix}"
 
 
@@ -91,7 +93,7 @@ def _list(parsed: argparse.Namespace, display: Display) -> Iterable[str]:
 
 def _diff(parsed: argparse.Namespace, display: Display) -> Iterable[str]:
     differences = package_differences(*map(find_environment, parsed.specs))
-    rows = [(each.what, each.ref or "none", each.new or "none") for each in differences]
+    rows = [(found.what, found.ref or "none", found.new or "none") for found in differences]
     return (
         _columns([("", *parsed.specs), *rows])
         if rows

@@ -9,6 +9,7 @@ from typing import Any
 
 from rich.text import Text
 
+from abtest.options.flags import Given
 from abtest.report.formats import printable
 from abtest.terminal.display import console_for, print_lines
 from abtest.workloads.catalog import built_in, catalog, collection, collections, is_collection
@@ -17,7 +18,7 @@ from abtest.workloads.suite import read_suite
 from abtest.workloads.workload import Workload
 
 
-def main(parsed: argparse.Namespace) -> int:
+def main(parsed: argparse.Namespace, given: Given) -> int:
     names = [name for word in parsed.names for name in word.split(",") if name]
     workloads = [workload for name in names for workload in _named(name)]
     if parsed.json:
@@ -39,7 +40,9 @@ def _overview(width: int) -> Iterator[Text]:
     for name, workloads in groups.items():
         words = [workload.name for workload in workloads]
         if name in ("torch", "all"):
-            words = f"all {len(words)}{' but numpy' if name == 'torch' else ''}".split()
+            words = ["all", str(len(words))]
+        if name == "torch":
+            words += ["but", "numpy"]
         line = Text(name.ljust(indent), "bold")
         for word in words:
             if line.cell_len + len(word) > width:
@@ -76,5 +79,6 @@ def _values(param: Param) -> str:
         rare = [str(value) for value in param.values if value not in param.usual]
         return ", ".join(map(str, param.usual)) + (f"; if asked, {', '.join(rare)}" if rare else "")
     if isinstance(param, Range):
-        return f"{param.low.source} to {param.high.source}{', on a log scale' * param.log}"
+        span = f"{param.low.source} to {param.high.source}"
+        return f"{span}, on a log scale" if param.log else span
     return f"computed as {param.expression.source}" if isinstance(param, Derived) else "fuzzed"

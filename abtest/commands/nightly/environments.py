@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Mapping
 from pathlib import Path
 
+from abtest.bench.places import hardware_for
 from abtest.commands.nightly.state import State, Version
 from abtest.environments import cleanup, managed
 from abtest.environments.create import create_environments
@@ -12,8 +13,8 @@ from abtest.environments.find import find_environment
 from abtest.environments.plan import plan_specs
 from abtest.errors import AbtestError, BuildError, EnvironmentNotMade
 from abtest.model.records import NEW, REF
-from abtest.options import Options
-from abtest.run.plan import hardware_for
+from abtest.options.groups import BuildOptions
+from abtest.options.run import RunOptions
 from abtest.system.files import digest
 from abtest.system.listener import Listener
 
@@ -26,32 +27,33 @@ class NightEnvironments:
         self._start = f"nightly-{state.key}-"
         self._stand_ins: dict[str, Environment] = {}
 
-    def options_for(self, pair: Pair, options: Options) -> Options:
+    def options_for(self, pair: Pair, options: RunOptions) -> RunOptions:
         options = options.changed(
             ref=pair[REF].spec,
             new=pair[NEW].spec,
-            ref_index=index_of(pair[REF], options),
-            new_index=index_of(pair[NEW], options),
+            ref_index=index_of(pair[REF], options.building),
+            new_index=index_of(pair[NEW], options.building),
         )
         if not any(map(self.stands_in, pair.values())):
             return options
-        made = {side: str(each.prefix) for side, each in self._made(pair, options).items()}
+        made = {side: str(found.prefix) for side, found in self._made(pair, options).items()}
         return options.without(("with_", "ref_index", "new_index")).changed(**made)
 
-    def _made(self, pair: Pair, options: Options) -> dict[str, Environment]:
+    def _made(self, pair: Pair, options: RunOptions) -> dict[str, Environment]:
         kept = {s: self._stand_ins[v.spec] for s, v in pair.items() if self.stands_in(v)}
         specs = {side: version.spec for side, version in pair.items() if side not in kept}
-        plan = plan_specs(specs, options, bool(hardware_for(options).gpus), self._listener)
+        wants_gpu = bool(hardware_for(options.placement).gpus)
+        plan = plan_specs(specs, options.building, wants_gpu, self._listener)
         plan.existing |= kept
-        return create_environments(plan, options.build, self._listener)
+        return create_environments(plan, options.building.build, self._listener)
 
-    def to_blame(self, error: EnvironmentNotMade, pair: Pair, options: Options) -> Version:
+    def to_blame(self, error: EnvironmentNotMade, pair: Pair, options: RunOptions) -> Version:
         if isinstance(error, BuildError) and error.side:
             return pair[error.side]
         if self.stands_in(pair[REF]):
             return pair[NEW]
         try:
-            alone = options.changed(new_index=index_of(pair[NEW], options))
+            alone = options.changed(new_index=index_of(pair[NEW], options.building))
             self.claim(pair[NEW].spec, self._made({NEW: pair[NEW]}, alone)[NEW].prefix)
         except EnvironmentNotMade:
             return pair[NEW]
@@ -86,5 +88,5 @@ class NightEnvironments:
                     cleanup.remove_with_build(name)
 
 
-def index_of(version: Version, options: Options) -> str | None:
-    return options.new_index if version.night else options.ref_index
+def index_of(version: Version, building: BuildOptions) -> str | None:
+    return building.new_index if version.night else building.ref_index

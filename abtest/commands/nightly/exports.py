@@ -6,22 +6,22 @@ from abtest.commands.nightly.history.page import as_html
 from abtest.commands.nightly.history.trends import History
 from abtest.commands.nightly.report import night_lines
 from abtest.commands.nightly.state import Night
-from abtest.options import Options
-from abtest.report import exports
+from abtest.options.groups import ExportOptions
 from abtest.report.data_exports import write_data
+from abtest.report.exports import write_target, write_targets
 from abtest.report.markdown import COMMENT_LIMIT, Section, as_markdown, bullets, fitted
 from abtest.report.markdown.run_report import heading
 
 
-def write_night(night: Night, options: Options) -> None:
+def write_night(night: Night, exports: ExportOptions) -> None:
     """JSON and Markdown tell of the night. The others are of the comparison with the baseline."""
-    write_data(night, options)
-    if options.markdown:
-        exports.write_target("markdown", options.markdown, _as_markdown(night))
+    write_data(night, exports)
+    if exports.markdown:
+        write_target("markdown", exports.markdown, _as_markdown(night))
     if run := night.drift or night.step:
         # The comparison alone may pass on a night that does not.
         run = replace(run, shortfalls=[*run.shortfalls, *night.gaps])
-        exports.write_targets(run, options.without(("json", "markdown")))
+        write_targets(run, replace(exports, json=None, markdown=None))
 
 
 def _as_markdown(night: Night) -> str:
@@ -35,7 +35,7 @@ def _as_markdown(night: Night) -> str:
     return f"{summary}\n{as_markdown(run, COMMENT_LIMIT - len(summary.encode()) - 1, subject)}"
 
 
-def write_history(history: History, options: Options) -> None:
-    write_data(history, options)
-    if options.html:
-        exports.write_target("html", options.html, as_html(history))
+def write_history(history: History, exports: ExportOptions) -> None:
+    write_data(history, exports)
+    if exports.html:
+        write_target("html", exports.html, as_html(history))

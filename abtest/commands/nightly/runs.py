@@ -7,20 +7,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from abtest.commands.nightly.environments import NightEnvironments
+from abtest.commands.nightly.places import runs_folder
 from abtest.commands.nightly.state import Regression, State, Version
 from abtest.errors import EnvironmentNotMade
 from abtest.model.case import Case
 from abtest.model.records import NEW, REF
 from abtest.model.results import CaseResult, Result
-from abtest.options import EXPORTS, NIGHTLY_GROUP, Options, flags_in
-from abtest.run.comparison import finished, run_job
-from abtest.run.plan import RunPlan, new_job
+from abtest.options.run import RunOptions
+from abtest.run.comparison import finished, run_planned
+from abtest.run.plan import RunPlan
+from abtest.run.planning import plan_run
 from abtest.store.run_folder import MANIFEST, RunFolder
-from abtest.system.home import home
 from abtest.system.listener import Listener, Step
 from abtest.workloads.matching import matcher
 
-_NOT_FOR_RUNS = (*flags_in(NIGHTLY_GROUP), *EXPORTS, "out")
 _SEEDS_APART = 1_000_003
 
 
@@ -30,11 +30,16 @@ class Broken(Exception):
 
 class NightRuns:
     def __init__(
-        self, options: Options, state: State, tonight: Version, listener: Listener
+        self,
+        options: RunOptions,
+        explore: float,
+        state: State,
+        tonight: Version,
+        listener: Listener,
     ) -> None:
-        self._given, self._tonight, self._listener = options, tonight, listener
-        self.options = options.without(_NOT_FOR_RUNS)
-        self.folder = runs_folder(options, state) / f"night-{tonight.night:05}"
+        self._explore, self._tonight, self._listener = explore, tonight, listener
+        self.options = options.without(["out"])
+        self.folder = runs_folder(options.control.out, state) / f"night-{tonight.night:05}"
         self.core: list[Case] = []
         self.unavailable: dict[Version, str] = {}
         self._environments = NightEnvironments(state, listener)
@@ -44,49 +49,49 @@ class NightRuns:
 
     def whole(self, old: Version, name: str) -> Result | None:
         """The core and tonight's new cases. None if `old` cannot be had."""
-        if not (job := self._job(old, self._tonight, name, self.options)):
+        if not (plan := self._plan(old, self._tonight, name, self.options)):
             return None
-        self.core = list({case.id: case for case in (*self.core, *job.cases)}.values())
-        explored = _explored(job, self._given.explore, self._tonight.night)
-        cases = list({case.id: case for case in (*job.cases, *explored)}.values())
-        return self._run(replace(job, cases=cases), old, self._tonight)
+        self.core = list({case.id: case for case in (*self.core, *plan.cases)}.values())
+        explored = _explored(plan, self._explore, self._tonight.night)
+        cases = list({case.id: case for case in (*plan.cases, *explored)}.values())
+        return self._run(replace(plan, cases=cases), old, self._tonight)
 
     def again(self, old: Version, new: Version, cases: Sequence[Case]) -> Sequence[CaseResult]:
         self._count += 1
         options = self.options.changed(findings=False)
         try:
-            job = self._job(old, new, f"again-{self._count}", options)
+            plan = self._plan(old, new, f"again-{self._count}", options)
         except Broken as error:  # It was built a moment ago, so it is the pair that fails.
-            job, self.unavailable[old] = None, str(error)
-        if not job:
+            plan, self.unavailable[old] = None, str(error)
+        if not plan:
             return ()
-        usable = [case for case in cases if case.device in job.hardware.devices]
-        return self._run(replace(job, cases=usable, spaces=None), old, new).cases if usable else ()
+        usable = [case for case in cases if case.device in plan.hardware.devices]
+        return self._run(replace(plan, cases=usable, spaces=None), old, new).cases if usable else ()
 
-    def _job(self, old: Version, new: Version, name: str, options: Options) -> RunPlan | None:
+    def _plan(self, old: Version, new: Version, name: str, options: RunOptions) -> RunPlan | None:
         if self.unavailable.keys() & {old, new}:
             return None
         pair, environments = {REF: old, NEW: new}, self._environments
         try:
-            own = environments.options_for(pair, options).changed(out=self.folder / name)
-            job = new_job(own, self._step(old, new))
+            for_pair = environments.options_for(pair, options).changed(out=self.folder / name)
+            plan = plan_run(for_pair, self._step(old, new))
         except EnvironmentNotMade as error:
             blamed = environments.to_blame(error, pair, options)
             if blamed.spec == self._tonight.spec:
                 raise Broken(str(error)) from error
             if not environments.fall_back(blamed):
                 self.unavailable[blamed] = str(error)
-            return self._job(old, new, name, options)
-        assert job
+            return self._plan(old, new, name, options)
+        assert plan
         for side, version in pair.items():
-            environments.claim(version.spec, job.sides.environments[side].prefix)
-        return job
+            environments.claim(version.spec, plan.sides.environments[side].prefix)
+        return plan
 
     def _step(self, old: Version, new: Version) -> Listener:
         return Step(self._listener, f"Comparing {old.name} with {new.name}")
 
-    def _run(self, job: RunPlan, old: Version, new: Version) -> Result:
-        self._done.append((old, new, result := finished(run_job(job, self._step(old, new)))))
+    def _run(self, plan: RunPlan, old: Version, new: Version) -> Result:
+        self._done.append((old, new, result := finished(run_planned(plan, self._step(old, new)))))
         return result
 
     def can_build(self, regression: Regression) -> bool:
@@ -108,10 +113,14 @@ class NightRuns:
                 self._environments.claim(about["name"], Path(about["prefix"]))
 
 
-def _explored(job: RunPlan, share: float, night: int) -> Iterator[Case]:
+def _explored(plan: RunPlan, share: float, night: int) -> Iterator[Case]:
     """For each space that the core only samples, cases from this night's own seed."""
-    keep = matcher(job.options.keyword) if job.options.keyword else lambda case: True
-    for space in job.spaces or () if share else ():
+    keep = (
+        matcher(plan.options.workloads.keyword)
+        if plan.options.workloads.keyword
+        else lambda case: True
+    )
+    for space in plan.spaces or () if share else ():
         if space.workload.params and not space.runs_in_full:
             count = math.ceil(len(space.cases()) * share / (1 - share))
             seed = space.draw.seed + _SEEDS_APART * night
@@ -119,15 +128,11 @@ def _explored(job: RunPlan, share: float, night: int) -> Iterator[Case]:
             yield from filter(keep, (case for case, _ in drawn))
 
 
-def runs_folder(options: Options, state: State) -> Path:
-    return (options.out or home() / "nights" / state.key).absolute()
-
-
-def prune(options: Options, state: State) -> None:
+def prune(state: State, out: Path | None, keep_nights: int) -> None:
     """The environments that no later night needs, and old run folders."""
     NightEnvironments(state, Listener()).prune()
-    kept = {f"night-{each.night:05}" for each in state.with_status("open")}
-    folders = sorted(runs_folder(options, state).glob("night-" + "[0-9]" * 5))
-    for folder in folders[: -options.keep_nights]:
+    kept = {f"night-{regression.night:05}" for regression in state.with_status("open")}
+    folders = sorted(runs_folder(out, state).glob("night-[0-9][0-9][0-9][0-9][0-9]"))
+    for folder in folders[:-keep_nights]:
         if folder.name not in kept:
             shutil.rmtree(folder, ignore_errors=True)

@@ -9,7 +9,8 @@ from abtest.bench.hardware import machine_name
 from abtest.commands.nightly import report as wording
 from abtest.commands.nightly import webhook
 from abtest.commands.nightly.culprits import culprit_alerts
-from abtest.commands.nightly.history.steps import state_folder
+from abtest.commands.nightly.options import NightlyOptions
+from abtest.commands.nightly.places import state_folder
 from abtest.commands.nightly.runs import Broken, NightRuns, prune
 from abtest.commands.nightly.state import Alert, AlertKind, Night, Regression, State, Version
 from abtest.commands.nightly.storage import Measured, StateFolder, StoredCase
@@ -19,37 +20,45 @@ from abtest.environments import cleanup
 from abtest.errors import AbtestError
 from abtest.model.conclusion import gaps_of
 from abtest.model.results import Result
-from abtest.options import Options, read_value
-from abtest.report import exports, formats
-from abtest.run.conclude import rules_of
+from abtest.options.flags import read_value
+from abtest.options.run import RunOptions
+from abtest.report import formats
+from abtest.run.plan import rules_of
 from abtest.store.run_folder import held
 from abtest.system.listener import Listener
 from abtest.system.privacy import scrubbed, secrets_in
 from abtest.workloads.selection import select
 
 
-def nightly(options: Options, listener: Listener) -> Night:
+def nightly(options: NightlyOptions, run_options: RunOptions, listener: Listener) -> Night:
     if not options.track:
         raise AbtestError('Say what to follow: track = "git:main" under [nightly], or --track.')
     if options.explore >= 1:
         raise AbtestError("--explore must be below 1, or there would be no core.")
     check_trackable(options.track)
-    select(options)  # A mistake in the config must not wait for a new build to show.
-    exports.check_targets(options)
+    # A mistake in the config must not wait for a new build to show.
+    select(run_options.workloads)
     if not options.webhook and (address := os.environ.get("ABTEST_WEBHOOK", "").strip()):
-        options = replace(options, webhook=read_value("webhook", address))
+        options = replace(options, webhook=read_value("webhook", address, NightlyOptions.flags()))
     folder = state_folder(options)
     with held(folder.path, create=True):
         folder.create()
-        return _Tonight(options, folder, listener).run()
+        return _Tonight(options, run_options, folder, listener).run()
 
 
 class _Tonight:
-    def __init__(self, options: Options, folder: StateFolder, listener: Listener) -> None:
+    def __init__(
+        self,
+        options: NightlyOptions,
+        run_options: RunOptions,
+        folder: StateFolder,
+        listener: Listener,
+    ) -> None:
         self._options, self._folder, self._listener = options, folder, listener
+        self._run_options, self._building = run_options, run_options.building
         self._state = folder.state()
         self._night = Night(self._state)
-        self._secrets = secrets_in(os.environ, options.ref_var, options.new_var)
+        self._secrets = secrets_in(os.environ, run_options.sides.ref_var, run_options.sides.new_var)
 
     def run(self) -> Night:
         state, night = self._state, self._night
@@ -58,13 +67,14 @@ class _Tonight:
             runs, opened = self._record()
         except AbtestError as error:
             with contextlib.suppress(AbtestError):  # The state itself may be what failed.
-                _Tonight(self._options, self._folder, self._listener).tell_of_failure(error)
+                afresh = _Tonight(self._options, self._run_options, self._folder, self._listener)
+                afresh.tell_of_failure(error)
             raise
         try:
             self._deliver()
             if runs and opened and self._options.bisect:
                 self._bisect(runs, opened)
-            prune(self._options, state)
+            prune(state, self._run_options.control.out, self._options.keep_nights)
         except KeyboardInterrupt:  # No later run would report this night's alerts.
             night.gaps.append("It was interrupted after the night had been recorded.")
         self._listener.concluding()
@@ -75,9 +85,9 @@ class _Tonight:
     def _check_project(self) -> None:
         options, state = self._options, self._state
         assert options.track
-        was, now = state.project, project_of(options.track, options)
+        was, now = state.project, project_of(options.track, self._building)
         # A state folder that the user names may travel from checkout to checkout.
-        moved = options.state and scheme_of(was) == scheme_of(now) == "git"
+        moved = options.state and all(scheme_of(project) == "git" for project in (was, now))
         if state.previous and was not in ("", now) and not moved:
             raise AbtestError(
                 f"{self._folder.path} holds the nights of {was}, not of {now}. "
@@ -89,7 +99,9 @@ class _Tonight:
         """Tonight's runs, and the regressions that they opened."""
         if version := self._refresh():
             self._pin_baseline()
-            runs = NightRuns(self._options, self._state, version, self._listener)
+            runs = NightRuns(
+                self._run_options, self._options.explore, self._state, version, self._listener
+            )
             try:
                 return runs, self._measure(runs, version)
             except Broken as error:
@@ -107,7 +119,8 @@ class _Tonight:
     def _alert(self, kind: AlertKind, text: str, regression: int | None = None) -> None:
         alert = Alert(kind, scrubbed(text, self._secrets), regression)
         self._night.alerts.append(alert)
-        self._state.outbox += [alert] if self._options.webhook else []
+        if self._options.webhook:
+            self._state.outbox.append(alert)
 
     def _lasting(self, kind: AlertKind, key: str, text: str) -> None:
         """An alert on the first night, and a gap on every night."""
@@ -122,7 +135,9 @@ class _Tonight:
         assert options.track
         self._listener.status(f"Looking for a new build of {options.track}")
         try:
-            spec, title = pinned(options.track, options.new_index, options, self._listener)
+            spec, title = pinned(
+                options.track, self._building.new_index, self._building, self._listener
+            )
         except AbtestError as error:
             if not state.previous:
                 raise
@@ -146,7 +161,9 @@ class _Tonight:
     def _pin_baseline(self) -> None:
         options, state = self._options, self._state
         if options.baseline and options.baseline != state.configured_baseline:
-            spec, title = pinned(options.baseline, options.ref_index, options, self._listener)
+            spec, title = pinned(
+                options.baseline, self._building.ref_index, self._building, self._listener
+            )
             if not state.baseline or spec != state.baseline.spec:
                 state.rebaseline(Version(spec, 0, title))
         state.configured_baseline = options.baseline
@@ -168,7 +185,7 @@ class _Tonight:
         step, drift = (run.cases if run else () for run in (night.step, night.drift))
         some = night.drift or night.step
         machine = machine_name(some.machine) if some else ""
-        watch = Watch(state, version, machine, rules_of(self._options), runs.again)
+        watch = Watch(state, version, machine, rules_of(self._run_options.verdicts), runs.again)
         watch.review(step, drift)
         self._tell(watch, runs, version)
         state.baseline, state.previous = baseline, version
@@ -190,10 +207,10 @@ class _Tonight:
         state, night = self._state, self._night
         if any(key.startswith(("broken", "stale", "failed")) for key in state.troubles_told):
             self._alert("resumed", f"There is a working new build again: {version.name}.")
-        lacking = {f"unavailable {each.spec}" for each in runs.unavailable}
+        lacking = {f"unavailable {old.spec}" for old in runs.unavailable}
         state.troubles_told = [key for key in state.troubles_told if key in lacking]
         for old, reason in runs.unavailable.items():
-            hint = " `abtest history rebaseline` moves on." * (old == state.baseline)
+            hint = " `abtest history rebaseline` moves on." if old == state.baseline else ""
             text = f"{old.name} can no longer be built, and is left out.{hint} {reason}"
             self._lasting("unavailable", old.spec, text)
         for regression in watch.fixed:
@@ -215,7 +232,7 @@ class _Tonight:
         if not (state.outbox and options.webhook):
             return
         self._listener.status("Posting the alerts")
-        if why := webhook.post(options.webhook, state.outbox, options.label):
+        if why := webhook.post(options.webhook, state.outbox, self._run_options.control.label):
             self._night.notes.append(f"The webhook failed ({why}). The next run tries again.")
         else:
             state.outbox.clear()

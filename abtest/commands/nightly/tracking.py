@@ -12,7 +12,7 @@ from abtest.environments.requirements import project_name
 from abtest.environments.sources import Source, read_source
 from abtest.errors import AbtestError
 from abtest.model.records import NEW
-from abtest.options import Options
+from abtest.options.groups import BuildOptions
 from abtest.system.listener import Listener
 from abtest.system.privacy import without_credentials
 
@@ -33,34 +33,36 @@ def check_trackable(spec: str) -> None:
         raise AbtestError("--track: give a package's name, and its index with --new-index.")
 
 
-def project_of(track: str, options: Options) -> str:
+def project_of(track: str, building: BuildOptions) -> str:
     """The same for every version, branch and constraint."""
     source = read_source(track)
     assert isinstance(source, Source)
     if source.revision:
-        return f"git:{Repository(options.repo, Listener()).shown}"
+        return f"git:{Repository(building.repo, Listener()).shown}"
     name = project_name(source.pip[0]) if source.pip else conda.package_name(source.conda_specs[0])
     return f"{scheme_of(track)}:{name}"
 
 
-def pinned(spec: str, index: str | None, options: Options, listener: Listener) -> tuple[str, str]:
+def pinned(
+    spec: str, index: str | None, building: BuildOptions, listener: Listener
+) -> tuple[str, str]:
     """What `spec` means now, and the commit's title if it is one."""
     source = read_source(spec)
     if isinstance(source, Environment) or not scheme_of(spec):
         return without_credentials(spec), ""
     if source.revision:
-        repository = Repository(options.repo, listener)
+        repository = Repository(building.repo, listener)
         commit = _head(repository, source.revision)
         return f"git:{commit}", repository.subject(commit)
     log = Log(source.name, listener)
     if source.pip:
-        request = venvs.PipRequest(source.pip, options.python or venvs.OWN_PYTHON, index)
+        request = venvs.PipRequest(source.pip, building.python or venvs.OWN_PYTHON, index)
         pins = {project_name(pin): pin for pin in venvs.resolve(request, (), log)}
         return "pip:" + " ".join(
             _pin(line, pins.get(project_name(line))) for line in source.pip
         ), ""
     channels = (*filter(None, [index]), *conda.configured_channels())
-    python = (f"python={options.python}",) if options.python else ()
+    python = (f"python={building.python}",) if building.python else ()
     wanted = conda.CondaRequest((*source.conda_specs, *python), channels)
     locked = conda.packages(conda.lock_together({NEW: wanted}, None, {NEW: log})[NEW], "conda")
     files = {package["name"]: package["url"].rpartition("/")[2] for package in locked}

@@ -3,17 +3,20 @@
 import argparse
 from pathlib import Path
 
-from abtest.cli.config import read_options
-from abtest.cli.flags import REPORT_FLAGS
-from abtest.report import exports
-from abtest.run.conclude import stored_result
-from abtest.terminal.display import show_result
+from abtest.commands.report.steps import read_result
+from abtest.options.flags import Given
+from abtest.options.groups import (
+    ExportOptions,
+)
+from abtest.report.exports import check_targets
+from abtest.terminal.display import (
+    show_result,
+)
 
 
-def main(parsed: argparse.Namespace) -> int:
-    # A run is judged by the rules that it ran under, whatever today's config says.
-    options = read_options(parsed, REPORT_FLAGS if len(parsed.paths) > 1 else ("quiet",))
-    exports.check_targets(options)
-    result = stored_result([Path(path) for path in parsed.paths], options)
-    show_result(result, options, "" if parsed.full else "Full table: add --full", parsed.full)
+def main(parsed: argparse.Namespace, given: Given) -> int:
+    exports = ExportOptions.of(given)
+    check_targets(exports)
+    result = read_result([Path(path) for path in parsed.paths], given)
+    show_result(result, exports, "" if parsed.full else "Full table: add --full", parsed.full)
     return result.exit_code

@@ -1,33 +1,23 @@
 """`abtest run`"""
 
 import argparse
-import shlex
-import sys
-from collections.abc import Callable
 
-from abtest.cli.config import read_options
-from abtest.model.results import Result
-from abtest.options import Options
+from abtest.options.flags import Given
+from abtest.options.groups import (
+    ExportOptions,
+)
+from abtest.options.run import RunOptions
+from abtest.report.exports import check_targets
 from abtest.run.comparison import run
-from abtest.store.run_folder import REPORT
-from abtest.system.listener import Listener
-from abtest.terminal.display import Display, show_result
+from abtest.terminal.display import (
+    Display,
+    show_run,
+)
 
 
-def main(parsed: argparse.Namespace) -> int:
-    return run_and_show(parsed, run)
-
-
-def run_and_show(
-    parsed: argparse.Namespace, measure: Callable[[Options, Listener], Result | None]
-) -> int:
-    options = read_options(parsed)
-    with Display.of(options) as display:
-        result = measure(options, display)
-    if result is None:
-        return 0
-    assert result.folder
-    show_result(result, options, f"Full table: {result.folder / REPORT}")
-    if result.interrupted:
-        print(f"Continue with: abtest --resume {shlex.quote(str(result.folder))}", file=sys.stderr)
-    return result.exit_code
+def main(parsed: argparse.Namespace, given: Given) -> int:
+    options, exports = RunOptions.of(given), ExportOptions.of(given)
+    check_targets(exports, options.control.out)
+    with Display.of(exports.quiet, options.control.dry_run) as display:
+        result = run(options, display)
+    return show_run(result, exports) if result else 0

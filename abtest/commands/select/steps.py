@@ -9,25 +9,30 @@ from pathlib import Path
 from typing import NoReturn
 
 from abtest.commands.select.logs import read_template_log
+from abtest.commands.select.options import SelectOptions
 from abtest.commands.select.results import Selected
 from abtest.commands.select.search import CurveSearch, knee
 from abtest.commands.select.subsets.costs import Answer
 from abtest.errors import AbtestError
-from abtest.options import Options
-from abtest.report import exports
+from abtest.options.groups import ExportOptions
+from abtest.report.exports import check_targets
 
 _OVERRUN_S = 0.5
 _MOST_REPEATS = 1000
 
 
-def select(path: str | os.PathLike[str], options: Options) -> Selected:
+def check_exports(path: str | os.PathLike[str], exports: ExportOptions) -> None:
+    check_targets(exports)
+    target = exports.json
+    if target and target.exists() and os.path.exists(path) and target.samefile(path):
+        raise AbtestError(f"--json would overwrite {path}, the file to read.")
+
+
+def select(path: str | os.PathLike[str], options: SelectOptions) -> Selected:
     fewest, most = options.min_templates, options.max_templates
     if fewest > most:
         raise AbtestError(f"--min-templates ({fewest}) is above --max-templates ({most}).")
-    exports.check_targets(options)
     log = read_template_log(Path(path))
-    if options.json and options.json.exists() and options.json.samefile(path):
-        raise AbtestError(f"--json would overwrite {path}, the file to read.")
     if most > (last := max(fewest, len(log.templates)) + _MOST_REPEATS):
         note = f"The curve stops at N = {last:,}: every larger N has the same answer."
         most, log = last, replace(log, notes=[*log.notes, note])

@@ -15,7 +15,7 @@ _MOST_AT_ONCE = 16
 
 def precompile(bench: LocalBench, evidence: Sequence[Evidence]) -> None:
     """A hang is recorded, to be waited for only once. The lanes find the other faults."""
-    cases = [each.case for each in evidence]
+    cases = [known.case for known in evidence]
     fork, placement = bench.forker(cases), bench.placement
     gpu = placement.places[0].gpu
     if not placement.spare_cpus or (gpu and gpu.exclusive):
@@ -23,8 +23,8 @@ def precompile(bench: LocalBench, evidence: Sequence[Evidence]) -> None:
     cores = [*placement.spare_cpus, *(cpu for place in placement.places for cpu in place.cpus)]
     fit = bench.executor.memory_bytes // (8 * max(1, cases[0].input_bytes))
     waiting: queue.SimpleQueue[Evidence] = queue.SimpleQueue()
-    for each in evidence:
-        waiting.put(each)
+    for known in evidence:
+        waiting.put(known)
 
     def work(core: int) -> None:
         with contextlib.suppress(queue.Empty):
@@ -32,12 +32,13 @@ def precompile(bench: LocalBench, evidence: Sequence[Evidence]) -> None:
                 with contextlib.closing(fork(NEW, [core])) as worker:
                     try:
                         while True:
-                            worker.load((own := waiting.get_nowait()).case, 0, False)
+                            current = waiting.get_nowait()
+                            worker.load(current.case, 0, False)
                             worker.time(1)
                             worker.unload()
                     except WorkerFault as error:
                         if error.fault.kind == "hung":
-                            own.add(Failure(own.case.id, {NEW: error.fault}))
+                            current.add(Failure(current.case.id, {NEW: error.fault}))
 
     with ThreadPoolExecutor(len(cores)) as threads:
         try:

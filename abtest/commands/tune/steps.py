@@ -2,13 +2,13 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from abtest.bench.local import LocalBench
-from abtest.commands.hunt.steps import evolution_of
 from abtest.commands.tune import search
+from abtest.commands.tune.options import THRESHOLD, TuneOptions
 from abtest.commands.tune.precompile import precompile
 from abtest.commands.tune.report import generation_lines, title
 from abtest.commands.tune.results import Tuned, Tuning
@@ -16,19 +16,21 @@ from abtest.commands.tune.search import Search, Stage, Trial, key_of
 from abtest.commands.tune.tunables import Candidate, Tunable, check_starts, tunable
 from abtest.engine.evidence import Evidence
 from abtest.engine.visit import SYNCHRONISES
-from abtest.errors import AbtestError, suggestion
-from abtest.lanes import cpus, gpus
+from abtest.errors import AbtestError
 from abtest.model.records import NEW, REF
-from abtest.options import EXPORTS, TUNE_THRESHOLD, Options
-from abtest.report import exports, formats
-from abtest.run.comparison import started
-from abtest.run.conclude import rules_of
+from abtest.model.results import Rules
+from abtest.options.groups import EvolutionOptions
+from abtest.options.run import RunOptions
+from abtest.report import formats
 from abtest.run.contest import Entrant, compete, hardware_of, judged
-from abtest.run.earlier import names_workloads
-from abtest.run.plan import RunPlan, new_job
+from abtest.run.evolution import evolution_of
+from abtest.run.plan import RunPlan
+from abtest.run.planning import plan_run
+from abtest.run.starting import start
 from abtest.store.cache import Cache
 from abtest.system.files import digest
 from abtest.system.listener import Listener
+from abtest.workloads.genetic import Evolution
 from abtest.workloads.workload import top_level_imports
 
 # A GPU's own clock is steady enough for one replicate to rank by, and each costs a CUDA context.
@@ -39,67 +41,83 @@ _UNSETTLED = "the defaults look slower than the best other candidate, and that w
 _SHARES = {"search": 0.7, "final": 0.85, "confirm": 1.0}
 
 
-def tune(given: Options, listener: Listener) -> Tuned:
-    exports.check_targets(given)
-    evolution_of(given)
-    cache = Cache(given.cache_file, "tunings", Tuning)
-    cache.put(())
-    job, tunables, notes = _job(given, listener)
+@dataclass(frozen=True)
+class _Settings:
+    options: TuneOptions
+    evolution: Evolution
+    rules: Rules
+    seed: int
+
+
+def tune(
+    options: TuneOptions, breeding: EvolutionOptions, run_options: RunOptions, listener: Listener
+) -> Tuned:
+    evolution = evolution_of(breeding)
+    cache = Cache(options.cache_file, "tunings", Tuning)
+    cache.put(())  # Fail now if it cannot be written.
+    plan, shapes, notes = _plan(options, run_options, listener)
+    settings = _Settings(options, evolution, plan.rules, plan.options.workloads.seed)
     done: list[tuple[Tunable, Tuning]] = []
-    end, interrupted = time.monotonic() + (given.budget or math.inf), False
-    with LocalBench(job, Listener()) as bench:
-        usable = {case.id for case in started(bench).cases}
-        tunables = [each for each in tunables if each.case.id in usable]
+    end, interrupted = time.monotonic() + (run_options.control.budget or math.inf), False
+    with LocalBench(plan.setup, Listener()) as bench:
+        plan = start(bench, plan)
+        usable = {case.id for case in plan.cases}
+        shapes = [shape for shape in shapes if shape.case.id in usable]
         try:
-            for number, each in enumerate(tunables):
-                share = (end - time.monotonic()) / (len(tunables) - number)
-                tuner = _Tuner(bench, each, share, listener)
-                done.append((each, tuning := tuner.run(cache.entries(), _winners(done, each))))
-                _keep(cache, each, tuning, notes)
-            for number, (each, tuning) in enumerate(done):
-                tuner = _Tuner(bench, each, end - time.monotonic(), listener)
-                done[number] = each, tuning = each, tuner.with_also(tuning, _winners(done, each))
-                _keep(cache, each, tuning, notes)
+            for number, shape in enumerate(shapes):
+                share = (end - time.monotonic()) / (len(shapes) - number)
+                tuner = _Tuner(bench, shape, settings, share, listener)
+                tuning = tuner.run(cache.entries(), _winners(done, shape))
+                done.append((shape, tuning))
+                _keep(cache, shape, tuning, notes)
+            for number, (shape, tuning) in enumerate(done):
+                tuner = _Tuner(bench, shape, settings, end - time.monotonic(), listener)
+                tuning = tuner.with_also(tuning, _winners(done, shape))
+                done[number] = shape, tuning
+                _keep(cache, shape, tuning, notes)
         except KeyboardInterrupt:
             interrupted = True
-    tunings, shortfalls = [tuning for _, tuning in done], list(bench.job.hardware.shortfalls)
+    tunings, shortfalls = [tuning for _, tuning in done], list(plan.hardware.shortfalls)
     shortfalls += [
-        f"{title(each)}: {_UNSETTLED}." for each in tunings if _UNSETTLED in each.caveats
+        f"{title(tuning)}: {_UNSETTLED}." for tuning in tunings if _UNSETTLED in tuning.caveats
     ]
     return Tuned(tunings, shortfalls, [*dict.fromkeys(notes), *bench.warnings], interrupted)
 
 
 def _keep(cache: Cache[Tuning], shape: Tunable, tuning: Tuning, notes: list[str]) -> None:
     if not tuning.problem:
-        earlier = next((each for each in cache.entries() if each.key == tuning.key), None)
+        earlier = next((kept for kept in cache.entries() if kept.key == tuning.key), None)
         if earlier and shape.still_offers(earlier.best) and tuning.falls_short_of(earlier):
             notes.append(f"{title(tuning)}: the cache keeps a faster candidate, not tried here.")
         else:
             cache.put([tuning])
 
 
-def _job(given: Options, listener: Listener) -> tuple[RunPlan, list[Tunable], list[str]]:
-    if not (given.ref and names_workloads(given)):
+def _plan(
+    options: TuneOptions, given: RunOptions, listener: Listener
+) -> tuple[RunPlan, list[Tunable], list[str]]:
+    """With each shape to tune, and notes on what is left out."""
+    if not (given.sides.ref and given.workloads.sources):
         raise AbtestError("Say what to tune, and where: --suite FILE --ref ENV.")
-    threshold = given.threshold if "threshold" in given.given else TUNE_THRESHOLD
-    options = given.without(EXPORTS).changed(test_variance=True, plant=(), threshold=threshold)
-    job = new_job(options, listener)
-    assert job
-    cores, chosen = int(min(len(job.hardware.cores), job.hardware.quota)), {c.id for c in job.cases}
-    tunables = [
+    threshold = given.verdicts.threshold if "threshold" in given.given else THRESHOLD
+    plan = plan_run(given.changed(test_variance=True, plant=(), threshold=threshold), listener)
+    assert plan
+    cores = int(min(len(plan.hardware.cores), plan.hardware.quota))
+    chosen = {case.id for case in plan.cases}
+    shapes = [
         tunable(space.workload, case, cores)
-        for space in job.spaces or ()
+        for space in plan.spaces or ()
         for case in space.cases()
         if space.workload.options and case.id in chosen
     ]
-    if not tunables:
+    if not shapes:
         raise AbtestError("There is nothing to tune: give a workload an `options` table.")
-    check_starts(given.start, tunables)
-    plain = {case.workload for case in job.cases} - {each.case.workload for each in tunables}
-    notes = [*job.warnings, *(f"{name} is left out: it has no options." for name in sorted(plain))]
-    if any(each.lacks_cores for each in tunables):
+    check_starts(options.start, shapes)
+    plain = {case.workload for case in plan.cases} - {shape.case.workload for shape in shapes}
+    notes = [*plan.warnings, *(f"{name} is left out: it has no options." for name in sorted(plain))]
+    if any(shape.lacks_cores for shape in shapes):
         notes.append(f"Counts of threads above {cores} are left out, for lack of cores.")
-    return replace(job, cases=[each.case for each in tunables]), tunables, notes
+    return replace(plan, cases=[shape.case for shape in shapes]), shapes, notes
 
 
 def _winners(done: Sequence[tuple[Tunable, Tuning]], like: Tunable) -> list[Candidate]:
@@ -112,56 +130,64 @@ def _winners(done: Sequence[tuple[Tunable, Tuning]], like: Tunable) -> list[Cand
 
 class _Tuner:
     def __init__(
-        self, bench: LocalBench, shape: Tunable, seconds: float, listener: Listener
+        self,
+        bench: LocalBench,
+        shape: Tunable,
+        settings: _Settings,
+        seconds: float,
+        listener: Listener,
     ) -> None:
         self._bench, self._shape, self._listener = bench, shape, listener
-        self._options, self._began, self._seconds = bench.job.options, time.monotonic(), seconds
+        self._settings, self._began, self._seconds = settings, time.monotonic(), seconds
         self._caveats: dict[str, None] = {}
         self._cut_short: set[Stage] = set()
 
     def run(self, cached: Sequence[Tuning], winners: Sequence[Candidate]) -> Tuning:
-        blank, shape, options = self._blank(), self._shape, self._options
+        blank, shape, settings = self._blank(), self._shape, self._settings
+        options, evolution = settings.options, settings.evolution
         self._listener.status(f"Tuning {title(blank)}")
-        (own,) = self._attempt([shape.defaults], "search")
-        if not own.reading:
-            why = own.loss[1] if own.loss else "the budget ended first"
+        (baseline,) = self._attempt([shape.defaults], "search")
+        if not baseline.reading:
+            why = baseline.loss[1] if baseline.loss else "the budget ended first"
             return replace(blank, problem=f"The defaults, against themselves: {why}")
-        starts = [start for start in options.start if start.keys() <= shape.defaults.keys()]
+        starts = [given for given in options.start if given.keys() <= shape.defaults.keys()]
         first = [*starts, *_restored(blank, cached)[: options.restore_number], *winners[-3:]]
 
         def tell(generation: int, trials: Sequence[Trial]) -> None:
-            done = f"{generation} of {options.generations} generations"
+            done = f"{generation} of {evolution.generations} generations"
             self._listener.status(f"Tuning {title(blank)}\n{done}")
             for line in generation_lines(generation, trials) if options.log_generations else ():
                 self._listener.say(line)
 
-        found = search.tune(shape, evolution_of(options), options.seed, first, self._attempt, tell)
-        return self._concluded(replace(blank, default_s=own.reading.ref_s), found)
+        found = search.tune(shape, evolution, settings.seed, first, self._attempt, tell)
+        return self._concluded(replace(blank, default_s=baseline.reading.ref_s), found)
 
     def with_also(self, tuning: Tuning, winners: Sequence[Candidate]) -> Tuning:
         """Time the other shapes' winners too, so that `select` can weigh sharing them."""
-        tried = {key_of(each["options"]) for each in (*tuning.candidates, *tuning.losses)}
-        others = {key_of(each): each for each in winners if key_of(each) not in tried}.values()
-        allowed = [each for each in others if self._shape.allows(each) and not tuning.problem]
+        tried = {key_of(entry["options"]) for entry in (*tuning.candidates, *tuning.losses)}
+        others = {key_of(best): best for best in winners if key_of(best) not in tried}.values()
+        allowed = [best for best in others if self._shape.allows(best) and not tuning.problem]
         timed = [_entry(t, tuning) for t in self._attempt(allowed, "search") if t.reading]
         return replace(tuning, candidates=[*tuning.candidates, *timed])
 
     def _attempt(self, candidates: Sequence[Candidate], stage: Stage) -> list[Trial]:
         bench, device = self._bench, self._shape.case.device
-        evidence = [Evidence(self._shape.case_of(each)) for each in candidates]
+        evidence = [Evidence(self._shape.case_of(candidate)) for candidate in candidates]
         deadline = self._began + _SHARES[stage] * self._seconds
-        if stage == "search" and evidence[1:] and time.monotonic() < deadline:
+        if stage == "search" and len(evidence) > 1 and time.monotonic() < deadline:
             precompile(bench, evidence)
         if stage == "confirm":
             bench.change_parents()  # The search has picked for these interpreters' luck too.
         if stage != "search":
             self._listener.status(f"Tuning {title(self._blank())}\nmeasuring the best again")
         replicates = _REPLICATES[device].get(stage, _REPLICATES_TO_CONFIRM)
-        compete(bench, evidence, deadline, replicates, search=stage != "confirm")
+        compete(
+            bench, evidence, self._settings.rules, deadline, replicates, search=stage != "confirm"
+        )
         if evidence and time.monotonic() >= deadline:
             self._cut_short.add(stage)
-        pairs = zip(candidates, evidence, judged(bench, evidence), strict=True)
-        return [self._trial(*each) for each in pairs]
+        pairs = zip(candidates, evidence, judged(evidence, self._settings.rules), strict=True)
+        return [self._trial(*attempt) for attempt in pairs]
 
     def _trial(self, options: Candidate, evidence: Evidence, entrant: Entrant) -> Trial:
         result = entrant.result
@@ -183,7 +209,7 @@ class _Tuner:
 
     def _blank(self) -> Tuning:
         shape, fingerprint = self._shape, self._bench.fingerprints[REF]
-        case, hardware = shape.case, hardware_of(self._bench.job, shape.case)
+        case, hardware = shape.case, hardware_of(self._bench, shape.case)
         inputs = replace(case, params=shape.shape).id
         code = fingerprint.own_code(top_level_imports(case.setup))
         return Tuning(
@@ -208,9 +234,11 @@ class _Tuner:
         if reading:
             # On a GPU, the defaults alone may have been timed by the other clock.
             tuning = replace(tuning, default_s=reading.ref_s)
-        threshold = rules_of(self._options).threshold_of(self._shape.case)
+        threshold = self._settings.rules.threshold_of(self._shape.case)
         if not problem and found.defaults_look_slower(threshold):
             self._caveats[_UNSETTLED] = None
+        if "search" in self._cut_short:
+            self._caveats[_CUT_SHORT] = None
         return replace(
             tuning,
             best=found.winner or tuning.defaults,
@@ -225,7 +253,7 @@ class _Tuner:
                 if t.loss
             ],
             problem=problem,
-            caveats=[*self._caveats, *[_CUT_SHORT] * ("search" in self._cut_short)],
+            caveats=list(self._caveats),
         )
 
     def _unfinished(self, found: Search) -> str | None:
@@ -249,39 +277,10 @@ def _entry(trial: Trial, tuning: Tuning) -> dict[str, Any]:
 def _restored(wanted: Tuning, cached: Sequence[Tuning]) -> list[Candidate]:
     """From this very tuning if it is cached, else from the most alike."""
     kind = (wanted.workload, wanted.mode, wanted.device)
-    own = [each for each in cached if (each.workload, each.mode, each.device) == kind]
+    alike = [kept for kept in cached if (kept.workload, kept.mode, kept.device) == kind]
 
-    def likeness(each: Tuning) -> tuple[bool, bool, bool, float]:
-        same = (each.key == wanted.key, each.params == wanted.params)
-        return *same, each.hardware == wanted.hardware, each.measured_at
+    def likeness(kept: Tuning) -> tuple[bool, bool, bool, float]:
+        same = (kept.key == wanted.key, kept.params == wanted.params)
+        return *same, kept.hardware == wanted.hardware, kept.measured_at
 
-    return max(own, key=likeness).ranked() if own else []
-
-
-def best_options(
-    workload: str, params: Mapping[str, Any], k: int, options: Options, hardware: str | None
-) -> list[dict[str, Any]]:
-    cache = Cache(options.cache_file, "tunings", Tuning)
-    entries = cache.entries()
-    if not (own := [each for each in entries if each.workload == workload]):
-        hint = suggestion(workload, {each.workload for each in entries})
-        raise AbtestError(f"{cache.path} holds no tuning of {workload!r}.{hint}")
-    if missing := own[-1].params.keys() ^ params.keys():
-        raise AbtestError(
-            f"{workload} has the parameters {', '.join(own[-1].params)}: see {min(missing)!r}."
-        )
-    here = (
-        [hardware] if hardware else [cpus.own_cpu_name(), *(g.model for g in gpus.visible_gpus())]
-    )
-    fitting = [
-        each
-        for each in own
-        if each.params == params
-        and each.mode in (options.mode or ("fwd",))
-        and each.device in (options.device or (each.device,))
-        and each.threads in (options.threads or (each.threads,))
-        and options.ref in (None, each.environment_name)
-        and (each.hardware in here or hardware == "any")
-    ]
-    newest = max(fitting, key=lambda each: each.measured_at, default=None)
-    return [dict(each) for each in newest.ranked()[:k]] if newest else []
+    return max(alike, key=likeness).ranked() if alike else []

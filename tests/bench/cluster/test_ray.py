@@ -10,7 +10,7 @@ import pytest
 from abtest.bench.cluster import connection
 from abtest.bench.cluster.connection import NodeOffer
 from abtest.errors import AbtestError
-from abtest.options import Options
+from abtest.options.groups import PlacementOptions
 from tests.conftest import abtest, finish, make_env, site_of, start_abtest, wait_until
 from tests.faults.helpers import (
     gated_setup,
@@ -92,7 +92,7 @@ def test_only_the_largest_group_of_like_nodes_is_used(monkeypatch):
     monkeypatch.setattr(connection, "_offers", lambda ray: (offers, []))
 
     def used(**options):
-        hardware = connection.cluster_hardware(Options.read({"ray": "auto", **options}))
+        hardware = connection.cluster_hardware(PlacementOptions.read({"ray": "auto", **options}))
         return {n.name: (n.cores, n.gpus) for n in hardware.nodes}, len(hardware.left_out)
 
     assert used(device="cpu") == ({"a": (8, 0)}, 3)

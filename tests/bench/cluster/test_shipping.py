@@ -11,7 +11,7 @@ from abtest.environments.create import create_environments
 from abtest.environments.find import find_environment
 from abtest.environments.plan import plan_specs
 from abtest.errors import AbtestError
-from abtest.options import Options
+from abtest.options.groups import BuildOptions
 from abtest.system.listener import Listener
 from tests.environments.conftest import builds, index  # noqa: F401
 from tests.environments.projects import Repo, project
@@ -19,7 +19,7 @@ from tests.environments.projects import Repo, project
 
 def test_a_commits_wheel_travels_and_is_installed_once(own_home, tmp_path, monkeypatch, builds):  # noqa: F811
     repo = Repo("repo", project())
-    plan = plan_specs({"new": "git:main"}, Options(repo="repo"), False, Listener())
+    plan = plan_specs({"new": "git:main"}, BuildOptions(repo="repo"), False, Listener())
     original = create_environments(plan, True, Listener())["new"]
     sent = pickle.dumps(recipe_of(original))
     shutil.rmtree(own_home)

@@ -20,7 +20,7 @@ from abtest.commands.select.subsets import branching, programs
 from abtest.commands.select.subsets.costs import Answer, Costs
 from abtest.commands.select.subsets.relaxation import BRIEF, relax
 from abtest.errors import AbtestError
-from abtest.options import Options
+from abtest.commands.select.options import SelectOptions
 from tests.conftest import ROOT, Outcome, abtest
 
 REAL_LOG = ROOT.parent / "shared" / "data" / "inductor_mm_h200.json"
@@ -57,7 +57,7 @@ def saved(document):
 
 
 def selected(document, **options):
-    return select(saved(document), Options.read(options)).to_json()
+    return select(saved(document), SelectOptions.read(options)).to_json()
 
 
 def totals(answer):

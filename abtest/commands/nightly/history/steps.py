@@ -11,21 +11,17 @@ import numpy as np
 
 from abtest.commands.nightly.history.change_points import Series, change_points
 from abtest.commands.nightly.history.trends import ChangePoint, History, Moment, Trend
+from abtest.commands.nightly.options import HistoryOptions, StateOptions
+from abtest.commands.nightly.places import state_folder
 from abtest.commands.nightly.state import Regression, State, Version
-from abtest.commands.nightly.storage import RATIOS, StateFolder, StoredCase, StoredNight
+from abtest.commands.nightly.storage import RATIOS, StoredCase, StoredNight
 from abtest.errors import AbtestError, suggestion
-from abtest.options import Options
 from abtest.store.run_folder import held
-from abtest.system.home import home
 
 _AT_A_SEAM = 3  # Errors that stay in the level: the step's, and those of the ratios on each side.
 
 
-def state_folder(options: Options) -> StateFolder:
-    return StateFolder(options.state or home() / "nightly")
-
-
-def history(options: Options, workloads: Sequence[str] = ()) -> History:
+def history(options: HistoryOptions, workloads: Sequence[str] = ()) -> History:
     folder = state_folder(options)
     state, (cases, every_night) = folder.state(), folder.read()
     nights = _of_one_machine(every_night, options.machine)
@@ -40,7 +36,7 @@ def history(options: Options, workloads: Sequence[str] = ()) -> History:
         trends=[t for t in _trends(cases, nights, moments) if _matches(t.workload, workloads)],
         moments=moments,
         other_machines=Counter(n.machine for n in every_night) - Counter(n.machine for n in nights),
-        regressions=[each for each in state.regressions if _matches(each.workload, workloads)],
+        regressions=[r for r in state.regressions if _matches(r.workload, workloads)],
         baseline=state.baseline,
         case_columns=lambda: _case_columns(cases, nights, workloads),
     )
@@ -79,10 +75,10 @@ def _trends(
         move, error = np.where(bridged, step, move), np.where(bridged, step_error, drift_error)
         seen = ~np.isnan(move)
         groups = group_of[night.cases[seen]]
-        for totals, each in zip(
-            sums, (move, error**2, _AT_A_SEAM * bridged * error**2, seen), strict=True
+        for totals, by_case in zip(
+            sums, (move, error**2, np.where(bridged, _AT_A_SEAM * error**2, 0), seen), strict=True
         ):
-            totals[place] = np.bincount(groups, each[seen], len(keys))
+            totals[place] = np.bincount(groups, by_case[seen], len(keys))
         # A workload that missed the whole night takes up from where it was.
         last[(counts[place] > 0)[group_of] | (night.baseline != baseline)] = np.nan
         known, baseline = ~np.isnan(drift), night.baseline
@@ -94,11 +90,17 @@ def _trends(
             levels, errors = np.cumsum(moves[places, group] / count), variances[places, group]
             series[key] = Series(levels, np.sqrt(errors) / count, seams[places, group] / count**2)
             measured[key] = [moments[place] for place in places.tolist()], count.astype(int)
-    for (key, each), found in zip(series.items(), change_points([*series.values()]), strict=True):
-        own, count = measured[key]
-        points = [ChangePoint(own[place], math.expm1(change)) for place, change in found]
-        columns = (np.expm1(each.values).tolist(), each.errors.tolist(), count.tolist())
-        yield Trend(*key, own, *columns, points)
+    for (key, workload_series), found in zip(
+        series.items(), change_points([*series.values()]), strict=True
+    ):
+        its_moments, count = measured[key]
+        points = [ChangePoint(its_moments[place], math.expm1(change)) for place, change in found]
+        columns = (
+            np.expm1(workload_series.values).tolist(),
+            workload_series.errors.tolist(),
+            count.tolist(),
+        )
+        yield Trend(*key, its_moments, *columns, points)
 
 
 def _case_columns(
@@ -121,7 +123,7 @@ def _case_columns(
 
 
 @contextmanager
-def _changing(options: Options) -> Iterator[State]:
+def _changing(options: StateOptions) -> Iterator[State]:
     folder = state_folder(options)
     folder.state()
     with held(folder.path):
@@ -129,23 +131,23 @@ def _changing(options: Options) -> Iterator[State]:
         folder.save(state)
 
 
-def accept(options: Options, names: Sequence[str], note: str = "") -> list[Regression]:
+def accept(options: StateOptions, names: Sequence[str], note: str = "") -> list[Regression]:
     """`names` are numbers, workloads or "all". Only a further slowdown is then announced."""
     with _changing(options) as state:
         standing, chosen = state.with_status("open"), list[Regression]()
         for name in names:
-            own = [r for r in standing if name.lstrip("#") in (str(r.number), r.workload, "all")]
-            if not own:
+            named = [r for r in standing if name.lstrip("#") in (str(r.number), r.workload, "all")]
+            if not named:
                 listed = ", ".join(f"{r.number} ({r.workload})" for r in standing) or "none"
                 raise AbtestError(f"{name!r} is no open regression. Open: {listed}.")
-            chosen += [regression for regression in own if regression not in chosen]
+            chosen += [regression for regression in named if regression not in chosen]
         assert state.previous
         for regression in chosen:
             regression.status, regression.bad, regression.note = "accepted", state.previous, note
     return chosen
 
 
-def rebaseline(options: Options) -> Version:
+def rebaseline(options: StateOptions) -> Version:
     """Make the latest measured version the baseline, which accepts all that is open."""
     with _changing(options) as state:
         if not state.previous:

@@ -1,0 +1,22 @@
+"""Which versions a bisection searches."""
+
+from dataclasses import dataclass
+
+from abtest.options import values
+from abtest.options.flags import OptionGroup, flag
+
+
+# fmt: off
+@dataclass(frozen=True)
+class VersionOptions(OptionGroup):
+    """Two revisions and all between them, or a list of environments."""
+
+    heading = "the versions"
+
+    good: str | None = flag(
+        "REV", values.name, "a revision without the slowdown", sets_aside=("envs",))
+    bad: str | None = flag("REV", values.name, "a revision that has it")
+    envs: tuple[str, ...] = flag(
+        "ENV", values.many(values.name), "environments instead of revisions, the oldest first",
+        default=(), sets_aside=("good", "bad"), takes_several=True)
+# fmt: on
