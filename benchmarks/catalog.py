@@ -5,6 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from abtest.bench.local import LocalBench
+from abtest.bench.measure import measure
 from abtest.engine.assess import assess
 from abtest.engine.evidence import gather
 from abtest.engine.job import Method
@@ -12,7 +13,6 @@ from abtest.engine.measure import Budget
 from abtest.model.case import Case
 from abtest.model.results import Rules
 from abtest.options.run import RunOptions
-from abtest.bench.measure import measure
 from abtest.report.formats import parameters
 from abtest.run.planning import plan_run
 from abtest.system.listener import Listener

@@ -1,15 +1,15 @@
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from abtest.cli.catalog import ALL_FLAGS
 from abtest.cli.config import read_options
 from abtest.cli.parser import parse
 from abtest.errors import AbtestError
 from abtest.options import values
 from abtest.options.flags import flag_of
-from abtest.cli.catalog import ALL_FLAGS
-from types import SimpleNamespace
 from tests.conftest import ROOT
 
 

@@ -38,8 +38,8 @@ def nightly(**options: Unpack[NightlyKeywords]) -> Night:
 @showing_keywords(HistoryKeywords)
 def history(state: Place = None, *workloads: str, **options: Unpack[HistoryKeywords]) -> History:
     """As `abtest history`. Its `to_dataframe` gives the trends."""
-    from abtest.commands.nightly.exports import write_history
     from abtest.commands.nightly.history import steps
+    from abtest.commands.nightly.history.exports import write_history
 
     given = read_keywords("history", {"state": state, **options}, HISTORY.flags)
     found = steps.history(HistoryOptions.of(given), workloads)

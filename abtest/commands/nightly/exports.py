@@ -1,9 +1,7 @@
-"""The exports of a night, and of the history."""
+"""The exports of a night."""
 
 from dataclasses import replace
 
-from abtest.commands.nightly.history.page import as_html
-from abtest.commands.nightly.history.trends import History
 from abtest.commands.nightly.report import night_lines
 from abtest.commands.nightly.state import Night
 from abtest.options.groups import ExportOptions
@@ -33,9 +31,3 @@ def _as_markdown(night: Night) -> str:
         return summary
     subject = f"Against the {'previous night' if run is night.step else 'baseline'}"
     return f"{summary}\n{as_markdown(run, COMMENT_LIMIT - len(summary.encode()) - 1, subject)}"
-
-
-def write_history(history: History, exports: ExportOptions) -> None:
-    write_data(history, exports)
-    if exports.html:
-        write_target("html", exports.html, as_html(history))

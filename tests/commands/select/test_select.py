@@ -13,6 +13,7 @@ import pytest
 from abtest.cli.main import main
 from abtest.commands.select import search as searching
 from abtest.commands.select.logs import TRITON_FIELDS, read_template_log
+from abtest.commands.select.options import SelectOptions
 from abtest.commands.select.results import Shape, Solution, Template, TemplateLog
 from abtest.commands.select.search import CurveSearch, knee
 from abtest.commands.select.steps import run_apart, select
@@ -20,7 +21,6 @@ from abtest.commands.select.subsets import branching, programs
 from abtest.commands.select.subsets.costs import Answer, Costs
 from abtest.commands.select.subsets.relaxation import BRIEF, relax
 from abtest.errors import AbtestError
-from abtest.commands.select.options import SelectOptions
 from tests.conftest import ROOT, Outcome, abtest
 
 REAL_LOG = ROOT.parent / "shared" / "data" / "inductor_mm_h200.json"

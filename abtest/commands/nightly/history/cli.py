@@ -2,7 +2,7 @@
 
 import argparse
 
-from abtest.commands.nightly.exports import write_history
+from abtest.commands.nightly.history.exports import write_history
 from abtest.commands.nightly.history.report import history_lines
 from abtest.commands.nightly.history.steps import accept, history, rebaseline
 from abtest.commands.nightly.options import (
