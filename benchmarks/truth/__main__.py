@@ -23,6 +23,7 @@ from benchmarks.truth.kinds import Kind, all_kinds
 _MUST_BE_SEEN = math.log(1.2)
 _IN_LOG_TERMS_FROM = math.log(2.5)
 _TOLERANCE = 0.25
+_ROUNDS_IF_UNSTEADY = 9
 _COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
@@ -76,6 +77,11 @@ class Trial:
             back = self._abtest(new, ref, Path(scratch, "back"))
             for _ in range(self._given.rounds - 2):
                 truths.append(self._plain_s(new) / self._plain_s(ref))
+            # A truth that is itself a quarter off can judge nothing. What abtest read has no say.
+            is_unsteady = max(truths) / min(truths) > 1 + _TOLERANCE
+            if not self._kind.equal and (is_unsteady or self._kind.depends_on_machine):
+                while len(truths) < _ROUNDS_IF_UNSTEADY:
+                    truths.append(self._plain_s(new) / self._plain_s(ref))
         yield Row(self._kind, "→", truths, *forward)
         yield Row(self._kind, "←", [1 / truth for truth in truths], *back)
 
