@@ -9,6 +9,7 @@ from typing import Any
 
 from abtest.commands.select.results import Shape, Template, TemplateLog
 from abtest.errors import AbtestError
+from abtest.report import formats
 
 TRITON_FIELDS = ("BLOCK_M", "BLOCK_N", "BLOCK_K", "num_stages", "num_warps")
 _TUNING_FORMAT = 1
@@ -16,8 +17,12 @@ _TUNING_FORMAT = 1
 _LONGEST_TIME = 1e100
 _FAILED_TIMES = (None, "inf", "Infinity", "nan", "NaN")
 _SHOWN_NAMES = 3
+_SHOWN_CHARACTERS = 60
 _KINDS = {dict: "an object", list: "a list", str: "text", int: "a whole number"}
 _EXPECTED = "Expected Inductor's matmul log (TORCHINDUCTOR_MM_LOGGING_FILE) or tune's results."
+
+_Times = dict[int | None, float]
+"""One shape's, by the template's place in the list. The library's is under None."""
 
 
 def read_template_log(path: Path) -> TemplateLog:
@@ -56,8 +61,7 @@ def _read_json(path: Path) -> Any:
 
 
 def _shown(value: Any) -> str:
-    text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= 60 else text[:59] + "…"
+    return formats.clipped(json.dumps(value, ensure_ascii=False), _SHOWN_CHARACTERS)
 
 
 def _checked(value: Any, kind: type, what: str) -> Any:
@@ -85,9 +89,15 @@ def _time(record: Mapping[str, Any], key: str) -> float:
     return float(value) if value < _LONGEST_TIME else math.inf
 
 
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _SHOWN_NAMES:,} more" * (len(names) > _SHOWN_NAMES)
-    return ", ".join(names[:_SHOWN_NAMES]) + more
+def _first_few(names: Sequence[str]) -> str:
+    shown = ", ".join(names[:_SHOWN_NAMES])
+    if len(names) > _SHOWN_NAMES:
+        return f"{shown} and {len(names) - _SHOWN_NAMES:,} more"
+    return shown
+
+
+def _keep_least(times: _Times, choice: int | None, time: float) -> None:
+    times[choice] = min(time, times.get(choice, math.inf))
 
 
 class _Reader:
@@ -109,11 +119,7 @@ class _Reader:
             self._templates.append(template)
         return self._places[key]
 
-    def _keep(self, times: dict[int | None, float], choice: int | None, time: float) -> None:
-        times[choice] = min(time, times.get(choice, math.inf))
-
-    def _add_shape(self, name: str, count: float, times: Mapping[int | None, float]) -> None:
-        """The library's time is under None."""
+    def _add_shape(self, name: str, count: float, times: _Times) -> None:
         usable = {choice: time for choice, time in times.items() if time < math.inf}
         if not usable:
             self._remark("Shapes left out, as nothing ran on them", name)
@@ -122,8 +128,8 @@ class _Reader:
             self._remark("Shapes with no library time, which need a template", name)
         if 0 in usable.values():
             self._remark("Shapes with a time of zero, taken as it is", name)
-        own = {choice: time for choice, time in usable.items() if choice is not None}
-        self._shapes.append(Shape(name, count, usable.get(None, math.inf), own))
+        by_template = {choice: time for choice, time in usable.items() if choice is not None}
+        self._shapes.append(Shape(name, count, usable.get(None, math.inf), by_template))
 
     def _log(self, unit: str, library: str, if_empty: str) -> TemplateLog:
         notes = [*self._notes, *self._summed_remarks()]
@@ -133,14 +139,14 @@ class _Reader:
 
     def _summed_remarks(self) -> Iterator[str]:
         for what, shapes in self._remarks.items():
-            yield f"{what} ({len(shapes):,}): {_some(list(dict.fromkeys(shapes)))}."
+            yield f"{what} ({len(shapes):,}): {_first_few(list(dict.fromkeys(shapes)))}."
 
 
 class _InductorReader(_Reader):
     def __init__(self) -> None:
         super().__init__()
         self._invokes: Counter[str] = Counter()
-        self._times: defaultdict[str, dict[str, dict[int | None, float]]] = defaultdict(dict)
+        self._times: defaultdict[str, dict[str, _Times]] = defaultdict(dict)
         """By shape, kernel type and choice."""
 
     def read(self, entries: Sequence[Any]) -> TemplateLog:
@@ -186,20 +192,21 @@ class _InductorReader(_Reader):
                 self._remark("Repeated shapes, where each choice's least time counts", name)
             self._read_choices(entry[shape], name, self._times[shape].setdefault(kernel, {}))
 
-    def _read_choices(self, rows: Sequence[Any], name: str, times: dict[int | None, float]) -> None:
+    def _read_choices(self, rows: Sequence[Any], name: str, times: _Times) -> None:
         seen = set()
         for row in rows:
-            kind = row if row is None else _field(_checked(row, dict, "a choice"), "type", str)
+            kind = None if row is None else _field(_checked(row, dict, "a choice"), "type", str)
             if kind not in ("cublas", "triton"):
                 self._remark("Choices left out, as they are neither cuBLAS nor Triton", name)
                 continue
-            choice, time = self._template(row) if kind == "triton" else None, _time(row, "time")
+            choice = self._template(row) if kind == "triton" else None
+            time = _time(row, "time")
             if time == math.inf:
                 self._remark("Choices left out, as they failed", name)
             elif choice is not None and choice in seen:
                 self._remark("Variants of one template, where the fastest counts", name)
             seen.add(choice)
-            self._keep(times, choice, time)
+            _keep_least(times, choice, time)
 
     def _template(self, row: Mapping[str, Any]) -> int:
         options = {key: _field(row, key, int) for key in TRITON_FIELDS}
@@ -207,8 +214,11 @@ class _InductorReader(_Reader):
 
 
 def _subject(tuning: Any, number: int) -> object:
+    """What was tuned, and where."""
+    if not isinstance(tuning, dict):
+        return number  # It stays apart, to be refused by its number.
     keys = ("workload", "mode", "params", "device", "threads", "environment", "hardware")
-    return json.dumps([tuning.get(key) for key in keys]) if isinstance(tuning, dict) else number
+    return json.dumps([tuning.get(key) for key in keys])
 
 
 class _TuningReader(_Reader):
@@ -223,30 +233,34 @@ class _TuningReader(_Reader):
                 self._read_tuning(_checked(tuning, dict, "it"))
             except AbtestError as error:
                 raise AbtestError(f"tuning {number}: {error}") from error
+        self._warn_of_unlike(tunings)
+        return self._log("s", "defaults", "Run `abtest tune` first.")
+
+    def _warn_of_unlike(self, tunings: Sequence[Mapping[str, Any]]) -> None:
         for key, plural in (
             ("hardware", "hardware"),
             ("device", "devices"),
             ("environment", "environments"),
         ):
-            if len(kinds := list(dict.fromkeys(_shown(each.get(key)) for each in tunings))) > 1:
+            kinds = list(dict.fromkeys(_shown(tuning.get(key)) for tuning in tunings))
+            if len(kinds) > 1:
                 self._notes.append(
-                    f"Warning: the totals add up times from unlike {plural} ({_some(kinds)}). "
+                    f"Warning: the totals add up times from unlike {plural} ({_first_few(kinds)}). "
                     "To choose for one alone, tune with a --cache-file of its own."
                 )
-        return self._log("s", "defaults", "Run `abtest tune` first.")
 
     def _read_tuning(self, tuning: Mapping[str, Any]) -> None:
         workload = f"{_field(tuning, 'workload', str)} {tuning.get('mode', 'fwd')}"
         params = _checked(tuning.get("params", {}), dict, '"params"')
         name = " ".join([workload, *(f"{key}={value}" for key, value in params.items())])
-        times: dict[int | None, float] = {None: _time(tuning, "default_s")}
+        times: _Times = {None: _time(tuning, "default_s")}
         for candidate in _field(tuning, "candidates", list):
             options = _field(_checked(candidate, dict, "a candidate"), "options", dict)
             if (time := _time(candidate, "seconds")) == math.inf:
                 self._remark("Candidates left out, as they failed", name)
             elif options != tuning.get("defaults"):
                 key = (workload, json.dumps(options, sort_keys=True))
-                self._keep(times, self._place(key, Template(options, workload)), time)
+                _keep_least(times, self._place(key, Template(options, workload)), time)
             elif times[None] == math.inf:
                 # Otherwise a second timing of the defaults could pass for a gain over them.
                 times[None] = time

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from abtest.commands.select.results import Selected, Solution, Template, TemplateLog
+from abtest.commands.select.results import Selected, Solution, Template, TemplateLog, totals_by_size
 from abtest.report import formats
 from abtest.report.sections import Line
 
@@ -17,8 +17,8 @@ _NO_TOTAL = {
 
 def selection_lines(result: Selected) -> Iterator[Line]:
     log, solutions = result.log, _without_flat_end(result.solutions)
-    used = dict.fromkeys(each for solution in solutions for each in solution.chosen)
-    labels = {each: str(number) for number, each in enumerate(used, 1)}
+    used = dict.fromkeys(template for solution in solutions for template in solution.chosen)
+    labels = {template: str(number) for number, template in enumerate(used, 1)}
     shapes, templates = len(log.shapes), len(log.templates)
     yield Line(
         f"{formats.counted(shapes, 'shape')}, {formats.counted(templates, 'template')}; "
@@ -28,10 +28,11 @@ def selection_lines(result: Selected) -> Iterator[Line]:
     yield from _curve(result, solutions, labels)
     if (last := solutions[-1].n) < result.solutions[-1].n:
         yield Line(f"The same from N = {last} to {result.solutions[-1].n}.", "dim")
-    for each, label in labels.items():
-        yield Line(f"template {label}: {_described(log.templates[each])}")
-    for solution in solutions if result.verbose else ():
-        yield from _choices(log, solution, labels)
+    for template, label in labels.items():
+        yield Line(f"template {label}: {_described(log.templates[template])}")
+    if result.verbose:
+        for solution in solutions:
+            yield from _choices(log, solution, labels)
     yield from (Line(note, "yellow") for note in log.notes)
     yield from _conclusion(result)
 
@@ -69,14 +70,16 @@ def _curve(
         share = solution.total_time / top if top else 1.0
         change = formats.percent(share - 1) if share < 1 else ""
         gap = _gap(solution.gap) if solution.gap else "0"
-        names = " ".join(label for each, label in labels.items() if each in solution.chosen)
-        is_knee = solution.n == result.knee
-        yield Line(
+        bar = "#" * round(share * _BAR_WIDTH)
+        names = " ".join(label for template, label in labels.items() if template in solution.chosen)
+        row = (
             f"{solution.n} {solution.total_time:>12.6g} {change:>7} {gap:>7} "
-            f"{'#' * round(share * _BAR_WIDTH):{_BAR_WIDTH}} {names or '-'}{' (knee)' * is_knee}",
-            "bold" * is_knee,
-            indent,
+            f"{bar:{_BAR_WIDTH}} {names or '-'}"
         )
+        if solution.n == result.knee:
+            yield Line(f"{row} (knee)", "bold", indent)
+        else:
+            yield Line(row, "", indent)
 
 
 def _choices(log: TemplateLog, solution: Solution, labels: Mapping[int, str]) -> Iterator[Line]:
@@ -93,7 +96,7 @@ def _choices(log: TemplateLog, solution: Solution, labels: Mapping[int, str]) ->
 
 
 def _conclusion(result: Selected) -> Iterator[Line]:
-    totals = {each.n: each.total_time for each in result.solutions if each.total_time is not None}
+    totals = totals_by_size(result.solutions)
     if not totals:
         yield Line("No N in this range runs every shape: raise --max-templates.", "bold yellow")
     elif result.knee is not None:
@@ -104,7 +107,9 @@ def _conclusion(result: Selected) -> Iterator[Line]:
             yield Line(f"The knee is at N = {result.knee}, with {gain}.", "bold")
         else:
             yield Line(f"No gain was found past N = {result.knee}.", "bold")
-    unproven = [each.n for each in result.solutions if each.status in ("unproven", "unknown")]
+    unproven = [
+        solution.n for solution in result.solutions if solution.status in ("unproven", "unknown")
+    ]
     if unproven:
         cause = "Interrupted" if result.interrupted else "The --time-limit was too short"
         yield Line(

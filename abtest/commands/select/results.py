@@ -1,5 +1,6 @@
 """Kernel templates' times on many shapes, and the best few of them."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -25,11 +26,11 @@ class Shape:
 
     def choice(self, allowed: Sequence[int]) -> int | None:
         """The fastest of these templates, or None for the library, which wins a tie."""
-        faster = [each for each in allowed if self.time_with(each) < self.library_time]
+        faster = [template for template in allowed if self.time_with(template) < self.library_time]
         return min(faster, key=self.time_with, default=None)
 
     def time_with(self, choice: int | None) -> float:
-        return self.library_time if choice is None else self.times.get(choice, float("inf"))
+        return self.library_time if choice is None else self.times.get(choice, math.inf)
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Solution:
     @property
     def status(self) -> str:
         if self.total_time is None:
-            return "infeasible" if self.lower_bound == float("inf") else "unknown"
+            return "infeasible" if self.lower_bound == math.inf else "unknown"
         return "unproven" if self.gap else "optimal"
 
     @property
@@ -65,6 +66,13 @@ class Solution:
         if self.total_time is None:
             return None
         return 1 - self.lower_bound / self.total_time if self.total_time else 0.0
+
+
+def totals_by_size(solutions: Sequence[Solution]) -> dict[int, float]:
+    """The curve, less each N that has no set that runs every shape."""
+    return {
+        solution.n: solution.total_time for solution in solutions if solution.total_time is not None
+    }
 
 
 @dataclass(frozen=True)
@@ -96,7 +104,7 @@ class Selected:
         return dict(strict_json(data))
 
     def _entry(self, solution: Solution) -> dict[str, Any]:
-        templates = [self.log.templates[each] for each in solution.chosen]
+        templates = [self.log.templates[place] for place in solution.chosen]
         entry: dict[str, Any] = {
             "n": solution.n,
             "total_time": solution.total_time,

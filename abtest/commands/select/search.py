@@ -3,13 +3,13 @@
 import itertools
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from abtest.commands.select.results import Solution, TemplateLog
+from abtest.commands.select.results import Solution, TemplateLog, totals_by_size
 from abtest.commands.select.subsets import local, programs
 from abtest.commands.select.subsets.branching import Tree
 from abtest.commands.select.subsets.costs import TOLERANCE, Answer, Columns, Costs, Floats
@@ -17,6 +17,9 @@ from abtest.commands.select.subsets.relaxation import THOROUGH, Relaxation, rela
 
 RunProgram = Callable[[Callable[[float], Answer], float], Answer]
 """Calls a program with its time limit. HiGHS can overrun that, prints, and ignores Ctrl-C."""
+
+Step = Callable[[int], None]
+"""Works on one N, for a better set or a higher bound."""
 
 _SHAKES = 100
 _SHORTEST_TURN_S = 0.1
@@ -33,16 +36,21 @@ class CurveSearch:
     def __init__(self, log: TemplateLog, sizes: range, seconds: float, run: RunProgram) -> None:
         self._deadline = time.monotonic() + seconds
         self._sizes, self._run = sizes, run
+
         self._times = _time_matrix(log)
         self._counts = np.array([shape.count for shape in log.shapes], float)
         least = self._times.min(axis=1)
         self._floor = math.fsum(self._counts * least)
         lost = (self._times - least[:, None]) * self._counts[:, None]
         losses = Costs(lost[:, 1:], lost[:, 0]).capped(np.inf)
+
+        # A column of the costs stands for the template that has its place in this list.
         self._templates = losses.undominated(self._deadline)
         self._costs = losses.only(self._templates)
         self._largest = min(sizes[-1], self._costs.width)
         self._wanted = range(min(sizes[0], self._largest), self._largest + 1)
+
+        # For each N: the best set so far, what it costs, and the least that any set can cost.
         self._best: list[Columns] = [()] * (self._largest + 1)
         self._totals = [self._costs.total(())] * (self._largest + 1)
         self._bounds = [self._totals[0]] + [0.0] * self._largest
@@ -51,25 +59,30 @@ class CurveSearch:
         self._grow(self._greedy_cover())
 
     def improve(self) -> None:
-        """Cheap steps for every N come before costly ones for any."""
+        """Go on until every N is proven, or time runs out."""
         if math.isinf(self._totals[self._wanted[0]]):
             self._cover()
-        once = (self._swap, self._relax, self._solve_program, self._branch_briefly, self._shake)
-        for step in itertools.chain(once, itertools.repeat(self._branch_at_length)):
+        for step in self._steps():
             if self._seconds_left() <= 0 or not any(map(self._is_open, self._wanted)):
                 return
             for size in self._wanted:
                 if self._is_open(size) and self._seconds_left() > 0:
                     step(size)
 
+    def _steps(self) -> Iterator[Step]:
+        """Cheap steps for every N come before costly ones for any."""
+        yield from (self._swap, self._relax, self._solve_program, self._branch_briefly, self._shake)
+        yield from itertools.repeat(self._branch_at_length)
+
     def solutions(self) -> list[Solution]:
         by_size: dict[int, Solution] = {}
         used: Sequence[int] = ()
         total = math.inf
         for size in self._wanted:
+            used_at_size, total_at_size = self._usage(self._best[size])
             # Compared again because the totals round otherwise than the losses.
-            if (own := self._usage(self._best[size]))[1] < total:
-                used, total = own
+            if total_at_size < total:
+                used, total = used_at_size, total_at_size
             bound = self._floor + self._bounds[size]
             if math.isinf(total):
                 by_size[size] = Solution(size, (), None, bound)
@@ -80,9 +93,10 @@ class CurveSearch:
 
     def _usage(self, columns: Columns) -> tuple[list[int], float]:
         """The templates among these that some shape uses, and the total time."""
-        allowed = [0, *sorted(self._templates[column] + 1 for column in columns)]
-        offers = self._times[:, allowed]
-        used = [allowed[place] - 1 for place in np.unique(offers.argmin(axis=1)) if place]
+        templates = sorted(self._templates[column] for column in columns)
+        offers = self._times[:, [0, *(template + 1 for template in templates)]]
+        fastest = set(offers.argmin(axis=1).tolist())
+        used = [template for place, template in enumerate(templates, 1) if place in fastest]
         return used, math.fsum(self._counts * offers.min(axis=1))
 
     def _seconds_left(self) -> float:
@@ -104,6 +118,7 @@ class CurveSearch:
                 self._best[size], self._totals[size] = columns, total
 
     def _raise_bound(self, size: int, bound: float) -> None:
+        """What holds for one N holds for every smaller one."""
         for smaller in range(min(size, self._largest) + 1):
             self._bounds[smaller] = max(self._bounds[smaller], bound)
 
@@ -138,7 +153,8 @@ class CurveSearch:
     def _relax(self, size: int) -> None:
         costs, target = self._finite(size), self._totals[size]
         prices = costs.paid(self._best[size])
-        relaxed = self._relaxed[size] = relax(costs, size, prices, target, THOROUGH, self._deadline)
+        relaxed = relax(costs, size, prices, target, THOROUGH, self._deadline)
+        self._relaxed[size] = relaxed
         self._raise_bound(size, relaxed.bound)
         self._offer(local.swapped(costs, relaxed.columns, self._deadline))
 
@@ -190,15 +206,17 @@ def _time_matrix(log: TemplateLog) -> Floats:
 
 def knee(solutions: Sequence[Solution]) -> int | None:
     """The N farthest below the line from the curve's start to where it stops falling."""
-    curve = [(each.n, each.total_time) for each in solutions if each.total_time is not None]
-    falling = curve[:1] + [now for before, now in itertools.pairwise(curve) if now[1] < before[1]]
-    if not falling:
+    totals = totals_by_size(solutions)
+    if not totals:
         return None
-    (first, top), (last, bottom) = falling[0], falling[-1]
+    falls_at = [n for before, n in itertools.pairwise(totals) if totals[n] < totals[before]]
+    first = min(totals)
+    last = max(falls_at, default=first)
+    top, bottom = totals[first], totals[last]
     depths = {
-        n: (top - total) / (top - bottom) - (n - first) / (last - first)
-        for n, total in falling[1:-1]
+        n: (top - totals[n]) / (top - bottom) - (n - first) / (last - first) for n in falls_at[:-1]
     }
     if max(depths.values(), default=0) > TOLERANCE:
         return max(depths, key=depths.__getitem__)
-    return last if last < curve[-1][0] else None
+    ends_flat = last < max(totals)
+    return last if ends_flat else None

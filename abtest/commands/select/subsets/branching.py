@@ -1,4 +1,4 @@
-"""Branch and bound on Lagrangian bounds, for programs that are too large for HiGHS."""
+"""Branch and bound on Lagrangian bounds, for programs on which HiGHS is slow."""
 
 import math
 import time
@@ -9,10 +9,17 @@ from abtest.commands.select.subsets.costs import TOLERANCE, Columns, Costs, Floa
 from abtest.commands.select.subsets.enumeration import enumerate_sets
 from abtest.commands.select.subsets.relaxation import BRIEF, Relaxation, relax
 
-_MOST_ENUMERATED, _MOST_PREFIXES, _MOST_READS = 3, 100, 3e8
+# Trying every set is quicker than bounding where it has few columns, or there are few ways to
+# choose all but its last one.
+_MOST_ENUMERATED = 3
+_MOST_PREFIXES = 100
+# Of the matrix's cells. Enumeration has no deadline, so it must be short.
+_MOST_READS = 3e8
 
 
 class _Branch(NamedTuple):
+    """The sets that hold all of `chosen`, and take the rest from `candidates`."""
+
     chosen: Columns
     candidates: list[int]
     prices: Floats
@@ -43,14 +50,16 @@ class Tree:
 
     def _split(self, branch: _Branch, target: float) -> tuple[Columns, list[_Branch]]:
         """A set in this branch, and the parts of the branch that may hold a better one."""
-        chosen, candidates, left = branch.chosen, branch.candidates, self._size - len(branch.chosen)
+        chosen, candidates = branch.chosen, branch.candidates
+        left = self._size - len(chosen)
         if branch.bound >= target:
             return chosen, []
         if len(candidates) <= left:
             return (*chosen, *candidates), []
         costs = self._costs.only(candidates).capped(self._costs.paid(chosen))
         if _is_enumerable(costs, left):
-            return (*chosen, *(candidates[c] for c in enumerate_sets(costs, left, target))), []
+            best = enumerate_sets(costs, left, target)
+            return (*chosen, *(candidates[column] for column in best)), []
         relaxed = relax(costs, left, branch.prices, target, BRIEF)
         found = (*chosen, *(candidates[column] for column in relaxed.columns))
         if relaxed.bound >= target:
@@ -58,14 +67,15 @@ class Tree:
         pivot = relaxed.columns[0]
         rest = [candidates[column] for column in relaxed.contenders(target) if column != pivot]
         bound = max(branch.bound, relaxed.bound)
-        return found, [
-            _Branch(chosen, rest, relaxed.prices, max(bound, relaxed.bound_without_first())),
-            _Branch((*chosen, candidates[pivot]), rest, relaxed.prices, bound),
-        ]
+        bound_without = max(bound, relaxed.bound_without_first())
+        without_pivot = _Branch(chosen, rest, relaxed.prices, bound_without)
+        with_pivot = _Branch((*chosen, candidates[pivot]), rest, relaxed.prices, bound)
+        return found, [without_pivot, with_pivot]  # The last is searched first.
 
 
 def _is_enumerable(costs: Costs, size: int) -> bool:
-    """Whether trying the sets is quicker than bounding them, and too quick to need a deadline."""
+    if size == 1:
+        return True
     prefixes = math.comb(costs.width, size - 1)
     is_few = size <= _MOST_ENUMERATED or prefixes <= _MOST_PREFIXES
-    return size == 1 or (is_few and prefixes * costs.matrix.size <= _MOST_READS)
+    return is_few and prefixes * costs.matrix.size <= _MOST_READS

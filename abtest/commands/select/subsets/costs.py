@@ -34,6 +34,7 @@ class Costs:
         return int(self.matrix.shape[1])
 
     def paid(self, columns: Sequence[int]) -> Floats:
+        """What each row costs with the cheapest of these columns."""
         return self.matrix[:, list(columns)].min(axis=1) if columns else self.fallback
 
     def total(self, columns: Sequence[int]) -> float:
@@ -55,10 +56,13 @@ class Costs:
         """The columns that help some row, less those that another matches on every row."""
         helps = self.matrix < self.fallback[:, None]
         kept = np.asarray(helps.any(axis=0))
+        # From the end, so that the first of equal columns stays.
         for column in np.flatnonzero(kept)[::-1]:
             if time.monotonic() > deadline:
                 break
             rows = self.matrix[helps[:, column]]
-            kept[column] = False
-            kept[column] = not (kept & (rows <= rows[:, [column]]).all(axis=0)).any()
+            is_as_good = np.all(rows <= rows[:, [column]], axis=0)
+            is_as_good[column] = False
+            if (is_as_good & kept).any():
+                kept[column] = False
         return [int(column) for column in np.flatnonzero(kept)]

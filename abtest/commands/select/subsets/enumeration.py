@@ -20,12 +20,16 @@ def enumerate_sets(costs: Costs, size: int, target: float) -> Columns:
         savings, ordered = savings[order], np.take(candidates, order).tolist()
         if total - savings[0] < target:
             best, target = (*chosen, ordered[0]), total - savings[0]
-        for place in range(len(ordered) - 1 if left > 1 else 0):
+        if left <= 1:
+            return
+        for place in range(len(ordered) - 1):
             # Columns together never save more than they do one by one.
             if total - savings[place : place + left].sum() >= target:
                 break
+            # What a further column must save, even beside the best of the others.
             needed = total - target - savings[place : place + left - 1].sum()
-            rest = ordered[place + 1 : max(int(np.count_nonzero(savings > needed)), place + 2)]
+            saving_enough = int(np.count_nonzero(savings > needed))
+            rest = ordered[place + 1 : max(saving_enough, place + 2)]
             extend((*chosen, ordered[place]), offers[order[place]], rest)
 
     extend((), costs.fallback, list(range(costs.width)))

@@ -23,17 +23,17 @@ def swapped(costs: Costs, columns: Columns, deadline: float) -> Columns:
     while chosen and time.monotonic() < deadline:
         offers = np.column_stack([costs.matrix[:, chosen], costs.fallback])
         owner = offers.argmin(axis=1)
-        first = offers[rows, owner]
+        cheapest = offers[rows, owner]
         offers[rows, owner] = np.inf
-        second = offers.min(axis=1)
-        with_added = np.minimum(costs.matrix, first[:, None])
+        next_cheapest = offers.min(axis=1)
+        with_added = np.minimum(costs.matrix, cheapest[:, None])
         # Only the rows that a column serves pay more when it goes.
-        losses = np.minimum(costs.matrix, second[:, None])
+        losses = np.minimum(costs.matrix, next_cheapest[:, None])
         losses -= with_added
         serves = (owner == np.arange(len(chosen))[:, None]).astype(float)
         totals = serves @ losses + with_added.sum(axis=0)
         place, column = divmod(int(totals.argmin()), costs.width)
-        if totals[place, column] >= first.sum() * (1 - TOLERANCE):
+        if totals[place, column] >= cheapest.sum() * (1 - TOLERANCE):
             break
         chosen[place] = column
     return tuple(chosen)
@@ -41,6 +41,9 @@ def swapped(costs: Costs, columns: Columns, deadline: float) -> Columns:
 
 def shaken(costs: Costs, columns: Columns, rng: np.random.Generator, deadline: float) -> Columns:
     """Another local optimum, from replacing a random number of the columns at random."""
-    kept = rng.permutation(columns)[: rng.integers(max(len(columns) - 1, 1))]
+    shuffled = rng.permutation(columns)
+    # At least two go, since `swapped` has tried every single exchange.
+    kept = shuffled[: rng.integers(max(len(columns) - 1, 1))]
     others = rng.permutation(np.setdiff1d(np.arange(costs.width), kept))
-    return swapped(costs, tuple(map(int, [*kept, *others][: len(columns)])), deadline)
+    start = [*kept, *others][: len(columns)]
+    return swapped(costs, tuple(map(int, start)), deadline)

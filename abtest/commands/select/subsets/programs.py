@@ -28,14 +28,16 @@ def cheapest_set(costs: Costs, size: int, target: float, seconds: float) -> Answ
     order = np.argsort(costs.matrix, axis=1, kind="stable")
     ladders = np.column_stack([np.take_along_axis(costs.matrix, order, axis=1), costs.fallback])
     rows, heights = np.nonzero(ladders[:, :-1] < costs.fallback[:, None])
-    count, rungs, upper = len(rows), np.arange(len(rows)), np.flatnonzero(heights)
+    count = len(rows)
     if not count:
         return Answer((), costs.total(()))
+    rungs, upper_rungs = np.arange(count), np.flatnonzero(heights > 0)
 
     def ones(at_rows: Any, at_columns: Any, width: int) -> Any:
         return sparse.csr_matrix((np.ones(len(at_rows)), (at_rows, at_columns)), (count, width))
 
-    steps = ones(rungs, rungs, count) - ones(upper, upper - 1, count)
+    # A rung's variable plus its column's is at least the variable below, or 1 at the foot.
+    steps = ones(rungs, rungs, count) - ones(upper_rungs, upper_rungs - 1, count)
     climbing = sparse.hstack([ones(rungs, order[rows, heights], costs.width), steps])
     is_column = np.concatenate([np.ones(costs.width), np.zeros(count)])
     scale = _SCALED_TARGET / target
@@ -51,8 +53,9 @@ def cheapest_set(costs: Costs, size: int, target: float, seconds: float) -> Answ
 def smallest_cover(costs: Costs, seconds: float) -> Answer:
     """The fewest columns that give every row a finite cost. The bound is on their number."""
     serves = sparse.csr_matrix(np.isfinite(costs.matrix[np.isinf(costs.fallback)]).astype(float))
-    each = np.ones(costs.width)
-    found = _solve(each, each, [optimize.LinearConstraint(serves, lb=1)], seconds)
+    ones = np.ones(costs.width)
+    constraints = [optimize.LinearConstraint(serves, lb=1)]
+    found = _solve(objective=ones, is_column=ones, constraints=constraints, seconds=seconds)
     return Answer(found.columns, math.ceil(found.bound - 1e-6))
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from abtest.commands.select.subsets.costs import TOLERANCE, Columns, Costs, Floats
 
+# The share of the last direction that a step keeps, which damps zigzags.
 _MOMENTUM = 0.7
 
 
@@ -24,7 +25,9 @@ class Effort(NamedTuple):
     last_length: float
 
 
-THOROUGH, BRIEF = Effort(1000, 20, 1.0, 1e-3), Effort(20, 4, 1.5, 0.1)
+THOROUGH = Effort(steps=1000, patience=20, first_length=1.0, last_length=1e-3)
+BRIEF = Effort(steps=20, patience=4, first_length=1.5, last_length=0.1)
+"""For a branch, which starts from its parent's prices."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,8 @@ class Relaxation:
 
     def bound_without_first(self) -> float:
         """Where the column that saves most is forbidden, the best of the others takes its place."""
-        ranked = np.sort(self.savings)
-        return float(self.bound + ranked[-1] - ranked[-len(self.columns) - 1])
+        descending = np.sort(self.savings)[::-1]
+        return float(self.bound + descending[0] - descending[len(self.columns)])
 
     def ceilings(self, target: float) -> Floats:
         """A set in which any row pays this much costs `target` or more."""
@@ -74,7 +77,9 @@ def relax(
         settled = best.bound >= target * (1 - TOLERANCE) or length < effort.last_length
         if settled or time.monotonic() > deadline:
             break
-        slope = 1 - (costs.matrix.T[list(now.columns)] < now.prices).sum(axis=0)
+        # A row's price should rise if no column undercuts it, and fall if several do.
+        undercuts = costs.matrix.T[list(now.columns)] < now.prices
+        slope = 1 - undercuts.sum(axis=0)
         direction = slope + _MOMENTUM * direction
         direction[(now.prices >= costs.fallback) & (direction > 0)] = 0
         step = scale * direction
@@ -82,7 +87,10 @@ def relax(
             break
         moved = now.prices + length * (target - now.bound) / norm * step
         now = Relaxation.at(costs, size, np.clip(moved, lowest, costs.fallback))
-        best, stalled = (now, 0) if now.bound > best.bound else (best, stalled + 1)
+        if now.bound > best.bound:
+            best, stalled = now, 0
+        else:
+            stalled += 1
         if stalled == effort.patience:
             length, stalled = length / 2, 0
     return best
