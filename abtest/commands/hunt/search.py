@@ -9,7 +9,7 @@ from abtest.workloads.genetic import Evolution, Habitat, Individual, Score, evol
 from abtest.workloads.sampling import Genome
 from abtest.workloads.space import Space
 
-SCREENING = 2
+_SCREENING_REPLICATES = 2
 _FINALISTS = 5
 
 
@@ -29,9 +29,12 @@ def hunt(
     first: Sequence[Genome] = (),
     on_generation: Callable[[Catch], None] = lambda catch: None,
 ) -> Catch:
-    def score(cases: Sequence[Case], replicates: int = SCREENING) -> list[Score | None]:
-        seen = {result.case.id: estimate_of(result) for result in probe(cases, replicates)}
-        return [Score(own.value, own.error) if (own := seen.get(c.id)) else None for c in cases]
+    def score(cases: Sequence[Case], replicates: int = _SCREENING_REPLICATES) -> list[Score | None]:
+        scores = {}
+        for result in probe(cases, replicates):
+            estimate = estimate_of(result)
+            scores[result.case.id] = Score(estimate.value, estimate.error)
+        return [scores.get(case.id) for case in cases]
 
     habitat = Habitat(space.random_genome, space.case_of, lambda case: case.id, score)
     best: list[float] = []
@@ -45,9 +48,11 @@ def hunt(
         on_generation(Catch(finalists[0].candidate, searched, best))
     if not finalists:
         return Catch(None, searched, best)
-    again = score([each.candidate for each in finalists], CAREFUL)
-    winner = max(
-        (replace(each, score=own) for each, own in zip(finalists, again, strict=True)),
-        key=lambda each: each.fitness,
-    )
+    # The best of many noisy scores may be luck, so a more careful round picks the winner.
+    careful_scores = score([finalist.candidate for finalist in finalists], CAREFUL)
+    rescored = [
+        replace(finalist, score=careful_score)
+        for finalist, careful_score in zip(finalists, careful_scores, strict=True)
+    ]
+    winner = max(rescored, key=lambda finalist: finalist.fitness)
     return Catch(winner.candidate, searched, best, winner.genome)

@@ -12,7 +12,8 @@ from abtest.stats.stopping import looks_faster
 from abtest.workloads.genetic import Evolution, Habitat, Score, evolve
 
 Stage = Literal["search", "final", "confirm"]
-_FINALISTS, _CONFIRMED_AT_MOST = 8, 3
+_FINALISTS = 8
+_CONFIRMED_AT_MOST = 3
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,15 @@ class Trial:
     def log_ratio(self) -> float:
         return self.reading.estimate.value if self.reading else math.inf
 
+    @property
+    def was_tried(self) -> bool:
+        return self.reading is not None or self.loss is not None
+
+    @property
+    def score(self) -> Score | None:
+        """The faster, the higher."""
+        return Score(-self.log_ratio, self.reading.estimate.error) if self.reading else None
+
 
 class Trier(Protocol):
     def __call__(self, candidates: Sequence[Candidate], stage: Stage) -> Sequence[Trial]:
@@ -42,13 +52,14 @@ class Search:
     confirmation: Trial | None = None
 
     def note(self, trials: Sequence[Trial]) -> None:
-        self.trials |= {key_of(t.options): t for t in trials if t.reading or t.loss}
+        self.trials |= {key_of(trial.options): trial for trial in trials if trial.was_tried}
 
     @property
     def winner(self) -> Candidate | None:
         trial = self.confirmation
-        better = trial and trial.reading and trial.reading.verdict == "improved"
-        return trial.options if trial and better else None
+        if trial and trial.reading and trial.reading.verdict == "improved":
+            return trial.options
+        return None
 
     def defaults_look_slower(self, threshold: float) -> bool:
         """Whether the confirmation stayed open, with the candidate looking faster."""
@@ -77,30 +88,43 @@ def tune(
     attempt: Trier,
     tell: Callable[[int, Sequence[Trial]], None] = lambda generation, trials: None,
 ) -> Search:
-    found, latest = Search(), list[Trial]()
+    found = Search()
+    latest: Sequence[Trial] = ()
 
     def score(candidates: Sequence[Candidate]) -> list[Score | None]:
-        latest[:] = attempt(candidates, "search")
+        nonlocal latest
+        latest = attempt(candidates, "search")
         found.note(latest)
-        return [
-            Score(-t.log_ratio, t.reading.estimate.error) if t.reading else None for t in latest
-        ]
+        return [trial.score for trial in latest]
 
     habitat = Habitat(tunable.draw, tunable.build, key_of, score, always_breeds=True)
-    genomes = [genome for each in (*first, tunable.defaults) if (genome := tunable.genome_of(each))]
+    starts = (*first, tunable.defaults)
+    genomes = [genome for start in starts if (genome := tunable.genome_of(start))]
     for generation, _ in enumerate(evolve(habitat, settings, seed, genomes), 1):
         tell(generation, latest)
-        if not any(trial.reading or trial.loss for trial in latest):
-            break
-    rivals = [t.options for t in found.ranked() if t.options != tunable.defaults][:_FINALISTS]
-    found.note(finals := attempt(rivals, "final"))
-    timed = sorted((trial for trial in finals if trial.reading), key=lambda t: t.log_ratio)
-    found.finalists = timed or [t for t in found.ranked() if t.options in rivals]
-    # The best of many looks better than it is, so it must win again. Only a loss gives way.
+        if not any(trial.was_tried for trial in latest):
+            break  # Out of time.
+    _hold_final(found, tunable.defaults, attempt)
+    _confirm(found, attempt)
+    return found
+
+
+def _hold_final(found: Search, defaults: Candidate, attempt: Trier) -> None:
+    """Measure the best few again. If that times none of them, the search's order stands."""
+    rivals = [trial.options for trial in found.ranked() if trial.options != defaults][:_FINALISTS]
+    finals = attempt(rivals, "final")
+    found.note(finals)
+    if timed := [trial for trial in finals if trial.reading]:
+        found.finalists = sorted(timed, key=lambda trial: trial.log_ratio)
+    else:
+        found.finalists = [trial for trial in found.ranked() if trial.options in rivals]
+
+
+def _confirm(found: Search, attempt: Trier) -> None:
+    """The best of many looks better than it is, so it must win again. Only a loss gives way."""
     for finalist in found.finalists[:_CONFIRMED_AT_MOST]:
         (trial,) = attempt([finalist.options], "confirm")
         found.note([trial])
         if not trial.loss:
             found.confirmation = trial
-            break
-    return found
+            return

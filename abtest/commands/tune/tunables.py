@@ -32,18 +32,23 @@ class Tunable:
 
     @property
     def shape(self) -> dict[str, Any]:
-        return {k: v for k, v in self.case.params.items() if k not in self.workload.options}
+        options = self.workload.options
+        return {name: value for name, value in self.case.params.items() if name not in options}
 
     def choices(self, name: str) -> Sequence[Any]:
         if name in self.workload.fixed:
             return [self.case.params[name]]
-        fits = name != THREADS or self.case.device != "cpu"
-        return [v for v in self.workload.options[name] if fits or v <= self.case.threads]
+        values = self.workload.options[name]
+        if name == THREADS and self.case.device == "cpu":
+            return [count for count in values if count <= self.case.threads]
+        return list(values)
 
     @property
     def lacks_cores(self) -> bool:
-        counts = () if THREADS in self.workload.fixed else self.workload.options.get(THREADS, ())
-        return bool(counts) and len(self.choices(THREADS)) < len(counts)
+        """Whether some of the thread counts to try are more than the lane has."""
+        if THREADS not in self.workload.options or THREADS in self.workload.fixed:
+            return False
+        return len(self.choices(THREADS)) < len(self.workload.options[THREADS])
 
     def still_offers(self, candidate: Candidate) -> bool:
         """Whether the suite does, whatever `--param` holds still."""
@@ -57,17 +62,18 @@ class Tunable:
 
     def build(self, genome: Genome) -> Candidate | None:
         """None if a constraint rules it out."""
-        axes = {name: self.choices(name) for name in self.workload.options}
-        pairs = zip(axes.items(), genome, strict=True)
-        candidate = {name: values[int(gene[0] * len(values))] for (name, values), gene in pairs}
+        candidate = {}
+        for name, gene in zip(self.workload.options, genome, strict=True):
+            values = self.choices(name)
+            candidate[name] = values[int(gene[0] * len(values))]
         return candidate if self.allows(candidate) else None
 
     def allows(self, candidate: Candidate) -> bool:
         given = {"device": self.case.device, "max_numel": DEFAULT_MAX_NUMEL, "fixed": ()}
         variables = {**given, **self.case.params, **candidate}
-        own = (rule for rule in self.workload.constraints if rule.names & candidate.keys())
+        on_options = (rule for rule in self.workload.constraints if rule.names & candidate.keys())
         with located(f"Workload {self.workload.name!r}"):
-            return all(rule(variables) for rule in own)
+            return all(rule(variables) for rule in on_options)
 
     def genome_of(self, options: Candidate) -> Genome | None:
         """What it leaves out is at its default. None if a value is not among the choices."""
@@ -78,6 +84,12 @@ class Tunable:
                 return None
             genes.append(((spelled.index(value) + 0.5) / len(spelled),))
         return tuple(genes)
+
+    def can_start_from(self, start: Candidate) -> bool:
+        if not start.keys() <= self.defaults.keys():
+            return False
+        genome = self.genome_of(start)
+        return bool(genome and self.build(genome))
 
     def case_of(self, candidate: Candidate) -> Case:
         """The defaults on ref, and the candidate on new."""
@@ -95,11 +107,11 @@ def tunable(workload: Workload, case: Case, cores: int) -> Tunable:
 
 
 def check_starts(starts: Sequence[Candidate], tunables: Sequence[Tunable]) -> None:
-    names = {name for each in tunables for name in each.workload.options}
+    names = {name for shape in tunables for name in shape.workload.options}
     for start in starts:
-        for name in sorted(start.keys() - names):
+        if unknown := start.keys() - names:
+            name = min(unknown)
             raise AbtestError(f"--start: there is no option {name!r}.{suggestion(name, names)}")
-        genomes = ((t, t.genome_of(start)) for t in tunables if start.keys() <= t.defaults.keys())
-        if not any(genome and each.build(genome) for each, genome in genomes):
+        if not any(shape.can_start_from(start) for shape in tunables):
             shown = ",".join(f"{name}={value}" for name, value in start.items())
             raise AbtestError(f"--start {shown}: the options' choices or constraints rule it out.")
