@@ -76,7 +76,7 @@ def command(capfd):
 
 def least_total(matrix, fallback, size):
     sets = itertools.combinations(range(matrix.shape[1]), min(size, matrix.shape[1]))
-    return min(np.column_stack([fallback, matrix[:, each]]).min(axis=1).sum() for each in sets)
+    return min(np.column_stack([fallback, matrix[:, chosen]]).min(axis=1).sum() for chosen in sets)
 
 
 def random_times(seed, shapes=30, templates=10):
@@ -98,8 +98,8 @@ def random_times(seed, shapes=30, templates=10):
 
 def log_of(times, counts):
     shapes = [
-        Shape(str(row), count, library, {k: t for k, t in enumerate(own) if t < INF})
-        for row, (count, (library, *own)) in enumerate(zip(counts, times.tolist(), strict=True))
+        Shape(str(row), count, library, {k: t for k, t in enumerate(rest) if t < INF})
+        for row, (count, (library, *rest)) in enumerate(zip(counts, times.tolist(), strict=True))
     ]
     return TemplateLog(shapes, [Template({"k": k}) for k in range(times.shape[1] - 1)], "s", "lib")
 
@@ -115,10 +115,11 @@ def check_curve(solutions, times, counts):
         least = least_total(weighted[:, 1:], weighted[:, 0], solution.n)
         assert solution.lower_bound <= least * (1 + 1e-12)
         if solution.total_time is not None:
-            own = weighted[:, [0, *(each + 1 for each in solution.chosen)]].min(axis=1).sum()
+            allowed = [0, *(template + 1 for template in solution.chosen)]
+            recomputed = weighted[:, allowed].min(axis=1).sum()
             assert len(solution.chosen) <= solution.n
-            assert solution.total_time == pytest.approx(own, rel=1e-12, abs=0)
-    curve = [INF if each.total_time is None else each.total_time for each in solutions]
+            assert solution.total_time == pytest.approx(recomputed, rel=1e-12, abs=0)
+    curve = [INF if solution.total_time is None else solution.total_time for solution in solutions]
     assert curve == sorted(curve, reverse=True)
 
 
@@ -130,7 +131,7 @@ def test_equals_exhaustive_search(seed, most_rungs, monkeypatch):
     search = CurveSearch(log_of(times, counts), range(seed % 3, 13), 100, in_process)
     search.improve()
     check_curve(search.solutions(), times, counts)
-    assert {each.status for each in search.solutions()} <= {"optimal", "infeasible"}
+    assert {solution.status for solution in search.solutions()} <= {"optimal", "infeasible"}
 
 
 @pytest.mark.parametrize("seed", range(15))
@@ -167,7 +168,7 @@ def test_whenever_time_runs_out_there_is_an_answer_with_a_true_gap(seed, monkeyp
         solutions = search.solutions()
         check_curve(solutions, times, counts)
         assert solutions[-1].total_time is not None
-        proven.append(sum(each.status == "optimal" for each in solutions))
+        proven.append(sum(solution.status == "optimal" for solution in solutions))
     assert proven[0] < proven[-1]
 
 
@@ -176,13 +177,17 @@ def test_the_real_log():
     answer = abtest("select", REAL_LOG, "--json").json
     published = [0.642816, 0.463008, 0.343520, 0.309696, 0.284864]
     assert totals(answer)[:5] == pytest.approx(published, abs=1e-6)
-    assert [each["n"] for each in answer["solutions"] if each["optimal"]] == list(range(11))
+    proven = [solution["n"] for solution in answer["solutions"] if solution["optimal"]]
+    assert proven == list(range(11))
 
 
 def test_counts_weigh_the_total_and_n_may_pass_the_templates():
     answer = selected(SMALL, max_templates=5)
     assert totals(answer) == [40, 16, 6, 6, 6, 6]
-    blocks = [[each["BLOCK_M"] for each in s["templates"]] for s in answer["solutions"]]
+    blocks = [
+        [template["BLOCK_M"] for template in solution["templates"]]
+        for solution in answer["solutions"]
+    ]
     assert blocks == [[], [32], *[[16, 64]] * 4]
     assert (answer["unit"], answer["notes"]) == ("ms", [])
     assert totals(selected(SMALL, min_templates=50, max_templates=50)) == [6]
@@ -227,7 +232,8 @@ def test_shapes_without_the_library_set_a_least_n(command):
     entries = [{str(k): [triton(b, 1) for b in served if k in served[b]]} for k in range(6)]
     outcome = command(saved(entries), "--max-templates", 2, "--json")
     assert totals(outcome.json) == [None, None, 6]
-    assert [each["status"] for each in outcome.json["solutions"]][:2] == ["infeasible"] * 2
+    statuses = [solution["status"] for solution in outcome.json["solutions"]]
+    assert statuses[:2] == ["infeasible"] * 2
     assert "Infinity" not in outcome.out
     assert "too few to run every shape" in outcome.err
     assert (outcome.code, command("log.json", "--max-templates", 1).code) == (0, 3)
@@ -254,7 +260,7 @@ def test_unlike_tunings_get_a_warning(key):
     assert "other" in note
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
 def test_files_as_people_save_them(encoding):
     expected = read_template_log(Path(saved(SMALL)))
     Path("log.json").write_text(json.dumps(SMALL, indent=4), encoding, newline="\r\n")
@@ -332,7 +338,7 @@ def test_the_report_shows_choices_and_keeps_names_as_text(command):
     assert "[red]\\x1b[2J ×1: cuBLAS" in outcome.text
     assert "The knee is at N = 1" in outcome.text
     choices = json.loads(Path("out.json").read_text())["solutions"][2]["choices"]
-    assert [(each["template"], each["time"]) for each in choices] == [(0, 1), (1, 2), (None, 1)]
+    assert [(row["template"], row["time"]) for row in choices] == [(0, 1), (1, 2), (None, 1)]
 
 
 def test_ctrl_c_gives_the_best_so_far(command, monkeypatch):
