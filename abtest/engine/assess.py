@@ -15,10 +15,9 @@ from abtest.engine.evidence import (
 )
 from abtest.engine.outputs import confirm
 from abtest.engine.self_test import trust_by_device
-from abtest.engine.session import TOOK_TURNS
-from abtest.engine.visit import SYNCHRONISES
 from abtest.engine.weighted import model_totals
-from abtest.model.records import NEW, REF, SIDES, Failure, Replicate
+from abtest.model.reasons import Code, Reason, has_code
+from abtest.model.records import NEW, REF, SIDES, Replicate
 from abtest.model.results import (
     CaseResult,
     Change,
@@ -27,11 +26,11 @@ from abtest.model.results import (
     Rules,
     clock_behind,
 )
+from abtest.report.wording import failure_reason, worded
 from abtest.stats.estimate import Estimate, Sample, overall
 from abtest.stats.ratios import log_ratio, mean
 from abtest.stats.stopping import REPLICATES_FOR_CHANGE, is_change
 
-STALLS = "some calls stall, so total times are compared, not typical ones"
 _SLOW_FIRST_CALL_S = 0.05
 _SAME_TIME_WITHIN = math.log(1.25)
 _GROWTH, _LEAST_GROWTH_BYTES = 1.1, 2**20
@@ -66,7 +65,7 @@ def _case_result(evidence: Evidence, judgement: Judgement, rules: Rules) -> Case
         allowed=rules.allows(evidence.case),
         outputs=checked.status,
         outputs_detail=checked.detail or None,
-        outputs_in_doubt=checked.detail.startswith(confirm.IN_DOUBT),
+        outputs_in_doubt=confirm.is_in_doubt(checked),
         largest_error=checked.error,
         threshold=rules.threshold_of(evidence.case),
     )
@@ -76,9 +75,9 @@ def _case_result(evidence: Evidence, judgement: Judgement, rules: Rules) -> Case
     unrefuted = evidence.failures[-1] if evidence.failures and not evidence.replicates else None
     if failure := evidence.failure or unrefuted:
         sides = tuple(side for side in SIDES if side in failure.sides)
-        return replace(result, verdict="failed", failed_sides=sides, reason=_describe(failure))
+        return replace(result, verdict="failed", failed_sides=sides, reason=failure_reason(failure))
     if not evidence.replicates:
-        return replace(result, reason="the run ended before it was measured")
+        return replace(result, reason=worded("not_reached"))
     clocks = {clock: _reading(evidence, judgement, clock) for clock in judgement.estimates}
     clock = clock_behind(judgement.decision, clocks, result.threshold)
     first_call_s = _first_calls(evidence)
@@ -95,7 +94,7 @@ def _case_result(evidence: Evidence, judgement: Judgement, rules: Rules) -> Case
         result,
         clocks=clocks,
         clock=clock,
-        cause=None if SYNCHRONISES in caveats else _cause(judgement, clocks, threshold),
+        cause=None if has_code(caveats, "synchronises") else _cause(judgement, clocks, threshold),
         replicates=judgement.estimates["wall"].replicates
         if judgement.check.is_shown
         else result.replicates,
@@ -125,15 +124,6 @@ def _call_peaks(evidence: Evidence) -> dict[str, int]:
 
 def _grew(peaks: Mapping[str, int]) -> bool:
     return bool(peaks) and peaks[NEW] > _GROWTH * peaks[REF] + _LEAST_GROWTH_BYTES
-
-
-def _describe(failure: Failure) -> str:
-    reasons = {side: fault.reason for side, fault in failure.sides.items()}
-    if failure.in_stretch:
-        reasons = {side: f"{reason}, in a long run of calls" for side, reason in reasons.items()}
-    if len(reasons) == 2 and reasons[REF] == reasons[NEW]:
-        return f"both sides: {reasons[REF]}"
-    return "; ".join(f"{side} side: {reason}" for side, reason in reasons.items())
 
 
 def _reading(evidence: Evidence, judgement: Judgement, clock: str) -> Reading:
@@ -190,54 +180,54 @@ def _first_calls(evidence: Evidence) -> dict[str, float]:
     return {side: statistics.median_low(seconds) for side, seconds in known.items() if seconds}
 
 
-def _undone_work(evidence: Evidence) -> Iterator[str]:
-    sentences = {
-        "finished": "the time includes finishing what the statement gives back on {where}: {what}",
-        "unfinished": "some work is not timed on {where}: {what}",
-        "failed_child": "on {where}, {what}",
+def _undone_work(evidence: Evidence) -> Iterator[Reason]:
+    codes: dict[str, Code] = {
+        "finished": "finished_work",
+        "unfinished": "unfinished_work",
+        "failed_child": "failed_child",
     }
-    for name, sentence in sentences.items():
-        said = evidence.note(name)
+    for note, code in codes.items():
+        said = evidence.note(note)
         if len(said) == 2 and said[REF] == said[NEW]:
             # To await the same thing on both sides is what anyone would expect.
-            if name != "finished":
-                yield sentence.format(where="both sides", what=said[REF])
+            if code != "finished_work":
+                yield worded(code, sides=list(SIDES), what=said[REF])
         else:
-            yield from (sentence.format(where=f"the {s} side", what=said[s]) for s in said)
+            yield from (worded(code, sides=[side], what=what) for side, what in said.items())
 
 
 def _caveats(
     evidence: Evidence, judgement: Judgement, first_call_s: Mapping[str, float]
-) -> tuple[str, ...]:
+) -> tuple[Reason, ...]:
     replicates = (*evidence.replicates, *evidence.plain.counted)
     caveats = [caveat for replicate in replicates for caveat in replicate.caveats]
     caveats += _undone_work(evidence)
-    if TOOK_TURNS not in caveats:
-        caveats += [f"failed once, but not on its own ({_describe(f)})" for f in evidence.failures]
+    if not has_code(caveats, "took_turns"):
+        for failure in evidence.failures:
+            caveats.append(worded("failed_once", failure=failure_reason(failure)))
     if evidence.stalls and not judgement.check.overrules:
-        caveats.append(STALLS)
+        caveats.append(worded("stalls"))
     extra = {side: max(0.0, s - evidence.call_s[side]) for side, s in first_call_s.items()}
     if extra and extra[NEW] > 2 * extra[REF] + max(_SLOW_FIRST_CALL_S, evidence.call_s[NEW]):
-        caveats.append("the first call, which is not timed, is much slower on the new side")
+        caveats.append(worded("slow_first_call"))
     return tuple(dict.fromkeys(caveats))
 
 
-def _why_open(evidence: Evidence, judgement: Judgement, change: Change, rules: Rules) -> str:
+def _why_open(evidence: Evidence, judgement: Judgement, change: Change, rules: Rules) -> Reason:
     if judgement.withheld:
         return judgement.withheld
     if judgement.check.standing == "unconfirmed":
-        cause = " and ".join(judgement.signs) or "pauses or drift"
-        return f"a plain loop has yet to confirm it ({cause}): give a larger --budget, or --resume"
+        return worded("awaits_plain_loop", signs=list(judgement.signs))
     if judgement.check.standing == "disputed":
-        return "a plain loop neither confirms nor overrules the quick turns: give a larger --budget"
+        return worded("disputed")
     threshold = rules.threshold_of(evidence.case)
     few = len(evidence.replicates) < REPLICATES_FOR_CHANGE
     past = change.ci[0] > threshold or change.ci[1] < -threshold
     if few or past or evidence.calls < calls_needed(rules.min_calls, evidence.call_s):
-        return "too few replicates: a larger --budget or --resume would settle it"
+        return worded("too_few_replicates")
     if change.ci[1] - change.ci[0] < 2 * threshold:
-        return "close to the threshold: another --threshold or a larger --budget would settle it"
-    return "too noisy: a larger --budget or a quieter machine would settle it"
+        return worded("near_threshold")
+    return worded("too_noisy")
 
 
 def timed_seconds(evidence: Iterable[Evidence]) -> float:

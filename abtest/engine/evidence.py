@@ -9,13 +9,13 @@ from dataclasses import dataclass, field, replace
 from abtest.engine import signs
 from abtest.engine.plain_evidence import PROCESSES_FOR_LUCK, PlainCheck, PlainEvidence
 from abtest.model.case import Case
+from abtest.model.reasons import Reason, has_code
 from abtest.model.records import NEW, REF, SIDES, Failure, Outputs, Record, Replicate, Skip
 from abtest.model.results import Rules
+from abtest.report.wording import worded
 from abtest.stats.estimate import Estimate, Sample, estimate, observed_parent_bias, typical
 from abtest.stats.ratios import log_ratio, mean, total_ratio, trimmed_ratio
 from abtest.stats.stopping import Decision, decide, is_change
-
-BLIND = "the device clock cannot see its GPU work, if it has any, so only the wall clock counts"
 
 SHORT_CALL_S = 50e-6
 _BRIEF_CALL_S = 10e-6
@@ -43,7 +43,7 @@ class Judgement:
     by_quick: "Judgement | None" = None
     check: PlainCheck = field(default_factory=lambda: PlainCheck("quick"))
     signs: Sequence[str] = ()
-    withheld: str = ""
+    withheld: Reason | None = None
     """Why a change that was measured is not called one."""
 
     @property
@@ -109,7 +109,7 @@ class Evidence:
         self.ref_call_s.setdefault("wall", []).append(self.call_s[REF])
         if ref.device:
             self.ref_call_s.setdefault("device", []).append(statistics.median(ref.device))
-        self.device_is_blind |= BLIND in replicate.caveats
+        self.device_is_blind |= has_code(replicate.caveats, "device_clock_blind")
         if self.device_is_blind:
             self._trimmed.pop("device", None)
 
@@ -118,7 +118,7 @@ class Evidence:
         return next((failure for failure in self.failures if failure.confirmed), None)
 
     @property
-    def wrong(self) -> str | None:
+    def wrong(self) -> Reason | None:
         """How the outputs differed, if they ever did."""
         return next((each.detail for each in self.outputs if each.status == "differ"), None)
 
@@ -222,33 +222,30 @@ class Evidence:
         call_s = math.inf if clock == "device" else min(self.call_s.values())
         return max(assumed_parent_bias(call_s), biases.get(self.kind_of_time(clock), 0))
 
-    def _undone_work(self, decision: Decision) -> str:
+    def _undone_work(self, decision: Decision) -> Reason | None:
         """Why the side that seems quicker may only have left something undone."""
         if not is_change(decision):
-            return ""
+            return None
         undone = self.note("unfinished") | self.note("failed_child")
         quicker = NEW if decision == "improved" else REF
         # If both sides leave work undone, a slowdown in the rest is real all the same.
         if quicker in undone and (quicker == NEW or NEW not in undone):
-            return f"the {quicker} side is quicker, but not all of its work is timed"
-        return ""
+            return worded("quicker_but_unfinished", side=quicker)
+        return None
 
     def _crowded_core(
         self, decisions: Mapping[str, Decision], estimates: Mapping[str, Estimate]
-    ) -> str:
+    ) -> Reason | None:
         """Why a small change by the wall clock may only be how the kernel shares a busy core."""
         if not is_change(decisions["wall"]) or is_change(decisions.get("device", "")):
-            return ""
+            return None
         lost = statistics.median(
             max(timing.counts.get("kept_wait_share", 0) for timing in replicate.sides.values())
             for replicate in (*self.replicates, *self.plain.counted)
         )
         if abs(estimates["wall"].value) >= _BIAS_FOR_EACH_SHARE_LOST * lost:
-            return ""
-        return (
-            f"other programs had the core for {lost:.0%} of the time, which cannot be taken off "
-            "a side with threads or child processes: run it on a quieter core"
-        )
+            return None
+        return worded("busy_core", share=lost)
 
 
 def _combined(decisions: Mapping[str, Decision], enough_calls: bool) -> Decision:

@@ -14,8 +14,11 @@ from abtest.engine.schedule import Batch, Schedule
 from abtest.engine.session import Event, Forked, PutOff, Session
 from abtest.errors import Stopped
 from abtest.lanes.interface import Cancelled, Executor, LaneLost, Slot
-from abtest.model.records import Failure, Record, Replicate, Skip
+from abtest.model.case import Case
+from abtest.model.reasons import Reason
+from abtest.model.records import SIDES, Failure, Record, Replicate, Skip
 from abtest.model.results import Rules
+from abtest.report.wording import worded
 from abtest.system.listener import Progress
 
 _TICK_S = 0.5
@@ -96,15 +99,19 @@ class Measurement:
             raise self._error
 
     def _skip_what_cannot_run(self) -> None:
-        limit = self._executor.lane_memory_bytes
         for evidence in self._evidence.values():
-            case, reason = evidence.case, evidence.case.skip
-            if not reason and case.device == "cpu" and 2 * case.input_bytes > limit:
-                needed, have = 2 * case.input_bytes / 2**20, limit / 2**20
-                reason = f"its inputs need {needed:,.0f} MiB of the {have:,.0f} usable"
+            reason = self._why_it_cannot_run(evidence.case)
             if reason and not (evidence.skip or evidence.replicates):
-                self._save(skip := Skip(case.id, reason))
+                self._save(skip := Skip(evidence.case.id, reason))
                 evidence.add(skip)
+
+    def _why_it_cannot_run(self, case: Case) -> Reason | None:
+        if case.skip:
+            return worded("left_out", why=case.skip)
+        needed, usable = len(SIDES) * case.input_bytes, self._executor.lane_memory_bytes
+        if case.device == "cpu" and needed > usable:
+            return worded("inputs_too_large", needed_bytes=needed, usable_bytes=usable)
+        return None
 
     def _seconds_left(self) -> float:
         return self._deadline - self._executor.now()
@@ -140,8 +147,7 @@ class Measurement:
             with self._changed:
                 if self._schedule.lose_lane(lane.device):
                     return
-            lost = f"every {lane.device} lane was lost. What was measured is kept for --resume."
-            self._error = self._error or Stopped(lost)
+            self._error = self._error or Stopped(worded("lanes_lost", device=lane.device))
         except BaseException as error:
             self._error = self._error or error
         self._end()

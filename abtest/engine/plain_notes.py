@@ -7,7 +7,9 @@ from collections.abc import Iterator, Sequence
 from abtest.engine.evidence import Evidence, Judgement
 from abtest.engine.plain_evidence import UNEQUAL_DRIFT, stalled_share, stretch_of
 from abtest.engine.signs import COLLECTION_S, PAGE_FAULT_S, always_drifts, drift, typical_counts
+from abtest.model.reasons import Code, Reason
 from abtest.model.records import NEW, REF, SIDES, Replicate
+from abtest.report.wording import fault_reason, worded
 from abtest.stats.ratios import log_ratio, mean
 from abtest.stats.stopping import is_change
 
@@ -16,50 +18,47 @@ _STALL_SHARE = 0.1
 _CROWDING_SHARE = 0.1
 _NEGLIGIBLE_SHARE = 1e-4
 _BLOCKS_TO_TELL_DRIFT = 48
-_COSTS = {
-    "page_faults": ("page faults", PAGE_FAULT_S),
-    "collections": ("garbage collections", COLLECTION_S),
-    "full_collections": ("full collections", 10 * COLLECTION_S),
+_COSTS_S: dict[Code, float] = {
+    "page_faults": PAGE_FAULT_S,
+    "collections": COLLECTION_S,
+    "full_collections": 10 * COLLECTION_S,
 }
 
-CROWDED = (
-    "its threads or child processes shared one core with it: give --threads if they have cores "
-    "of their own in real use"
-)
 
-
-def notes(evidence: Evidence, judgement: Judgement) -> Iterator[str]:
+def notes(evidence: Evidence, judgement: Judgement) -> Iterator[Reason]:
     plain, check = evidence.plain, judgement.check
-    for failure in plain.failures[:1]:
-        sides = "both sides" if len(failure.sides) == 2 else f"the {next(iter(failure.sides))} side"
-        reason = next(iter(failure.sides.values())).reason
-        yield f"a long run of calls failed on {sides} ({reason})"
+    if plain.failures:
+        faults = plain.failures[0].sides
+        first_fault = next(iter(faults.values()))
+        yield worded("long_run_failed", sides=list(faults), fault=fault_reason(first_fault))
     if not plain.counted:
         return
-    named = "; ".join(differences(plain.counted))
+    differences = list(_differences(plain.counted))
     if check.is_shown and check.overrules:
-        quick = f"{math.expm1(judgement.quick.estimates['wall'].value):+.0%}"
-        who = "decides" if check.standing == "plain" else "is shown"
-        yield f"a plain loop {who}, since quick turns read {quick} ({named or _moved(evidence)})"
-    elif named and is_change(judgement.decision):
-        yield named
+        yield worded(
+            "plain_loop_decides" if check.standing == "plain" else "plain_loop_shown",
+            quick_delta=math.expm1(judgement.quick.estimates["wall"].value),
+            differences=differences or [_moved(evidence)],
+        )
+    elif differences and is_change(judgement.decision):
+        yield worded("sides_differ", differences=differences)
     yield from _luck(plain.counted)
     yield from _drift(plain.longest)
     if evidence.case.threads == 1 and evidence.case.device == "cpu" and _crowded(plain.counted):
-        yield CROWDED
+        yield worded("shared_core")
 
 
-def _moved(evidence: Evidence) -> str:
+def _moved(evidence: Evidence) -> Reason:
     """With no count to explain it: which side's time the two ways disagree on."""
     gaps = {
         side: log_ratio(evidence.mean_call_s(side), _call_s(evidence.plain.counted, side))
         for side in SIDES
     }
-    side = max(SIDES, key=lambda each: abs(gaps[each]))
-    return f"the {side} side's calls take {math.exp(gaps[side]):.2g}× as long in it"
+    furthest = max(SIDES, key=lambda side: abs(gaps[side]))
+    return worded("time_in_plain_loop", side=furthest, factor=math.exp(gaps[furthest]))
 
 
-def differences(replicates: Sequence[Replicate]) -> Iterator[str]:
+def _differences(replicates: Sequence[Replicate]) -> Iterator[Reason]:
     ref, new = (typical_counts(replicates, side) for side in SIDES)
     call_s = min(_call_s(replicates, side) for side in SIDES)
 
@@ -69,44 +68,42 @@ def differences(replicates: Sequence[Replicate]) -> Iterator[str]:
     def unlike(name: str) -> bool:
         return max(both(name)) > 1.25 * min(both(name))
 
-    def shown(name: str) -> str:
+    def counted(name: Code) -> Reason:
         least = _NEGLIGIBLE_SHARE * max(both(name))
-        return " → ".join(_number(count if count > least else 0) for count in both(name))
+        on_ref, on_new = (count if count > least else 0 for count in both(name))
+        return worded(name, ref=on_ref, new=on_new)
 
-    for name, (label, cost_s) in _COSTS.items():
+    for name, cost_s in _COSTS_S.items():
         if unlike(name) and cost_s * (max(both(name)) - min(both(name))) > _WORTH_NAMING * call_s:
-            yield f"{label}: {shown(name)} a call"
+            yield counted(name)
     if unlike("objects") and all(both("objects")):
-        yield f"objects that a collection visits: {shown('objects')}"
-    if len(set(both("threads"))) > 1:
-        yield f"threads: {shown('threads')}"
-    if len(set(both("has_children"))) > 1:
-        yield f"a child process runs on the {NEW if new.get('has_children') else REF} side"
-    if len(set(both("has_timer"))) > 1:
-        yield f"a timer signal runs on the {NEW if new.get('has_timer') else REF} side"
-    stalled = [statistics.median(stalled_share(r.sides[s]) for r in replicates) for s in SIDES]
-    if abs(stalled[0] - stalled[1]) > _STALL_SHARE and not list(_drift(replicates)):
-        yield f"time in stalls: {stalled[0]:.0%} → {stalled[1]:.0%}"
-
-
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
+        yield counted("objects")
+    if ref.get("threads", 0) != new.get("threads", 0):
+        yield counted("threads")
+    if ref.get("has_children", 0) != new.get("has_children", 0):
+        yield worded("child_process", side=NEW if new.get("has_children") else REF)
+    if ref.get("has_timer", 0) != new.get("has_timer", 0):
+        yield worded("timer", side=NEW if new.get("has_timer") else REF)
+    ref_stalled, new_stalled = (
+        statistics.median(stalled_share(r.sides[side]) for r in replicates) for side in SIDES
+    )
+    if abs(ref_stalled - new_stalled) > _STALL_SHARE and not any(_drift(replicates)):
+        yield worded("time_in_stalls", ref=ref_stalled, new=new_stalled)
 
 
 def _call_s(replicates: Sequence[Replicate], side: str) -> float:
     return statistics.median(mean(replicate.sides[side].own_wall) for replicate in replicates)
 
 
-def _luck(replicates: Sequence[Replicate]) -> Iterator[str]:
+def _luck(replicates: Sequence[Replicate]) -> Iterator[Reason]:
     for side in SIDES:
         faults = [replicate.sides[side].counts.get("page_faults", 0) for replicate in replicates]
         cost_s = PAGE_FAULT_S * (max(faults) - min(faults))
         if max(faults) > 2 * min(faults) and cost_s > _STALL_SHARE * _call_s(replicates, side):
-            span = f"{_number(min(faults))} to {_number(max(faults))}"
-            yield f"page faults vary from process to process on the {side} side: {span} a call"
+            yield worded("page_faults_vary", side=side, fewest=min(faults), most=max(faults))
 
 
-def _drift(replicates: Sequence[Replicate]) -> Iterator[str]:
+def _drift(replicates: Sequence[Replicate]) -> Iterator[Reason]:
     """Only what every process showed, since the machine drifts too."""
     blocks = sum(len(replicate.sides[REF].wall) for replicate in replicates)
     if len(replicates) < 2 or blocks < _BLOCKS_TO_TELL_DRIFT:
@@ -121,11 +118,7 @@ def _drift(replicates: Sequence[Replicate]) -> Iterator[str]:
         )
         if is_its_own or always_drifts(replicates, side):
             calls = statistics.median_low(r.sides[side].calls for r in replicates)
-            yield (
-                f"time drifts within a process: over {calls:,} calls, those on the {side} side "
-                f"came to take {math.exp(usual):.2g}× as long, so the result depends on how many "
-                "are made"
-            )
+            yield worded("drifts", side=side, calls=calls, factor=math.exp(usual))
 
 
 def _crowded(replicates: Sequence[Replicate]) -> bool:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from abtest.engine.evidence import BLIND
 from abtest.engine.job import Job
 from abtest.engine.outputs.check import OutputCheck
 from abtest.engine.outputs.looks import Allowance
@@ -14,6 +13,7 @@ from abtest.engine.signs import has_busy_threads
 from abtest.engine.stretch import Stretcher
 from abtest.engine.visit import Visit, Visitor
 from abtest.lanes.interface import Lane, Worker
+from abtest.model.reasons import has_code
 from abtest.model.records import (
     NEW,
     SIDES,
@@ -25,8 +25,9 @@ from abtest.model.records import (
     Stretch,
     Timing,
 )
+from abtest.report.wording import fault_reason, worded
 
-TOOK_TURNS = "the sides could not be loaded at once, so they took turns by process: noisier"
+TOOK_TURNS = worded("took_turns")
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ class Session:
                 part = Visitor(self._lane, workers, alone, check, self._rng).run()
             blocks = len(part.timings[side].wall) if part.timings else None
             whole.add(part)
-        if BLIND in whole.caveats:
+        if has_code(whole.caveats, "device_clock_blind"):
             whole.timings = {side: replace(t, device=()) for side, t in whole.timings.items()}
         return whole
 
@@ -143,7 +144,8 @@ class Session:
             bool(case.model) and len(faults) == 2 and all(f.kind == "hung" for f in faults.values())
         )
         if certain and len(faults) == 2 and all(_cannot_run(job, f) for f in faults.values()):
-            return Skip(case.id, " / ".join(dict.fromkeys(f.reason for f in faults.values())))
+            reasons = [fault_reason(fault) for fault in faults.values()]
+            return Skip(case.id, worded("cannot_run", faults=reasons))
         return Failure(case.id, faults, certain)
 
 
@@ -178,5 +180,6 @@ def _one_sided_child_failure(visit: Visit) -> dict[str, Fault]:
 def _cannot_run(job: Job, fault: Fault) -> bool:
     if job.case.model:
         return True  # It was rebuilt from a recording, so the fault is not the build's.
+    # These are Python's own words, which a library may pass on in another kind of exception.
     missing = (f"No module named '{module}'" for module in job.case.requires)
     return fault.kind == "unsupported" or any(message in fault.reason for message in missing)

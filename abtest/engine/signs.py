@@ -11,11 +11,12 @@ from abtest.model.case import Case
 from abtest.model.records import NEW, REF, SIDES, Replicate, Timing
 from abtest.stats.ratios import log_ratio
 
-PAGE_FAULTS = "page faults"
-TEMPORARIES = "temporary memory"
-COLLECTIONS = "garbage collections"
-COMPANY = "background threads or processes"
-POOL = "a thread pool"
+PAGE_FAULTS = "page_faults"
+TEMPORARIES = "temporaries"
+COLLECTIONS = "collections"
+COMPANY = "company"
+"""Background threads or processes."""
+POOL = "pool"
 DRIFT = "drift"
 
 PAGE_FAULT_S = 2.5e-6

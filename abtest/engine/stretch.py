@@ -9,6 +9,7 @@ from abtest.engine.job import Job
 from abtest.engine.visit import Attendance, Visit, input_caveats, load_case, timing_of
 from abtest.lanes.interface import Block, Lane, Worker
 from abtest.model.records import Stretch
+from abtest.report.wording import worded
 
 _BLOCK_S = 0.02
 _BLOCKS_A_TURN = 2
@@ -64,7 +65,7 @@ class Stretcher:
         self._lane.start_watch()
         self._take_blocks(loops, turns, _OVERRUN * max(seconds, _BLOCKS_A_TURN * block_s))
         if not visit.faults and (disturbance := self._lane.disturbance()):
-            visit.caveats.append(f"measured while {disturbance.what}")
+            visit.caveats.append(worded("disturbed", what=disturbance.what))
         usages = sides.each(lambda side: self._workers[side].unload())
         visit.caveats += input_caveats((), usages.values())
         for side, usage in usages.items():

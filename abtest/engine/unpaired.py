@@ -6,14 +6,10 @@ from collections.abc import Mapping, Sequence
 from abtest.model.case import Case
 from abtest.model.records import NEW, REF
 from abtest.model.results import CaseResult, Change, Reading, Result, Rules
+from abtest.report.wording import UNPAIRED_WARNING, worded
 from abtest.stats.estimate import Estimate, overall, unpaired_estimate
 from abtest.stats.ratios import mean, trimmed_ratio
 from abtest.stats.stopping import decide_once
-
-UNPAIRED = (
-    "These measurements are unpaired: the sides did not take turns, so a change in the machine "
-    "between the two recordings looks like a change in the code."
-)
 
 Recorded = tuple[Case, Mapping[str, Sequence[Sequence[float]]]]
 """A case and, for each side that has it, each replicate's seconds a call."""
@@ -24,7 +20,7 @@ def assess_unpaired(recorded: Sequence[Recorded], rules: Rules) -> Result:
     estimates: dict[str, list[Estimate]] = {}
     for case, sides in recorded:
         if len(sides) == 1:
-            reason = f"recorded on the {next(iter(sides))} side only"
+            reason = worded("recorded_on_one_side", side=next(iter(sides)))
             results.append(
                 CaseResult(case, "inconclusive", reason=reason, allowed=rules.allows(case))
             )
@@ -37,18 +33,17 @@ def assess_unpaired(recorded: Sequence[Recorded], rules: Rules) -> Result:
         estimates.setdefault(case.device, []).append(estimate)
         verdict = decide_once(estimate, rules.threshold_of(case), rules.alpha / len(recorded))
         ref_s, new_s = (math.exp(mean([log.value for log in logs[side]])) for side in (REF, NEW))
-        open_reason = "more replicates, each from its own process, would settle it"
         results.append(
             CaseResult(
                 case,
                 verdict,
                 clocks={"wall": Reading(verdict, Change.of(estimate), ref_s, new_s, estimate)},
                 replicates=estimate.replicates,
-                reason=open_reason if verdict == "inconclusive" else None,
+                reason=worded("too_few_recordings") if verdict == "inconclusive" else None,
                 allowed=rules.allows(case),
-                caveats=("unpaired",),
+                caveats=(worded("unpaired"),),
                 threshold=rules.threshold_of(case),
             )
         )
     geomeans = {device: Change.of(overall(own)) for device, own in estimates.items()}
-    return Result(results, rules, geomeans, warnings=[UNPAIRED], paired=False)
+    return Result(results, rules, geomeans, warnings=[UNPAIRED_WARNING], paired=False)

@@ -9,12 +9,14 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from abtest.engine.blocks import BlockPlan, loops_for
-from abtest.engine.evidence import BLIND
 from abtest.engine.job import Job
 from abtest.engine.outputs.check import OutputCheck
 from abtest.lanes.interface import Block, CallPeak, DeviceBlock, Lane, Usage, Worker, WorkerFault
 from abtest.model.case import Case
+from abtest.model.reasons import Reason
 from abtest.model.records import NEW, Fault, Timing
+from abtest.report.wording import worded
+from abtest.store.old_reasons import fault_with_fields
 
 T = TypeVar("T")
 
@@ -26,14 +28,14 @@ _RETAKES = 2
 _BRIEF_VISIT_S = 0.2  # Longer ones go block by block, so that --timeout is for one block.
 _DEVICE_BLOCKS = 1  # The device clock hardly varies within a process.
 
-SYNCHRONISES = "the statement waits for the GPU, so its device time includes host time"
+SYNCHRONISES = worded("synchronises")
 
 
 @dataclass
 class Visit:
     timings: dict[str, Timing] = field(default_factory=dict)
     faults: dict[str, Fault] = field(default_factory=dict)
-    caveats: list[str] = field(default_factory=list)
+    caveats: list[Reason] = field(default_factory=list)
     put_off_s: float | None = None
     """The cost that it would have had, if it was put off."""
     same_calls: bool = False
@@ -67,7 +69,8 @@ class Attendance:
         try:
             yield
         except WorkerFault as fault:
-            self._faults[side] = fault.fault
+            # A worker gives its fault as one text, as old runs do.
+            self._faults[side] = Fault(**fault_with_fields(vars(fault.fault)))
 
 
 class Visitor:
@@ -116,7 +119,7 @@ class Visitor:
         visit.caveats += input_caveats(self._changed, usage.values())
         on_device = [block for own in self._on_device.values() for block in own]
         if any(block.blind for block in on_device):
-            visit.caveats.append(BLIND)
+            visit.caveats.append(worded("device_clock_blind"))
             self._on_device = {}
         elif any(block.synchronises for block in on_device):
             visit.caveats.append(SYNCHRONISES)
@@ -204,7 +207,7 @@ class Visitor:
             if self._visit.faults or not (disturbance := self._lane.disturbance()):
                 break
             if disturbance.lasting or not retakes_left:
-                self._visit.caveats.append(f"measured while {disturbance.what}")
+                self._visit.caveats.append(worded("disturbed", what=disturbance.what))
                 break
         return blocks
 
@@ -242,18 +245,12 @@ def load_case(worker: Worker, case: Case, side: str, watch_inputs: bool) -> floa
     return worker.load(case, slowdown, watch_inputs and not (case.restore or case.mutates))
 
 
-def input_caveats(changed: Sequence[str], usages: Iterable[Usage]) -> Iterator[str]:
+def input_caveats(changed: Sequence[str], usages: Iterable[Usage]) -> Iterator[Reason]:
     used_up = dict.fromkeys(name for usage in usages for name in usage.used_up)
     if used_up:
-        yield (
-            f"the statement uses up {', '.join(used_up)}, so later calls have less to do or "
-            "nothing: give it `restore`"
-        )
+        yield worded("uses_up_inputs", names=list(used_up))
     if others := dict.fromkeys(name for name in changed if name not in used_up):
-        yield (
-            f"the statement changes {', '.join(others)}, so later calls see other data: give it "
-            "`restore`, or set `mutates = true`"
-        )
+        yield worded("changes_inputs", names=list(others))
 
 
 def timing_of(

@@ -5,12 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from abtest.model.reasons import NO_REASON, Reason, reasons_from_json, reasons_to_json
+from abtest.model.reasons import FaultKind as FaultKind
+from abtest.system.serial import from_data, to_data
+
 REF = "ref"
 NEW = "new"
 SIDES = (REF, NEW)
 
 OutputStatus = Literal["match", "differ", "unchecked"]
-FaultKind = Literal["raised", "unsupported", "crashed", "hung", "memory"]
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,7 @@ class Replicate:
     cost_s: float
     totals: bool = False
     """Taken to be compared by total time, because the case showed stalls."""
-    caveats: Sequence[str] = ()
+    caveats: Sequence[Reason] = ()
     stretch: Stretch | None = None
     """None for a quick replicate."""
 
@@ -92,6 +95,12 @@ class Replicate:
 class Fault:
     kind: FaultKind
     reason: str
+    """What happened, in one line. For an exception, the fields below hold its pieces."""
+    error: str = ""
+    """The name of the exception's type."""
+    message: str = ""
+    place: str = ""
+    """Where it was raised: "setup", "stmt" or "restore"."""
 
 
 @dataclass(frozen=True)
@@ -107,7 +116,7 @@ class Failure:
 @dataclass(frozen=True)
 class Skip:
     case_id: str
-    reason: str
+    reason: Reason
 
 
 @dataclass(frozen=True)
@@ -116,7 +125,7 @@ class Outputs:
 
     case_id: str
     status: OutputStatus
-    detail: str = ""
+    detail: Reason = NO_REASON
     """Where they differ, or why they are unchecked."""
     error: float | None = None
     """The largest absolute difference."""
@@ -125,14 +134,14 @@ class Outputs:
     worst: Sequence[Any] = ()
     """The place of the worst element, and ref's and new's value there."""
     parts: Sequence[Sequence[Any]] = ()
-    """The parts that differ, each as the fields of an `engine.parts.Difference`."""
+    """The parts that differ, each as the fields of an `engine.outputs.parts.Difference`."""
     call: int = 1
     """The call whose results differ."""
     in_step: bool = False
     """Later calls were compared one against one."""
     changing: Sequence[str] = ()
     """The sides on which a later call's result was not the first one's."""
-    strayed: str = ""
+    strayed: Reason = NO_REASON
     """How a later result differed, if that was on one side only."""
     cheap: bool = False
     """The check took so little time that other processes may be checked too."""
@@ -140,30 +149,29 @@ class Outputs:
 
 Record = Replicate | Failure | Skip | Outputs
 
+_RECORD_TYPES: dict[str, type[Record]] = {
+    "replicate": Replicate,
+    "failure": Failure,
+    "skip": Skip,
+    "outputs": Outputs,
+}
+# Named, so that a large run's millions of times are not searched for reasons.
+_FIELDS_WITH_REASONS = ("caveats", "reason", "detail", "strayed", "parts")
+
 
 def record_to_json(record: Record) -> dict[str, Any]:
-    data = {"type": type(record).__name__.lower(), **vars(record)}
-    if isinstance(record, Replicate | Failure):
-        data["sides"] = {side: vars(value) for side, value in record.sides.items()}
-    if isinstance(record, Replicate) and record.stretch:
-        data["stretch"] = vars(record.stretch)
+    data = {"type": type(record).__name__.lower(), **to_data(record)}
+    for name in _FIELDS_WITH_REASONS:
+        if value := data.pop(name, None):
+            data[name] = reasons_to_json(value)
     return data
 
 
 def record_from_json(data: Mapping[str, Any]) -> Record:
     fields = dict(data)
-    match fields.pop("type"):
-        case "replicate":
-            timings = {side: Timing(**timing) for side, timing in fields.pop("sides").items()}
-            if fields.get("stretch"):
-                fields["stretch"] = Stretch(**fields["stretch"])
-            return Replicate(sides=timings, **fields)
-        case "failure":
-            faults = {side: Fault(**fault) for side, fault in fields.pop("sides").items()}
-            return Failure(sides=faults, **fields)
-        case "skip":
-            return Skip(**fields)
-        case "outputs":
-            return Outputs(**fields)
-        case unknown:
-            raise ValueError(f"unknown record type {unknown!r}")
+    if (type_name := fields.pop("type")) not in _RECORD_TYPES:
+        raise ValueError(f"unknown record type {type_name!r}")
+    for name in _FIELDS_WITH_REASONS:
+        if name in fields:
+            fields[name] = reasons_from_json(fields[name])
+    return from_data(_RECORD_TYPES[type_name], fields)

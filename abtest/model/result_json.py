@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, get_args
 
+from abtest.model.reasons import Reason, reasons_to_json
 from abtest.model.records import OutputStatus
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ def result_json(result: "Result") -> dict[str, Any]:
         "schema": JSON_SCHEMA,
         "exit_code": code,
         "conclusion": sentence,
+        "codes": {"stopped": _coded(result.stopped)},
         "labels": result.labels,
         "summary": result.summary,
         "geomean": {device: vars(change) for device, change in result.geomeans.items()},
@@ -60,10 +62,15 @@ def case_json(result: "CaseResult") -> dict[str, Any]:
         "calls_in_a_row": result.calls_in_a_row,
         "measured_by": result.measured_by,
         "outputs": result.outputs,
-        "outputs_detail": result.outputs_detail,
+        "outputs_detail": _text(result.outputs_detail),
         "largest_error": result.largest_error,
-        "caveats": list(result.caveats),
-        "reason": result.reason,
+        "caveats": [str(caveat) for caveat in result.caveats],
+        "reason": _text(result.reason),
+        "codes": {
+            "reason": _coded(result.reason),
+            "caveats": [_coded(caveat) for caveat in result.caveats],
+            "outputs_detail": _coded(result.outputs_detail),
+        },
         "failed_sides": list(result.failed_sides),
         "allowed": result.allowed,
         "clock": result.clock,
@@ -81,6 +88,18 @@ def case_json(result: "CaseResult") -> dict[str, Any]:
         "model": result.case.model or None,
         "weight": result.case.weight or None,
     }
+
+
+def _text(reason: Reason | None) -> str | None:
+    """An exact `str`, since some writers, such as YAML's, refuse a subclass."""
+    return None if reason is None else str(reason)
+
+
+def _coded(reason: str | None) -> Any:
+    """A result that a program has put together itself may hold plain text."""
+    if reason is None:
+        return None
+    return reasons_to_json(reason if isinstance(reason, Reason) else Reason(reason))
 
 
 def _numbers(reading: "Reading | None") -> dict[str, Any]:
@@ -111,12 +130,13 @@ def model_json(model: "ModelTotal") -> dict[str, Any]:
 
 
 def strict_json(value: Any) -> Any:
-    """JSON has no infinity or NaN, though a parameter can be either."""
+    """JSON has no infinity or NaN, though a parameter can be either. A reason is its text."""
     if isinstance(value, Mapping):
         return {key: strict_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [strict_json(item) for item in value]
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+    is_not_finite = isinstance(value, float) and not math.isfinite(value)
+    return str(value) if is_not_finite or isinstance(value, Reason) else value
 
 
 def case_row(result: "CaseResult", labels: Mapping[str, str]) -> dict[str, Any]:
@@ -138,9 +158,9 @@ def case_row(result: "CaseResult", labels: Mapping[str, str]) -> dict[str, Any]:
         "replicates": result.replicates,
         "calls": result.calls,
         "outputs": result.outputs,
-        "reason": result.reason,
+        "reason": _text(result.reason),
         "caveats": "; ".join(result.caveats),
-        "outputs_detail": result.outputs_detail,
+        "outputs_detail": _text(result.outputs_detail),
         "largest_error": result.largest_error,
         "looks_slower": result.looks_slower,
         "calls_in_a_row": result.calls_in_a_row,

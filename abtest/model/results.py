@@ -12,6 +12,7 @@ from abtest.model import result_json
 from abtest.model.case import Case
 from abtest.model.conclusion import conclusion
 from abtest.model.findings import Finding
+from abtest.model.reasons import Reason
 from abtest.model.records import NEW, REF, SIDES, OutputStatus
 from abtest.model.result_json import JSON_SCHEMA as JSON_SCHEMA
 from abtest.model.result_json import strict_json as strict_json
@@ -105,14 +106,15 @@ class CaseResult:
     """For a change on a GPU: "kernel", "launch" or "kernel and launch"."""
     replicates: int = 0
     calls: int = 0
-    reason: str | None = None
+    reason: Reason | None = None
+    """Why it failed, was skipped or is still open."""
     failed_sides: tuple[str, ...] = ()
     allowed: bool = False
     first_call_s: Mapping[str, float] = field(default_factory=dict)
     peak_device_bytes: Mapping[str, int] = field(default_factory=dict)
-    caveats: tuple[str, ...] = ()
+    caveats: tuple[Reason, ...] = ()
     outputs: OutputStatus = "unchecked"
-    outputs_detail: str | None = None
+    outputs_detail: Reason | None = None
     """Where they differ, or why they are unchecked."""
     outputs_in_doubt: bool = False
     largest_error: float | None = None

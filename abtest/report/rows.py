@@ -106,7 +106,7 @@ def optional_cells(result: CaseResult) -> dict[str, str]:
 
 
 def footnotes(result: CaseResult) -> list[str]:
-    notes = [*result.caveats]
+    notes: list[str] = [*result.caveats]
     if result.outputs == "differ":
         notes.append("its outputs differ")
     if result.memory_grew:

@@ -16,11 +16,14 @@ import filelock
 from abtest.errors import AbtestError
 from abtest.model.case import Case
 from abtest.model.findings import Finding
+from abtest.model.reasons import reasons_from_json, reasons_to_json
 from abtest.model.records import Record, record_from_json, record_to_json
+from abtest.store.old_reasons import record_with_codes, stop_with_code
 from abtest.system.files import write_whole
 from abtest.system.home import home
+from abtest.system.serial import from_data, to_data
 
-FORMAT = 4
+FORMAT = 5
 
 MANIFEST, CASES, SAMPLES, ENDING = "run.json", "cases.jsonl", "samples.jsonl", "ending.json"
 REPORT, JSON, CSV, PICKLE = "report.txt", "results.json", "results.csv", "measurements.pkl"
@@ -111,6 +114,12 @@ def _append_whole(path: Path, data: bytes) -> None:
             raise
 
 
+def _read_record(data: Mapping[str, Any], cases: Mapping[str, Case]) -> Record:
+    if (case_id := data["case_id"]) not in cases:
+        raise ValueError(f"case {case_id} is not in {CASES}")
+    return record_from_json(record_with_codes(data, cases[case_id]))
+
+
 def new_name() -> str:
     """Such names sort by time."""
     return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
@@ -161,7 +170,7 @@ class RunFolder:
         self._write_manifest(manifest)
 
     def _write_manifest(self, manifest: Manifest) -> None:
-        text = json.dumps({"format": FORMAT, **vars(manifest)}, indent=1)
+        text = json.dumps({"format": FORMAT, **to_data(manifest)}, indent=1)
         write_whole(self.path / MANIFEST, text)
 
     def manifest(self) -> Manifest:
@@ -173,7 +182,7 @@ class RunFolder:
         with self._reading(MANIFEST) as path:
             data = json.loads(path.read_bytes())
             check_format(self.path, data.pop("format"), FORMAT)
-            return Manifest(**data)
+            return from_data(Manifest, data)
 
     def cases(self) -> list[Case]:
         with self._reading(CASES) as path, path.open("rb") as lines:
@@ -181,24 +190,25 @@ class RunFolder:
 
     def records(self, cases: Sequence[Case]) -> Iterator[Record]:
         """A last line that a death cut short is passed over."""
-        known = {case.id for case in cases}
+        known = {case.id: case for case in cases}
         with self._reading(SAMPLES) as path, path.open("rb") as lines:
             for number, line in enumerate(lines, 1):
                 try:
                     if line.endswith(b"\n"):
-                        record = record_from_json(json.loads(line))
-                        if record.case_id not in known:
-                            raise ValueError(f"case {record.case_id} is not in {CASES}")
-                        yield record
+                        yield _read_record(json.loads(line), known)
                 except _DAMAGE as error:
                     raise AbtestError(f"{path}, line {number}, is damaged: {error}.") from error
 
     def ending(self) -> Ending:
         with self._reading(ENDING) as path:
-            return Ending(**json.loads(path.read_bytes())) if path.exists() else Ending()
+            if not path.exists():
+                return Ending()
+            data = json.loads(path.read_bytes())
+            stopped = reasons_from_json(stop_with_code(data.get("stopped")))
+            return from_data(Ending, data | {"stopped": stopped})
 
     def write_ending(self, ending: Ending) -> None:
-        write_whole(self.path / ENDING, json.dumps(vars(ending)))
+        write_whole(self.path / ENDING, json.dumps(reasons_to_json(to_data(ending))))
 
     def findings(self) -> list[Finding] | None:
         """None if the run did not get as far as looking for any."""

@@ -2,12 +2,14 @@ from collections import Counter
 
 import pytest
 
-from abtest.engine.assess import STALLS, assess
+from abtest.engine.assess import assess
 from abtest.engine.evidence import gather
 from abtest.model.case import Case
 from abtest.model.records import Replicate, Timing
 from abtest.model.results import Rules
 from tests.fake import Noise, Truth, alike, run_fake
+
+STALLS = "some calls stall, so total times are compared, not typical ones"
 
 
 def test_each_kind_of_change_gets_its_verdict():

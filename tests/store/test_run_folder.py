@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from abtest import AbtestError, bisect, load
+from abtest.model.reasons import Reason
 from abtest.model.records import Skip
 from abtest.store.run_folder import RunFolder
 
@@ -45,7 +46,7 @@ def test_a_full_disk_says_how_to_go_on(run):
     (run / "samples.jsonl").unlink()
     (run / "samples.jsonl").symlink_to("/dev/full")
     with pytest.raises(AbtestError, match=r"No space left.*--resume"):
-        RunFolder(run).append(Skip("id", "why"))
+        RunFolder(run).append(Skip("id", Reason("why")))
 
 
 def test_format_2_opens_whole():

@@ -6,16 +6,17 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 
-from abtest.engine.outputs.confirm import NOW_AND_THEN
 from abtest.engine.outputs.later_calls import Catching, Course, in_step
 from abtest.engine.outputs.looks import Look
 from abtest.engine.outputs.operation import Operation
+from abtest.engine.outputs.parts import Difference
 from abtest.lanes.interface import Worker
 from abtest.lanes.returned import SavedResult, Summary
 from abtest.model.case import Case
+from abtest.model.reasons import NO_REASON, Code, Reason
 from abtest.model.records import NEW, REF, SIDES, Outputs
+from abtest.report.wording import worded
 
-_RANDOM = "it is random, and the sides draw different numbers"
 _MOST_CALLS = 5000
 _CALLS_TO_RULE_OUT_CHANCE = 30
 _CHEAP_SHARE = 0.1
@@ -71,14 +72,14 @@ class OutputCheck(contextlib.ExitStack):
     def outcome(self) -> Outputs | None:
         if len(self.calls) < 2 or not (found := self._first):
             return None
-        strayed = ""
+        strayed = NO_REASON
         if found.status != "differ" and (later := self._later()):
             if later.status == "differ" and self._look == Look.USUAL:
                 strayed = later.detail  # The sides' calls were not the same ones, so it is a lead.
             elif later.status == "differ" or found.status == "match":
                 found = later
         if found.status == "differ" and self._is_excused_by_chance(found):
-            found = Outputs(self.case.id, "unchecked", _RANDOM)
+            found = Outputs(self.case.id, "unchecked", worded("random"))
             if self._look != Look.IN_STEP:
                 return found  # Later calls would say no more.
         return replace(
@@ -166,12 +167,12 @@ class OutputCheck(contextlib.ExitStack):
     def _raised(self, side: str, number: int, problem: str) -> Outputs:
         """Its inputs may be used up, unless the other side got as far."""
         other = self._courses[NEW if side == REF else REF]
-        detail = f"call {number:,} raised {problem} on {side}"
-        if other.last and not other.problem and other.last.number >= number:
-            return Outputs(self.case.id, "unchecked", f"{NOW_AND_THEN}: {detail}")
-        return Outputs(self.case.id, "unchecked", f"later calls cannot be compared. Its {detail}")
+        other_got_as_far = other.last and not other.problem and other.last.number >= number
+        code: Code = "call_raised" if other_got_as_far else "later_calls_raised"
+        detail = worded(code, call=number, error=problem, side=side)
+        return Outputs(self.case.id, "unchecked", detail)
 
-    def _changing(self, strayed: str) -> list[str]:
+    def _changing(self, strayed: Reason) -> list[str]:
         sides = [
             side for side in SIDES if side in self._courses and self._courses[side].has_changed
         ]
@@ -181,10 +182,10 @@ class OutputCheck(contextlib.ExitStack):
         return [] if is_rounding else sides
 
     def _is_excused_by_chance(self, found: Outputs) -> bool:
-        from abtest.engine.outputs.compare import OTHER_DTYPE
-
-        is_value = bool(found.parts) and OTHER_DTYPE not in found.detail
-        return is_value and self._is_by_chance(found.call)
+        if not found.parts:
+            return False
+        gravest = Difference(*found.parts[0])
+        return gravest.detail.code != "dtype_differs" and self._is_by_chance(found.call)
 
     def _is_by_chance(self, call: int) -> bool:
         """It draws numbers, and ref has not shown that its result is the same whatever they are."""
@@ -212,4 +213,5 @@ class OutputCheck(contextlib.ExitStack):
 def _at_call(compared: Outputs, number: int) -> Outputs:
     if compared.status != "differ":
         return replace(compared, digests=())
-    return replace(compared, call=number, detail=f"at call {number:,}, {compared.detail}")
+    detail = worded("at_call", call=number, difference=compared.detail)
+    return replace(compared, call=number, detail=detail)

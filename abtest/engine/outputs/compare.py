@@ -10,9 +10,11 @@ from abtest.engine.outputs.parts import Difference
 from abtest.engine.outputs.tolerance import tolerance
 from abtest.lanes.returned import Part, SavedArray, SavedResult, Summary
 from abtest.model.case import Case, Check
+from abtest.model.reasons import NO_REASON, Reason
 from abtest.model.records import NEW, REF, SIDES, Outputs
+from abtest.report.wording import worded
+from abtest.store.old_reasons import problem_with_code
 
-OTHER_DTYPE = "the dtype of"
 _SHARE_OF_LARGEST = 0.01
 _MOST_KEPT = 50
 
@@ -21,20 +23,21 @@ def without_values(case: Case, calls: Mapping[str, Summary]) -> Outputs | None:
     """The outcome, if the summaries alone settle it."""
     ref, new = calls[REF], calls[NEW]
     digests = [calls[side].digest for side in SIDES]
-    if problem := ref.problem and new.problem:
-        return Outputs(case.id, "unchecked", problem)
+    if ref.problem and new.problem:
+        return Outputs(case.id, "unchecked", _problem(new))
     if ref.problem or new.problem:
         side = REF if ref.problem else NEW
-        lost = "no result" in calls[side].problem
-        detail = f"on the {side} side, {calls[side].problem}"
-        return Outputs(case.id, "differ" if lost else "unchecked", detail, None, digests)
+        problem = _problem(calls[side])
+        detail = worded("on_one_side", side=side, problem=problem)
+        lost_its_result = problem.code == "no_result"
+        return Outputs(case.id, "differ" if lost_its_result else "unchecked", detail, None, digests)
     if apart := differing_inputs(case, calls):
-        return Outputs(case.id, "unchecked", f"the inputs already differ: {', '.join(apart)}")
+        return Outputs(case.id, "unchecked", worded("inputs_differ", names=apart))
     if ref.digest != new.digest:
         return None
     if ref.unread:
-        return Outputs(case.id, "unchecked", _unread(ref.unread), None, digests)
-    return Outputs(case.id, "match", "", 0.0, digests)
+        return Outputs(case.id, "unchecked", worded("unread_part", part=ref.unread), None, digests)
+    return Outputs(case.id, "match", NO_REASON, 0.0, digests)
 
 
 def differing_inputs(case: Case, calls: Mapping[str, Summary]) -> list[str]:
@@ -46,13 +49,14 @@ def differing_inputs(case: Case, calls: Mapping[str, Summary]) -> list[str]:
 
 def compare(case: Case, first: Summary, ref: SavedResult, new: SavedResult) -> Outputs:
     """`first` is of ref's first call, and says what the inputs are."""
-    if problem := ref.problem or new.problem:
-        return Outputs(case.id, "unchecked", problem)
+    if ref.problem or new.problem:
+        return Outputs(case.id, "unchecked", _problem(ref if ref.problem else new))
     return _Comparison(case, first, ref, new).outcome()
 
 
-def _unread(part: str) -> str:
-    return f"a part cannot be compared: {part}. The rest matches: give it a `check`"
+def _problem(answer: Summary | SavedResult) -> Reason:
+    """A worker gives it as text alone, as old runs do."""
+    return problem_with_code(answer.problem)
 
 
 class _Comparison:
@@ -61,7 +65,7 @@ class _Comparison:
         self._parts = parts.by_path(ref.parts), parts.by_path(new.parts)
         self._differences: list[Difference] = []
         self._wrong_arrays: list[SavedArray] = []
-        self._open_points: list[str] = []
+        self._open_points: list[Reason] = []
         """Why it is no match, even if nothing differs."""
         self._rearranged: list[str] = []
         """How the paths start of private attributes that do not mean the same on both sides."""
@@ -70,7 +74,7 @@ class _Comparison:
     def outcome(self) -> Outputs:
         self._compare_parts()
         self._compare_arrays()
-        case_id, scrub = self._case.id, self._ref.scrub
+        case_id = self._case.id
         only_values_differ = len(self._wrong_arrays) == len(self._differences) or all(
             each.worst for each in self._differences
         )
@@ -78,25 +82,29 @@ class _Comparison:
             return Outputs(case_id, "unchecked", excuse)
         if self._differences:
             ranked = sorted(self._differences, key=_gravity)[:_MOST_KEPT]
-            kept = [each._replace(detail=self._new.scrub(scrub(each.detail))) for each in ranked]
+            kept = [each._replace(detail=self._scrubbed(each.detail)) for each in ranked]
             worst = kept[0]
             return Outputs(case_id, "differ", worst.detail, worst.error, (), worst.worst, kept)
         if self._open_points:
-            return Outputs(case_id, "unchecked", self._new.scrub(scrub(self._open_points[0])))
+            return Outputs(case_id, "unchecked", self._scrubbed(self._open_points[0]))
         return Outputs(case_id, "match", error=self._largest_error)
+
+    def _scrubbed(self, reason: Reason) -> Reason:
+        return reason.scrubbed(self._ref.scrub).scrubbed(self._new.scrub)
 
     def _compare_parts(self) -> None:
         ref, new = self._parts
         for key, part in (new | ref).items():
             own = [each for each in (ref.get(key), new.get(key)) if each]
             if unread := next((each for each in own if each.role == parts.UNREAD), None):
-                self._open_points.append(_unread(f"{unread.path}, {unread.text}"))
+                which = f"{unread.path}, {unread.text}"
+                self._open_points.append(worded("unread_part", part=which))
             elif len(own) == 2:
                 if own[0].text != own[1].text:
                     self._compare_unequal(*own)
             elif part.role != parts.OPTIONAL:
                 side = REF if key in ref else NEW
-                self._open_points.append(f"only the {side} side has {part.path}")
+                self._open_points.append(worded("part_on_one_side", side=side, path=part.path))
 
     def _compare_unequal(self, ref: Part, new: Part) -> None:
         if ref.role == parts.LAYOUT:
@@ -113,15 +121,14 @@ class _Comparison:
     def _is_clock(self, place: str, ref: float, new: float) -> bool:
         is_clock = ref != new and parts.are_clock_readings(ref, new)
         if is_clock:
-            self._open_points.append(f"{place} is a clock's reading. Leave it out with a `check`")
+            self._open_points.append(worded("clock_reading", path=place))
         return is_clock
 
     def _note(self, difference: Difference) -> bool:
         """Whether it counts."""
         roles = [own[key].role for own in self._parts if (key := (difference.path, 0)) in own]
         if parts.PRIVATE in roles or difference.path.startswith(tuple(self._rearranged)):
-            why = "only private attributes differ, so give it a `check`"
-            self._open_points.append(f"{why}: {difference.detail}")
+            self._open_points.append(worded("private_differs", difference=difference.detail))
             return False
         self._differences.append(difference)
         return True
@@ -158,24 +165,21 @@ class _Comparison:
             if found.dwarfed and (
                 array.is_list or elements.hides_a_column(self._ref, self._new, (array, other))
             ):
-                self._may_be_rounding(array, "beside its largest values, so give it an `atol`")
+                self._open_points.append(worded("rounding_beside_values", path=array.path))
         elif array.shape and shared > size and not errors_at(case, shared).wrong:
-            self._may_be_rounding(array, "beside the other parts, so give it an `atol`")
+            self._open_points.append(worded("rounding_beside_parts", path=array.path))
         elif self._may_use_tf32() and not errors_at(_with_tf32(case), size).wrong:
-            self._may_be_rounding(array, "to TF32, so declare `tf32` or give it an `rtol`")
+            self._open_points.append(worded("rounding_to_tf32", path=array.path))
         else:
             error = found.largest if math.isfinite(found.largest) else None
             mark = elements.fingerprint(self._ref, array)
             if self._note(Difference(array.path, mark, found.describe(), error, found.evidence())):
                 self._wrong_arrays.append(array)
 
-    def _may_be_rounding(self, array: SavedArray, how: str) -> None:
-        self._open_points.append(f"{array.path} differs by what may be rounding {how}")
-
     def _may_use_tf32(self) -> bool:
         return self._case.device == "cuda" and Operation.of(self._case).convolves
 
-    def _excuse(self) -> str | None:
+    def _excuse(self) -> Reason | None:
         if self._case.check and self._case.check.code:
             return None
         operation = Operation.of(self._case)
@@ -185,7 +189,7 @@ class _Comparison:
         )
         may_tie = operation.may_pick_other_indices(len(self._ref.arrays))
         if are_indices and may_tie and not self._ref.ties_resolved:
-            return "its indices differ, which among equal elements they may: give it a `check`"
+            return worded("tied_indices")
         return operation.excuse
 
 
@@ -195,12 +199,12 @@ def _with_tf32(case: Case) -> Case:
 
 def _gravity(difference: Difference) -> tuple[bool, float]:
     """Another dtype comes first, since chance cannot excuse it. Then the largest error."""
-    return not difference.detail.startswith(OTHER_DTYPE), -(difference.error or math.inf)
+    return difference.detail.code != "dtype_differs", -(difference.error or math.inf)
 
 
-def _other_kind(ref: SavedArray, new: SavedArray) -> str | None:
+def _other_kind(ref: SavedArray, new: SavedArray) -> Reason | None:
     if ref.dtype != new.dtype:
-        return f"{OTHER_DTYPE} {ref.path} is {ref.dtype} on ref and {new.dtype} on new"
+        return worded("dtype_differs", path=ref.path, ref=ref.dtype, new=new.dtype)
     if ref.shape != new.shape:
-        return f"the shape of {ref.path} is {list(ref.shape)} on ref and {list(new.shape)} on new"
+        return worded("shape_differs", path=ref.path, ref=list(ref.shape), new=list(new.shape))
     return None

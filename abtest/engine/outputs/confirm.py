@@ -6,33 +6,35 @@ from dataclasses import replace
 from abtest.engine.outputs.looks import looks_at_the_difference, unexplained_change
 from abtest.engine.outputs.parts import Difference
 from abtest.model.case import Case
+from abtest.model.reasons import Code
 from abtest.model.records import REF, Outputs
+from abtest.report.wording import worded
 
-UNCONFIRMED = "the outputs differed once, and the run ended before that was confirmed"
-NOW_AND_THEN = "the outputs differ now and then"
-IN_DOUBT = (UNCONFIRMED, NOW_AND_THEN, "there was no room")  # The worker says the last.
-VARIES = "its result varies from process to process, even on one side"
-NOT_IN_STEP = "its result changes from call to call, and only the first calls were compared"
+_IN_DOUBT: set[Code] = {"differed_once", "now_and_then", "in_some_pairs", "call_raised", "no_room"}
 _STEADY_WITHIN = 0.003
 _TIMES_TO_BELIEVE = 4
 
 
+def is_in_doubt(outputs: Outputs) -> bool:
+    """Whether there is a sign of a difference that does not show every time."""
+    return outputs.detail.code in _IN_DOUBT
+
+
 def settled(case: Case, seen: Sequence[Outputs]) -> Outputs:
     if not seen:
-        why = "the case did not run on both sides" if case.check else "checking is off"
-        return Outputs(case.id, "unchecked", why)
+        return Outputs(case.id, "unchecked", worded("not_run" if case.check else "checking_off"))
     if witnesses := looks_at_the_difference(seen):
         return _judged(witnesses, any(REF in each.changing for each in seen))
     unchecked = [each for each in seen if each.status == "unchecked"]
-    if doubt := next((each for each in unchecked if each.detail.startswith(IN_DOUBT)), None):
+    if doubt := next(filter(is_in_doubt, unchecked), None):
         return doubt
     changed = unexplained_change(seen)
     if changed and changed.strayed:
-        return Outputs(case.id, "unchecked", f"{NOW_AND_THEN}: {changed.strayed}")
+        return Outputs(case.id, "unchecked", worded("now_and_then", difference=changed.strayed))
     if unchecked:
         return unchecked[0]
     if changed:
-        return Outputs(case.id, "unchecked", NOT_IN_STEP)
+        return Outputs(case.id, "unchecked", worded("not_in_step"))
     return max(seen, key=lambda each: each.error or 0.0)
 
 
@@ -41,20 +43,22 @@ def _judged(witnesses: Sequence[Outputs], ref_keeps_state: bool) -> Outputs:
     wrong = [each for each in witnesses if each.status == "differ"]
     first, always = wrong[0], len(wrong) == len(witnesses)
     if len(witnesses) == 1:
-        return replace(first, status="unchecked", detail=f"{UNCONFIRMED}: {first.detail}")
+        detail = worded("differed_once", difference=first.detail)
+        return replace(first, status="unchecked", detail=detail)
     repeated = _repeated(wrong)
     if repeated and always and len({each.call for each in wrong}) == 1:
-        when = f"at call {first.call:,}, " if first.call > 1 else ""
-        return replace(first, detail=when + repeated.detail, error=repeated.error)
+        detail = repeated.detail
+        if first.call > 1:
+            detail = worded("at_call", call=first.call, difference=detail)
+        return replace(first, detail=detail, error=repeated.error)
     if first.call > 1:
         ref_is_steady, enough = not ref_keeps_state, 2
     else:
         ref_is_steady = len({each.digests[0] for each in witnesses if each.digests}) == 1
         enough = _TIMES_TO_BELIEVE
     if not ref_is_steady:
-        return Outputs(first.case_id, "unchecked", f"{VARIES}. Once, {first.detail}")
-    how_often = f"in {len(wrong)} of {len(witnesses)} pairs of processes"
-    detail = f"{NOW_AND_THEN}, {how_often}: {first.detail}"
+        return Outputs(first.case_id, "unchecked", worded("varies", difference=first.detail))
+    detail = worded("in_some_pairs", wrong=len(wrong), of=len(witnesses), difference=first.detail)
     return replace(first, status="differ" if len(wrong) >= enough else "unchecked", detail=detail)
 
 

@@ -10,6 +10,8 @@ import numpy as np
 
 from abtest.engine.outputs.tolerance import Tolerance
 from abtest.lanes.returned import SavedArray, SavedResult
+from abtest.model.reasons import Reason
+from abtest.report.wording import worded
 
 _CHUNK = 2**20
 _MASKED = -1e4
@@ -71,12 +73,12 @@ class Errors:
     dwarfed: int = 0
     """How many differ in their leading digits, and pass only because others are far larger."""
 
-    def describe(self) -> str:
-        values = f"{self.place} is {self.ref:.9g} on ref and {self.new:.9g} on new"
-        count = f"{self.wrong:,} of {self.of:,} values differ"
+    def describe(self) -> Reason:
+        count = {"wrong": self.wrong, "of": self.of}
+        values = {"path": self.place, "ref": f"{self.ref:.9g}", "new": f"{self.new:.9g}"}
         if not math.isfinite(self.largest):
-            return f"{count}, and so does the pattern of NaN and infinity: {values}"
-        return f"{count}; largest error {self.largest:.3g} ({self.allowed:.2g} allowed): {values}"
+            return worded("nans_differ", **count, **values)
+        return worded("values_differ", **count, **values, error=self.largest, allowed=self.allowed)
 
     def evidence(self) -> list[Any]:
         finite = math.isfinite(self.largest)

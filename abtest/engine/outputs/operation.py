@@ -8,6 +8,8 @@ import re
 from dataclasses import dataclass
 
 from abtest.model.case import WITH_INDICES, Case
+from abtest.model.reasons import Reason
+from abtest.report.wording import worded
 
 _UNINITIALISED = re.compile(r"(new_)?empty(_like|_strided|_permuted)?")
 _MANY_ANSWERS = re.compile(r"(arg)?partition|svd|eigh?|qr")
@@ -69,12 +71,12 @@ class Operation:
         return bool(_UNSEEDED.search(self.code))
 
     @property
-    def excuse(self) -> str | None:
+    def excuse(self) -> Reason | None:
         """Why two right builds may give different values."""
         if _UNINITIALISED.fullmatch(self.name):
-            return "it returns uninitialised memory"
+            return worded("uninitialised")
         if self.backward and self.may_tie:
-            return "the sides differ, but among equal elements any may get the gradient"
+            return worded("tied_gradient")
         if _MANY_ANSWERS.fullmatch(self.name) or "sorted=False" in self.code:
-            return "the sides differ, but it has more than one right answer: give it a `check`"
+            return worded("many_answers")
         return None

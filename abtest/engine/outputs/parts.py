@@ -10,6 +10,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from abtest.engine.outputs.tolerance import Tolerance
 from abtest.lanes.returned import Part, SavedArray
+from abtest.model.reasons import Reason
+from abtest.report.wording import worded
 
 T = TypeVar("T", Part, SavedArray)
 
@@ -32,7 +34,7 @@ class Difference(NamedTuple):
     path: str
     ref_fingerprint: str
     """Tells whether ref gave the same for this part in another process."""
-    detail: str
+    detail: Reason
     error: float | None = None
     worst: Sequence[Any] = ()
     """The place of the worst element, and ref's and new's value there."""
@@ -51,8 +53,8 @@ def by_path(items: Iterable[T]) -> dict[tuple[str, int], T]:
 def text_difference(ref: Part, new: Part) -> Difference:
     same = len(os.path.commonprefix([ref.text, new.text]))  # noqa: RUF071
     start = 0 if same < _SHOWN - 10 else same - _SHOWN // 2
-    name = "the result" if ref.path == "result" else ref.path
-    detail = f"{name} is {_excerpt(ref.text, start)} on ref and {_excerpt(new.text, start)} on new"
+    shown = {"ref": _excerpt(ref.text, start), "new": _excerpt(new.text, start)}
+    detail = worded("part_differs", path=ref.path, **shown)
     return Difference(ref.path, str(zlib.crc32(ascii(ref.text).encode())), detail)
 
 
@@ -76,7 +78,7 @@ def float_difference(ref: Part, new: Part, within: Tolerance) -> tuple[float, Di
     allowed = atol + within.rtol * abs(a)
     if gap <= allowed:
         return gap, None
-    detail = f"largest error {gap:.3g} ({allowed:.2g} allowed): {said.detail}"
+    detail = worded("float_differs", error=gap, allowed=allowed, **said.detail.fields)
     return gap, said._replace(detail=detail, error=gap, worst=[ref.path, a.real, b.real])
 
 

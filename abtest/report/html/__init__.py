@@ -23,13 +23,17 @@ def _environment(folder: Path) -> "jinja2.Environment":
     import jinja2
     from markupsafe import Markup
 
+    def on_one_line(value: object) -> object:
+        is_text = isinstance(value, str) and not isinstance(value, Markup)
+        return formats.printable(str(value)) if is_text else value
+
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader([folder, _TEMPLATES]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: formats.printable(value) if type(value) is str else value,
+        finalize=on_one_line,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.globals |= {

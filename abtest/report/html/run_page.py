@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from abtest.model.findings import Finding
@@ -43,12 +44,12 @@ def as_html(result: Result) -> str:
 
 
 def _finding(finding: Finding, result: Result) -> dict[str, Any]:
-    lines = findings.detail_lines(finding)
+    # The script itself is on the page, so where it lies is of no use.
+    lines = findings.detail_lines(replace(finding, reproducer=None))
     return {
         "verdict": "regressed" if finding.delta > 0 else "improved",
         "sentence": findings.sentence(finding, len(result.geomeans) > 1),
-        # The script itself is on the page, so where it lies is of no use.
-        "details": [line.text for line in lines if not line.text.startswith("reproducer")],
+        "details": [line.text for line in lines],
         "cases": len(finding.case_ids),
         "script": reproducer(finding, result.environments, result.import_paths),
     }

@@ -5,13 +5,17 @@ from dataclasses import replace
 
 import pytest
 
-from abtest.engine.outputs.confirm import IN_DOUBT, NOT_IN_STEP, VARIES, settled
+from abtest.engine.outputs.confirm import settled
 from abtest.engine.outputs.looks import needs_another_look
 from abtest.lanes.returned import Summary
 from abtest.model.case import Case, Check
 from abtest.model.records import Outputs
 from tests.engine.outputs.in_process import looks, run
 from tests.fake import FakeWorker, Truth, run_fake
+
+IN_DOUBT = ("the outputs differed once", "the outputs differ now and then")
+VARIES = "its result varies from process to process, even on one side"
+NOT_IN_STEP = "its result changes from call to call, and only the first calls were compared"
 
 
 def steady(n, p):
