@@ -6,6 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from abtest.engine import plain_notes
+from abtest.engine.constants import (
+    LEAST_GROWTH_BYTES,
+    MEMORY_GROWTH,
+    SAME_TIME_WITHIN,
+    SLOW_FIRST_CALL_S,
+)
 from abtest.engine.evidence import (
     Evidence,
     Judgement,
@@ -27,13 +33,10 @@ from abtest.model.results import (
     clock_behind,
 )
 from abtest.report.wording import failure_reason, worded
+from abtest.stats.constants import REPLICATES_FOR_CHANGE
 from abtest.stats.estimate import Estimate, Sample, overall
 from abtest.stats.ratios import log_ratio, mean
-from abtest.stats.stopping import REPLICATES_FOR_CHANGE, is_change
-
-_SLOW_FIRST_CALL_S = 0.05
-_SAME_TIME_WITHIN = math.log(1.25)
-_GROWTH, _LEAST_GROWTH_BYTES = 1.1, 2**20
+from abtest.stats.stopping import is_change
 
 
 def assess(evidence: Mapping[str, Evidence], rules: Rules, test_variance: bool = False) -> Result:
@@ -123,7 +126,7 @@ def _call_peaks(evidence: Evidence) -> dict[str, int]:
 
 
 def _grew(peaks: Mapping[str, int]) -> bool:
-    return bool(peaks) and peaks[NEW] > _GROWTH * peaks[REF] + _LEAST_GROWTH_BYTES
+    return bool(peaks) and peaks[NEW] > MEMORY_GROWTH * peaks[REF] + LEAST_GROWTH_BYTES
 
 
 def _reading(evidence: Evidence, judgement: Judgement, clock: str) -> Reading:
@@ -142,7 +145,7 @@ def _reading(evidence: Evidence, judgement: Judgement, clock: str) -> Reading:
     if plain:
         pairs = zip(plain_times, plain, strict=True)
         plain_s = statistics.median(seconds for seconds, r in pairs if r.node == plain[0].node)
-        if judgement.check.is_shown or abs(log_ratio(ref_s, plain_s)) > _SAME_TIME_WITHIN:
+        if judgement.check.is_shown or abs(log_ratio(ref_s, plain_s)) > SAME_TIME_WITHIN:
             ref_s, samples = plain_s, _paired(plain_times, evidence.plain.samples())
     # From the paired ratio: the sides' own medians drift with the machine, and would contradict it.
     new_s = ref_s * (1 + change.delta)
@@ -208,7 +211,7 @@ def _caveats(
     if evidence.stalls and not judgement.check.overrules:
         caveats.append(worded("stalls"))
     extra = {side: max(0.0, s - evidence.call_s[side]) for side, s in first_call_s.items()}
-    if extra and extra[NEW] > 2 * extra[REF] + max(_SLOW_FIRST_CALL_S, evidence.call_s[NEW]):
+    if extra and extra[NEW] > 2 * extra[REF] + max(SLOW_FIRST_CALL_S, evidence.call_s[NEW]):
         caveats.append(worded("slow_first_call"))
     return tuple(dict.fromkeys(caveats))
 

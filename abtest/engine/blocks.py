@@ -4,18 +4,20 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-BLOCK_S = 0.0015
-SIDE_S = 0.015
-# A busy neighbour comes and goes within milliseconds, and closer turns cancel more of it.
-_CLOSE_BLOCK_S = 0.001
-# On a GPU the larger noise is between processes, so more replicates help more than longer ones.
-_GPU_SIDE_S = 0.008
-# A pool is woken for each turn, by calls that are not timed, so its turns are longer.
-_POOL_BLOCK_S = 0.005
-_FEWEST_BLOCKS, _MOST_BLOCKS = 4, 64
-_TWO_BLOCKS_FROM_S = 0.012
-_SAME_LOOPS_WITHIN = 2.0
-_MOST_LOOPS = 10**6
+from abtest.engine.constants import (
+    BLOCK_S,
+    CLOSE_BLOCK_S,
+    FEWEST_BLOCKS,
+    GPU_SIDE_S,
+    MOST_BLOCKS,
+    MOST_LOOPS,
+    POOL_BLOCK_S,
+    SAME_LOOPS_WITHIN,
+    SIDE_FACTOR_FOR_POOLS,
+    SIDE_FACTOR_IF_NOISY,
+    SIDE_S,
+    TWO_BLOCKS_FROM_S,
+)
 
 
 @dataclass(frozen=True)
@@ -29,12 +31,12 @@ class BlockPlan:
 
 
 def loops_for(seconds: float, call_s: float) -> int:
-    return max(1, min(_MOST_LOOPS, round(seconds / max(call_s, 1e-10))))
+    return max(1, min(MOST_LOOPS, round(seconds / max(call_s, 1e-10))))
 
 
 def equal_loops(block_s: float, call_s: Mapping[str, float]) -> dict[str, int]:
     """The same number of calls on both sides, unless they are far apart."""
-    if (slowest := max(call_s.values())) <= _SAME_LOOPS_WITHIN * min(call_s.values()):
+    if (slowest := max(call_s.values())) <= SAME_LOOPS_WITHIN * min(call_s.values()):
         return dict.fromkeys(call_s, loops_for(block_s, slowest))
     return {side: loops_for(block_s, seconds) for side, seconds in call_s.items()}
 
@@ -48,22 +50,22 @@ def plan_blocks(
     threads: int = 1,
 ) -> BlockPlan:
     """A plan that takes about `SIDE_S` a side, or longer if that is needed to see `calls`."""
-    block_s, side_s = (BLOCK_S, SIDE_S) if device == "cpu" else (_CLOSE_BLOCK_S, _GPU_SIDE_S)
+    block_s, side_s = (BLOCK_S, SIDE_S) if device == "cpu" else (CLOSE_BLOCK_S, GPU_SIDE_S)
     if noisy:
-        block_s, side_s = _CLOSE_BLOCK_S, 1.5 * side_s
+        block_s, side_s = CLOSE_BLOCK_S, SIDE_FACTOR_IF_NOISY * side_s
     if threads > 1 and device == "cpu":
-        block_s, side_s = _POOL_BLOCK_S, 2 * side_s
+        block_s, side_s = POOL_BLOCK_S, SIDE_FACTOR_FOR_POOLS * side_s
     slowest = max(call_s.values())
     if fixed_loops:
         blocks = max(
             round(side_s / max(slowest * fixed_loops, 1e-9)), math.ceil(calls / fixed_loops)
         )
-        return BlockPlan(dict.fromkeys(call_s, fixed_loops), max(2, min(_MOST_BLOCKS, blocks)))
+        return BlockPlan(dict.fromkeys(call_s, fixed_loops), max(2, min(MOST_BLOCKS, blocks)))
     loops = equal_loops(block_s, call_s)
     blocks = 2
-    if slowest < _TWO_BLOCKS_FROM_S or noisy:
-        blocks = max(_FEWEST_BLOCKS, round(side_s / max(slowest, block_s)))
+    if slowest < TWO_BLOCKS_FROM_S or noisy:
+        blocks = max(FEWEST_BLOCKS, round(side_s / max(slowest, block_s)))
     # For more calls, blocks first grow to twice the usual length, and then in number.
     longer_s = max(block_s, 2 * BLOCK_S)
-    blocks = max(blocks, min(_MOST_BLOCKS, math.ceil(calls / loops_for(longer_s, slowest))))
+    blocks = max(blocks, min(MOST_BLOCKS, math.ceil(calls / loops_for(longer_s, slowest))))
     return BlockPlan({side: max(n, math.ceil(calls / blocks)) for side, n in loops.items()}, blocks)

@@ -7,7 +7,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from abtest.engine import signs
-from abtest.engine.plain_evidence import PROCESSES_FOR_LUCK, PlainCheck, PlainEvidence
+from abtest.engine.constants import (
+    ALPHA_SHARES,
+    BIAS_FOR_EACH_SHARE_LOST,
+    BRIEF_CALL_S,
+    CALLS_TO_EXCLUDE_STALLS,
+    EXTRA_BIAS_OF_BRIEF_CALLS,
+    NOISY_ERROR,
+    PARENT_BIAS,
+    PROCESSES_FOR_LUCK,
+    REPLICATES_READ_FOR_SIGNS,
+    SHORT_CALL_S,
+    STALL_GAP,
+    STALLS_WATCHED_BELOW_S,
+)
+from abtest.engine.plain_evidence import PlainCheck, PlainEvidence
 from abtest.model.case import Case
 from abtest.model.reasons import Reason, has_code
 from abtest.model.records import NEW, REF, SIDES, Failure, Outputs, Record, Replicate, Skip
@@ -16,20 +30,6 @@ from abtest.report.wording import worded
 from abtest.stats.estimate import Estimate, Sample, estimate, observed_parent_bias, typical
 from abtest.stats.ratios import log_ratio, mean, total_ratio, trimmed_ratio
 from abtest.stats.stopping import Decision, decide, is_change
-
-SHORT_CALL_S = 50e-6
-_BRIEF_CALL_S = 10e-6
-
-CALLS_TO_EXCLUDE_STALLS = 460
-"""A stall on one call in a hundred shows in this many calls 99 times in 100."""
-_STALLS_WATCHED_BELOW_S = 300e-6  # The promise is 250 µs; a noisy reading must not void it.
-_STALL_GAP = 0.1
-_NOISY = 0.04
-# The kernel shares a busy core otherwise with a process that has threads. Where another program
-# took half of the time, equal work read up to 9% apart.
-_BIAS_FOR_EACH_SHARE_LOST = 0.3
-# The wall clock has three ways to a verdict, which share its part of alpha.
-_ALPHA_SHARES = {"device": 1.0, "wall": 0.75, "stalls": 0.125, "plain": 0.125}
 
 Biases = Mapping[tuple[str, str], float]
 """Parent bias seen in this run, by device and kind of time."""
@@ -54,8 +54,10 @@ class Judgement:
 
 def assumed_parent_bias(call_s: float) -> float:
     """The usual luck of a parent pair: 2% on brief calls, falling to 0.7%. A run may find more."""
-    shortness = math.log(SHORT_CALL_S / min(SHORT_CALL_S, max(_BRIEF_CALL_S, call_s)))
-    return 0.007 + 0.013 * shortness / math.log(SHORT_CALL_S / _BRIEF_CALL_S)
+    shortness = math.log(SHORT_CALL_S / min(SHORT_CALL_S, max(BRIEF_CALL_S, call_s)))
+    return PARENT_BIAS + EXTRA_BIAS_OF_BRIEF_CALLS * shortness / math.log(
+        SHORT_CALL_S / BRIEF_CALL_S
+    )
 
 
 class Evidence:
@@ -131,18 +133,20 @@ class Evidence:
         if not self.replicates:
             return False
         total = log_ratio(self.mean_call_s(REF), self.mean_call_s(NEW))
-        return abs(total - typical(self._trimmed["wall"])) > _STALL_GAP
+        return abs(total - typical(self._trimmed["wall"])) > STALL_GAP
 
     @property
     def noisy(self) -> bool:
         """Whether its blocks have scattered so much that more of them are worth their time."""
-        return any(sample.ratio.variance > _NOISY**2 for sample in self._trimmed.get("wall", ()))
+        return any(
+            sample.ratio.variance > NOISY_ERROR**2 for sample in self._trimmed.get("wall", ())
+        )
 
     @property
     def always_noisy(self) -> bool:
         """Whether its blocks scatter by more than its processes do, most of the time."""
         variances = [sample.ratio.variance for sample in self._trimmed.get("wall", ())]
-        return statistics.median(variances or [0]) > _NOISY**2
+        return statistics.median(variances or [0]) > NOISY_ERROR**2
 
     def samples(self) -> dict[str, list[Sample]]:
         """For each clock. After stalls show, only replicates taken since then count, if any."""
@@ -161,7 +165,7 @@ class Evidence:
 
     def signs(self, quick: Judgement, threshold: float) -> list[str]:
         """Those that still call for plain replicates."""
-        read = self.replicates[: signs.REPLICATES_READ]
+        read = self.replicates[:REPLICATES_READ_FOR_SIGNS]
         if (key := (len(read), threshold)) not in self._signs:
             self._signs[key] = signs.find(self.case, read, threshold)
         found = self._signs[key]
@@ -176,7 +180,7 @@ class Evidence:
 
     def faults_as_expected(self, threshold: float) -> bool:
         """Whether each plain process so far has faulted as the quick ones do."""
-        read = self.replicates[: signs.REPLICATES_READ]
+        read = self.replicates[:REPLICATES_READ_FOR_SIGNS]
         plain = (*self.plain.probes, *self.plain.replicates)
         return signs.fault_as_quick_turns_do(plain, read, threshold)
 
@@ -195,7 +199,7 @@ class Evidence:
         estimates, decisions = {}, {}
         for clock, own in samples.items():
             estimates[clock] = estimate(own, self._parent_bias(clock, biases), trim=not stalls)
-            share = _ALPHA_SHARES["stalls" if stalls and clock == "wall" else clock]
+            share = ALPHA_SHARES["stalls" if stalls and clock == "wall" else clock]
             decisions[clock] = decide(estimates[clock], threshold, alpha * share)
         if stalls and not any(replicate.totals for replicate in self.replicates):
             decisions["wall"] = "inconclusive"
@@ -204,7 +208,7 @@ class Evidence:
 
         found, bias = self.signs(quick, threshold), self._parent_bias("wall", biases)
         check = self.plain.check(
-            estimates["wall"], bool(found), threshold, alpha * _ALPHA_SHARES["plain"], bias
+            estimates["wall"], bool(found), threshold, alpha * ALPHA_SHARES["plain"], bias
         )
         if check.standing == "quick" and decisions["wall"] == "inconclusive" != check.decision:
             check = replace(check, standing="plain")
@@ -243,7 +247,7 @@ class Evidence:
             max(timing.counts.get("kept_wait_share", 0) for timing in replicate.sides.values())
             for replicate in (*self.replicates, *self.plain.counted)
         )
-        if abs(estimates["wall"].value) >= _BIAS_FOR_EACH_SHARE_LOST * lost:
+        if abs(estimates["wall"].value) >= BIAS_FOR_EACH_SHARE_LOST * lost:
             return None
         return worded("busy_core", share=lost)
 
@@ -258,7 +262,7 @@ def _combined(decisions: Mapping[str, Decision], enough_calls: bool) -> Decision
 def calls_needed(min_calls: int | None, call_s: Mapping[str, float]) -> int:
     if min_calls is not None:
         return min_calls
-    short = max(call_s.values(), default=0) < _STALLS_WATCHED_BELOW_S
+    short = max(call_s.values(), default=0) < STALLS_WATCHED_BELOW_S
     return CALLS_TO_EXCLUDE_STALLS if short else 0
 
 

@@ -3,19 +3,25 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from abtest.engine.blocks import SIDE_S
+from abtest.engine.constants import SIDE_S
 from abtest.model.case import Case
-from abtest.stats.stopping import PARENTS
+from abtest.stats.constants import PARENTS
 
+# Guesses, which order the first visits and bear on no verdict.
 _USUAL_VISITS = 8
-_IMPORT_TORCH_S, _BARE_START_S = 2.0, 0.2
+_IMPORT_TORCH_S = 2.0
+_BARE_START_S = 0.2
 _CALLS_A_VISIT = 6
+_ELEMENT_S = 2e-8
+_FLOP_S = 3e-11
+_GPU_SPEED_UP = 300
+_QUICK_VISIT_S = 3.5 * SIDE_S
 
 
 def visit_seconds(case: Case) -> float:
     numel = sum(tensor.numel for tensor in case.tensors.values())
-    call_s = numel * 2e-8 + (case.flops or 0) * 3e-11
-    return 3.5 * SIDE_S + _CALLS_A_VISIT * call_s / (1 if case.device == "cpu" else 300)
+    call_s = numel * _ELEMENT_S + (case.flops or 0) * _FLOP_S
+    return _QUICK_VISIT_S + _CALLS_A_VISIT * call_s / (1 if case.device == "cpu" else _GPU_SPEED_UP)
 
 
 def run_seconds(cases: Sequence[Case], lanes: Mapping[str, int]) -> float:

@@ -5,12 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from abtest.engine.blocks import BlockPlan, plan_blocks
-from abtest.engine.evidence import CALLS_TO_EXCLUDE_STALLS, calls_needed
+from abtest.engine.constants import CALLS_TO_EXCLUDE_STALLS, TOTALS_SIDE_S
+from abtest.engine.evidence import calls_needed
 from abtest.engine.outputs.looks import Look
 from abtest.model.case import Case
 from abtest.model.records import Stretch
-
-_TOTALS_SIDE_S = 0.15
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ class Job:
         # Two replicates is the fewest that settle anything, so each takes half of the calls.
         calls = math.ceil(needed / 2) if self.calls_seen < needed else 0
         if self.totals:
-            affordable = int(_TOTALS_SIDE_S / max(*call_s.values(), 1e-9))
+            affordable = int(TOTALS_SIDE_S / max(*call_s.values(), 1e-9))
             calls = max(needed, min(4 * CALLS_TO_EXCLUDE_STALLS, affordable))
         case = self.case
         plan = plan_blocks(call_s, calls, case.device, self.noisy, self.method.loops, case.threads)

@@ -7,6 +7,11 @@ from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from abtest.engine.constants import (
+    DEFAULT_BUDGET_S_A_CASE,
+    FEWEST_CASES_BUDGETED,
+    PATIENCE_WITH_OWN_BUDGET,
+)
 from abtest.engine.evidence import Evidence, first_free_parent
 from abtest.engine.job import Method
 from abtest.engine.rotation import Parents
@@ -22,7 +27,6 @@ from abtest.report.wording import worded
 from abtest.system.listener import Progress
 
 _TICK_S = 0.5
-_PATIENCE_WITH_OWN_BUDGET = 4
 
 
 class BatchRunner(Protocol):
@@ -43,7 +47,10 @@ class Budget:
 
     @classmethod
     def of(cls, given: float | None, cases: int) -> "Budget":
-        return cls(given, chosen=True) if given else cls(2.7 * max(100, cases), chosen=False)
+        if given:
+            return cls(given, chosen=True)
+        budgeted = max(FEWEST_CASES_BUDGETED, cases)
+        return cls(DEFAULT_BUDGET_S_A_CASE * budgeted, chosen=False)
 
 
 class Measurement:
@@ -73,7 +80,7 @@ class Measurement:
         self._deadline = self._start + budget.seconds
         self._skip_what_cannot_run()
         lanes = Counter(lane.device for lane in executor.lanes)
-        patience = _PATIENCE_WITH_OWN_BUDGET if budget.chosen else 1
+        patience = PATIENCE_WITH_OWN_BUDGET if budget.chosen else 1
         method, parents = method or Method(), parents or Parents(first_free_parent(evidence))
         self._schedule = Schedule(
             evidence, rules, lanes, executor.memory_bytes, patience, self._rng, method, parents

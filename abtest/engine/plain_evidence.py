@@ -6,28 +6,31 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from abtest.engine.signs import CLEAR_DRIFT, drift, has_busy_company
+from abtest.engine.constants import (
+    CLEAR_DRIFT,
+    EARLY_GAP,
+    EARLY_GAP_UNBROKEN,
+    FAILURES_TO_GIVE_UP,
+    FEWEST_BLOCKS_TO_SPLIT,
+    LATER_STRETCH_S,
+    PROCESSES_FOR_LUCK,
+    SLOW_START,
+    SLOW_START_IN_ERRORS,
+    STALL_SHARE,
+    UNBROKEN_NOISE,
+    UNEQUAL_DRIFT,
+    UNEQUAL_START,
+)
+from abtest.engine.signs import drift, has_busy_company
 from abtest.model.records import NEW, REF, SIDES, Failure, Replicate, Stretch, Timing
 from abtest.stats import agreement
-from abtest.stats.estimate import PAIR_NOISE, Estimate, Sample, estimate
+from abtest.stats.constants import PAIR_NOISE
+from abtest.stats.estimate import Estimate, Sample, estimate
 from abtest.stats.ratios import Ratio, mean, total_ratio
 from abtest.stats.stopping import Decision, decide
 
 Standing = Literal["quick", "unconfirmed", "disputed", "plain"]
 """Whose verdict stands. With the two in the middle, the case is still open."""
-
-PROCESSES_FOR_LUCK = 2
-"""One process may be lucky, so where there is reason to doubt, one is not enough."""
-LATER_STRETCH_S = 0.4
-"""For replicates after the first, unless the case is uneven."""
-UNEQUAL_DRIFT = math.log(1.15)
-# Sides that run one after the other meet the machine in different moods.
-_UNBROKEN_NOISE = 0.06
-_FAILURES_TO_GIVE_UP = 2
-_SLOW_START, _UNEQUAL_START, _BEYOND_NOISE = 0.15, 0.05, 3
-_EARLY_GAP, _EARLY_GAP_UNBROKEN = 0.12, 0.25
-_STALL_SHARE = 0.1
-_FEWEST_BLOCKS = 16
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,7 @@ class PlainEvidence:
 
     @property
     def given_up(self) -> bool:
-        return len(self.failures) >= _FAILURES_TO_GIVE_UP
+        return len(self.failures) >= FAILURES_TO_GIVE_UP
 
     def samples(self) -> list[Sample]:
         """By total time, as a program would feel it. A fresh interpreter is its own parent."""
@@ -99,7 +102,7 @@ class PlainEvidence:
         too_few = len(self.counted) < needed and not self.given_up
         if not self.counted:
             return PlainCheck("unconfirmed" if too_few else "quick")
-        noise = _UNBROKEN_NOISE if self.pauses_matter else PAIR_NOISE
+        noise = UNBROKEN_NOISE if self.pauses_matter else PAIR_NOISE
         plain = estimate(self.samples(), parent_bias, trim=False, noise=noise)
         decision = decide(plain, threshold, alpha)
         standing: Standing = "disputed"
@@ -124,7 +127,7 @@ def _ratio(replicate: Replicate, blocks: int | None = None) -> Ratio:
 def _stalls_by_the_clock(replicate: Replicate) -> bool:
     """A wait for a deadline, a timer or a sleeping thread's lock runs on through a pause."""
     return any(
-        stalled_share(timing) > _STALL_SHARE
+        stalled_share(timing) > STALL_SHARE
         and any(timing.counts.get(name) for name in ("sleeps", "keeps_its_waits", "has_timer"))
         for timing in replicate.sides.values()
     )
@@ -132,12 +135,14 @@ def _stalls_by_the_clock(replicate: Replicate) -> bool:
 
 def _turns_start_slowly(paced: Sequence[Replicate]) -> bool:
     """Whether a turn's first block pays for the pause: caches are cold, or a timer has run out."""
-    if sum(len(r.sides[REF].wall) for r in paced) < _FEWEST_BLOCKS:
+    if sum(len(r.sides[REF].wall) for r in paced) < FEWEST_BLOCKS_TO_SPLIT:
         return False
     ref, new = (_start_against_end([r.sides[side] for r in paced]) for side in SIDES)
     gap = Ratio(abs(new.value - ref.value), new.variance + ref.variance)
-    limits = ((ref, _SLOW_START), (new, _SLOW_START), (gap, _UNEQUAL_START))
-    return any(r.value > max(limit, _BEYOND_NOISE * math.sqrt(r.variance)) for r, limit in limits)
+    limits = ((ref, SLOW_START), (new, SLOW_START), (gap, UNEQUAL_START))
+    return any(
+        r.value > max(limit, SLOW_START_IN_ERRORS * math.sqrt(r.variance)) for r, limit in limits
+    )
 
 
 def _start_against_end(timings: Sequence[Timing]) -> Ratio:
@@ -149,12 +154,12 @@ def _is_uneven(replicate: Replicate) -> bool:
     ref, new = replicate.sides[REF], replicate.sides[NEW]
     if max(abs(drift(ref)), abs(drift(new))) > CLEAR_DRIFT:
         return True
-    if len(ref.wall) < _FEWEST_BLOCKS:
+    if len(ref.wall) < FEWEST_BLOCKS_TO_SPLIT:
         return False
     unbroken = stretch_of(replicate).unbroken
     early_gap = abs(_ratio(replicate, len(ref.wall) // 4).value - _ratio(replicate).value)
     return (
-        early_gap > (_EARLY_GAP_UNBROKEN if unbroken else _EARLY_GAP)
+        early_gap > (EARLY_GAP_UNBROKEN if unbroken else EARLY_GAP)
         or (not unbroken and abs(drift(new) - drift(ref)) > UNEQUAL_DRIFT)
         or any(map(_has_a_rare_stall, (ref, new)))
     )
@@ -165,7 +170,7 @@ def _has_a_rare_stall(timing: Timing) -> bool:
     wall, usual = timing.own_wall, statistics.median(timing.own_wall)
     longest_s = (max(wall) - usual) * timing.loops
     short_stretch_s = min(LATER_STRETCH_S, sum(wall) * timing.loops)
-    return stalled_share(timing) > _STALL_SHARE and longest_s > _STALL_SHARE * short_stretch_s
+    return stalled_share(timing) > STALL_SHARE and longest_s > STALL_SHARE * short_stretch_s
 
 
 def stalled_share(timing: Timing) -> float:

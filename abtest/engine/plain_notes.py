@@ -4,20 +4,26 @@ import math
 import statistics
 from collections.abc import Iterator, Sequence
 
+from abtest.engine.constants import (
+    BLOCKS_TO_TELL_DRIFT,
+    COLLECTION_S,
+    CROWDING_SHARE,
+    NEGLIGIBLE_SHARE,
+    PAGE_FAULT_S,
+    STALL_SHARE,
+    UNEQUAL_DRIFT,
+    UNLIKE_COUNTS_FROM,
+    WORTH_NAMING,
+)
 from abtest.engine.evidence import Evidence, Judgement
-from abtest.engine.plain_evidence import UNEQUAL_DRIFT, stalled_share, stretch_of
-from abtest.engine.signs import COLLECTION_S, PAGE_FAULT_S, always_drifts, drift, typical_counts
+from abtest.engine.plain_evidence import stalled_share, stretch_of
+from abtest.engine.signs import always_drifts, drift, typical_counts
 from abtest.model.reasons import Code, Reason
 from abtest.model.records import NEW, REF, SIDES, Replicate
 from abtest.report.wording import fault_reason, worded
 from abtest.stats.ratios import log_ratio, mean
 from abtest.stats.stopping import is_change
 
-_WORTH_NAMING = 0.05  # As a share of a call.
-_STALL_SHARE = 0.1
-_CROWDING_SHARE = 0.1
-_NEGLIGIBLE_SHARE = 1e-4
-_BLOCKS_TO_TELL_DRIFT = 48
 _COSTS_S: dict[Code, float] = {
     "page_faults": PAGE_FAULT_S,
     "collections": COLLECTION_S,
@@ -66,15 +72,15 @@ def _differences(replicates: Sequence[Replicate]) -> Iterator[Reason]:
         return ref.get(name, 0), new.get(name, 0)
 
     def unlike(name: str) -> bool:
-        return max(both(name)) > 1.25 * min(both(name))
+        return max(both(name)) > UNLIKE_COUNTS_FROM * min(both(name))
 
     def counted(name: Code) -> Reason:
-        least = _NEGLIGIBLE_SHARE * max(both(name))
+        least = NEGLIGIBLE_SHARE * max(both(name))
         on_ref, on_new = (count if count > least else 0 for count in both(name))
         return worded(name, ref=on_ref, new=on_new)
 
     for name, cost_s in _COSTS_S.items():
-        if unlike(name) and cost_s * (max(both(name)) - min(both(name))) > _WORTH_NAMING * call_s:
+        if unlike(name) and cost_s * (max(both(name)) - min(both(name))) > WORTH_NAMING * call_s:
             yield counted(name)
     if unlike("objects") and all(both("objects")):
         yield counted("objects")
@@ -87,7 +93,7 @@ def _differences(replicates: Sequence[Replicate]) -> Iterator[Reason]:
     ref_stalled, new_stalled = (
         statistics.median(stalled_share(r.sides[side]) for r in replicates) for side in SIDES
     )
-    if abs(ref_stalled - new_stalled) > _STALL_SHARE and not any(_drift(replicates)):
+    if abs(ref_stalled - new_stalled) > STALL_SHARE and not any(_drift(replicates)):
         yield worded("time_in_stalls", ref=ref_stalled, new=new_stalled)
 
 
@@ -99,14 +105,14 @@ def _luck(replicates: Sequence[Replicate]) -> Iterator[Reason]:
     for side in SIDES:
         faults = [replicate.sides[side].counts.get("page_faults", 0) for replicate in replicates]
         cost_s = PAGE_FAULT_S * (max(faults) - min(faults))
-        if max(faults) > 2 * min(faults) and cost_s > _STALL_SHARE * _call_s(replicates, side):
+        if max(faults) > 2 * min(faults) and cost_s > STALL_SHARE * _call_s(replicates, side):
             yield worded("page_faults_vary", side=side, fewest=min(faults), most=max(faults))
 
 
 def _drift(replicates: Sequence[Replicate]) -> Iterator[Reason]:
     """Only what every process showed, since the machine drifts too."""
     blocks = sum(len(replicate.sides[REF].wall) for replicate in replicates)
-    if len(replicates) < 2 or blocks < _BLOCKS_TO_TELL_DRIFT:
+    if len(replicates) < 2 or blocks < BLOCKS_TO_TELL_DRIFT:
         return
     for side, other in (SIDES, SIDES[::-1]):
         drifts = [drift(r.sides[side]) for r in replicates]
@@ -124,7 +130,7 @@ def _drift(replicates: Sequence[Replicate]) -> Iterator[Reason]:
 def _crowded(replicates: Sequence[Replicate]) -> bool:
     for side in SIDES:
         counts = typical_counts(replicates, side)
-        busy = counts.get("other_threads_s", 0) > _CROWDING_SHARE * _call_s(replicates, side)
+        busy = counts.get("other_threads_s", 0) > CROWDING_SHARE * _call_s(replicates, side)
         if busy or counts.get("has_children"):
             return True
     return False

@@ -5,9 +5,8 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from abtest.stats.stopping import PARENTS
-
-_PARENTS_AHEAD = 2
+from abtest.engine.constants import PARENTS_AHEAD
+from abtest.stats.constants import PARENTS
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ class Rotation:
     def offer(self, idle: bool) -> int | None:
         """The next pair that no lane has been asked to start. An `idle` lane looks further."""
         wanted = self.parents[-1] + 1
-        ahead = range(wanted, wanted + (_PARENTS_AHEAD if idle else 1))
+        ahead = range(wanted, wanted + (PARENTS_AHEAD if idle else 1))
         parent = next((each for each in ahead if each not in self._offered), None)
         if parent is not None:
             self._offered.add(parent)

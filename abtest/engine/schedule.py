@@ -12,35 +12,35 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from abtest.engine.constants import (
+    BATCH_PER_FORK,
+    BATCH_S,
+    DEAR_START_IN_REPLICATES,
+    FEW_OPEN,
+    FIRST_CALL_TYPICAL_WITHIN,
+    FORKS_BEFORE_DEAR_START,
+    HEAD_START,
+    LONG_CALL_S,
+    LOOK_AHEAD,
+    MOST_PATIENCE_FOR_FINE_THRESHOLDS,
+    MOST_REPLICATES,
+    PATIENCE_FOR_SLOWDOWNS,
+    QUICK_BEFORE_PLAIN,
+    STUBBORN_FROM_REPLICATES,
+    USUAL_THRESHOLD,
+    WEIGHED_REPLICATES,
+    WORKING_COPIES,
+)
 from abtest.engine.evidence import Biases, Evidence, Judgement, alpha_per_case, observed_biases
 from abtest.engine.forecast import visit_seconds
 from abtest.engine.job import Job, Method
 from abtest.engine.outputs.looks import needs_another_look, next_look
 from abtest.engine.rotation import Parents, Rotation
 from abtest.engine.stretch_plan import next_stretch, stretch_cost_s
-from abtest.engine.visit import LONG_CALL_S
 from abtest.model.records import Record, Replicate, Stretch
 from abtest.model.results import Rules
-from abtest.stats.stopping import (
-    PARENTS,
-    REPLICATES_FOR_UNCHANGED,
-    looks_slower,
-    needs_fresh_parent,
-)
-
-MOST_REPLICATES = 32
-_BATCH_S = 1.5
-_BATCH_PER_FORK = 25
-_LOOK_AHEAD = 500
-_HEAD_START = 4
-_STUBBORN_FROM_REPLICATES = 12
-_PATIENCE_FOR_SLOWDOWNS = 3
-_WEIGHED_REPLICATES = 2
-_QUICK_BEFORE_PLAIN = 8
-_FEW_OPEN = 8
-_DEAR_START = 20  # In replicates.
-_FORKS_BEFORE_DEAR_START = 5
-_WORKING_COPIES = 4  # An operator's outputs and scratch space, in units of its inputs.
+from abtest.stats.constants import PARENTS, REPLICATES_FOR_UNCHANGED
+from abtest.stats.stopping import looks_slower, needs_fresh_parent
 
 
 @dataclass
@@ -58,7 +58,7 @@ class _Entry:
     @property
     def priority(self) -> float:
         new = len(self.evidence.replicates) < REPLICATES_FOR_UNCHANGED
-        return (self.spent_s + self.cost_s) / (_HEAD_START if new else 1)
+        return (self.spent_s + self.cost_s) / (HEAD_START if new else 1)
 
     @property
     def needs_own_workers(self) -> bool:
@@ -89,7 +89,7 @@ class _Entry:
             return 0
         # Outputs can be as wide as int64 indices, whatever the input's dtype.
         numel = sum(tensor.numel for tensor in case.tensors.values())
-        return 2 * (case.input_bytes + _WORKING_COPIES * 8 * numel)
+        return 2 * (case.input_bytes + WORKING_COPIES * 8 * numel)
 
 
 @dataclass(frozen=True)
@@ -176,7 +176,7 @@ class Schedule:
         entries = [lead] if lead.needs_own_workers else self._fill(device, lead, parent)
         memory = max(self._memory_needed(entry) for entry in entries)
         self._free_bytes -= memory
-        allowance = max(_BATCH_S, seconds_left * device.lanes / len(self._open))
+        allowance = max(BATCH_S, seconds_left * device.lanes / len(self._open))
         jobs = [self._job(entry, allowance) for entry in self._rng.sample(entries, len(entries))]
         return Batch(device_name, parent, jobs, memory, starts, lead.short_of_memory)
 
@@ -260,7 +260,7 @@ class Schedule:
             return True
         judgement = evidence.judge(self._rules, self._alpha, self._biases)
         wants_quick = not is_capped and self._wants_quick(entry, judgement)
-        if wants_quick and len(evidence.replicates) < _QUICK_BEFORE_PLAIN:
+        if wants_quick and len(evidence.replicates) < QUICK_BEFORE_PLAIN:
             return True
         threshold = self._rules.threshold_of(evidence.case)
         if stretch := next_stretch(evidence, judgement, self._method, self._patience, threshold):
@@ -280,9 +280,8 @@ class Schedule:
             needs_fresh_parent(quick.estimates[clock], threshold, self._alpha)
             for clock in unsettled
         )
-        # To give up on what looks like a slowdown, with budget to spare, would be a miss.
         slower = any(looks_slower(quick.estimates[clock], threshold) for clock in unsettled)
-        patience = max(self._patience, _PATIENCE_FOR_SLOWDOWNS if slower else 1)
+        patience = max(self._patience, PATIENCE_FOR_SLOWDOWNS if slower else 1)
         limit = most_replicates(threshold) * patience
         return quick.decision == "inconclusive" and len(evidence.replicates) < limit
 
@@ -290,10 +289,10 @@ class Schedule:
         """For a few stragglers, forks that may settle them beat an interpreter that would."""
         evidence, rotation = entry.evidence, self._devices[entry.evidence.case.device].rotation
         return bool(self._method.replicates) or (
-            len(self._open) <= _FEW_OPEN
+            len(self._open) <= FEW_OPEN
             and not rotation.next_is_started
-            and rotation.start_s > _DEAR_START * (entry.cost_s + rotation.fork_s)
-            and len(evidence.replicates) < _FORKS_BEFORE_DEAR_START * len(evidence.parent_uses)
+            and rotation.start_s > DEAR_START_IN_REPLICATES * (entry.cost_s + rotation.fork_s)
+            and len(evidence.replicates) < FORKS_BEFORE_DEAR_START * len(evidence.parent_uses)
         )
 
     def _enqueue(self, entry: _Entry) -> None:
@@ -326,11 +325,11 @@ class Schedule:
 
     def _fill(self, device: _Device, lead: _Entry, parent: int) -> list[_Entry]:
         """More cases for the same workers, so that forking them costs little in comparison."""
-        length = max(_BATCH_S, _BATCH_PER_FORK * device.rotation.fork_s)
+        length = max(BATCH_S, BATCH_PER_FORK * device.rotation.fork_s)
         share = (device.queued_s + lead.cost_s) / device.lanes
         entries, cost = [lead], lead.cost_s
         passed_over: list[_Entry] = []
-        while device.queue and cost < min(length, share) and len(passed_over) < _LOOK_AHEAD:
+        while device.queue and cost < min(length, share) and len(passed_over) < LOOK_AHEAD:
             if device.queue[0][0] > lead.priority + length:
                 break
             entry = self._pop(device)
@@ -359,12 +358,12 @@ class Schedule:
             min_calls=self._rules.min_calls,
             totals=evidence.stalls,
             noisy=evidence.noisy,
-            stubborn=visits >= _STUBBORN_FROM_REPLICATES and evidence.always_noisy,
+            stubborn=visits >= STUBBORN_FROM_REPLICATES and evidence.always_noisy,
             skip_warm_up=method.warmup is None and _first_call_is_typical(evidence),
             device_clock=not (entry.device_settled or evidence.device_is_blind),
             check_outputs=next_look(evidence.case, evidence.outputs),
             stretch=entry.stretch,
-            weigh_call=method.memory and visits < _WEIGHED_REPLICATES,
+            weigh_call=method.memory and visits < WEIGHED_REPLICATES,
             allowance_s=math.inf
             if evidence.replicates or entry.put_off or len(self._open) == 1
             else max(allowance_s, 2 * entry.cost_s),
@@ -381,8 +380,9 @@ def _wants_another(entry: _Entry, device: _Device) -> bool:
 
 
 def most_replicates(threshold: float) -> int:
-    """After this many, a case is so near its threshold that more would hardly settle it."""
-    return round(MOST_REPLICATES * min(3.0, max(1.0, 0.05 / threshold)))
+    fineness = max(1.0, USUAL_THRESHOLD / threshold)
+    patience = min(MOST_PATIENCE_FOR_FINE_THRESHOLDS, fineness)
+    return round(MOST_REPLICATES * patience)
 
 
 def _entry(evidence: Evidence) -> _Entry:
@@ -393,6 +393,8 @@ def _entry(evidence: Evidence) -> _Entry:
 def _first_call_is_typical(evidence: Evidence) -> bool:
     """Whether a call is long, and has shown that it needs no warm-up."""
     return bool(evidence.replicates) and all(
-        LONG_CALL_S < statistics.median(timing.wall) > (timing.first_call_s or math.inf) / 1.25
+        LONG_CALL_S
+        < statistics.median(timing.wall)
+        > (timing.first_call_s or math.inf) / FIRST_CALL_TYPICAL_WITHIN
         for timing in evidence.replicates[0].sides.values()
     )

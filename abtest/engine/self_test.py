@@ -4,13 +4,13 @@ import math
 import statistics
 from collections.abc import Mapping, Sequence
 
+from abtest.engine.constants import CLEARLY_PAST, MOST_REPLICATES
 from abtest.engine.evidence import Biases, Evidence, assumed_parent_bias
-from abtest.engine.schedule import MOST_REPLICATES
 from abtest.model.results import CaseResult, Detection, Rules, Trust
-from abtest.stats.stopping import PARENTS, REPLICATES_FOR_CHANGE, resolvable_change
+from abtest.stats.constants import PARENTS, REPLICATES_FOR_CHANGE
+from abtest.stats.stopping import resolvable_change
 
 _MEDIAN_TO_SD = 1.4826
-_CLEARLY_PAST = 1.25  # In thresholds. A slowdown nearer than this may go either way on any machine.
 
 
 def trust_by_device(
@@ -78,7 +78,7 @@ def _detections(copies: Sequence[CaseResult]) -> list[Detection]:
     verdicts: dict[float, list[str]] = {}
     for copy in copies:
         # A workload with a threshold of its own is meant to let small slowdowns through.
-        if not copy.case.threshold or copy.case.planted >= _CLEARLY_PAST * copy.threshold:
+        if not copy.case.threshold or copy.case.planted >= CLEARLY_PAST * copy.threshold:
             verdicts.setdefault(round(100 * copy.case.planted, 6), []).append(copy.verdict)
     return [
         Detection(percent, len(own), own.count("regressed"))
@@ -99,5 +99,5 @@ def _missed(detections: Sequence[Detection], threshold_percent: float) -> list[f
     """A miss near the threshold is forgiven only if a larger slowdown was found."""
     past = [each for each in detections if each.percent > threshold_percent]
     if any(each.reliable for each in past):
-        past = [each for each in past if each.percent >= _CLEARLY_PAST * threshold_percent]
+        past = [each for each in past if each.percent >= CLEARLY_PAST * threshold_percent]
     return [each.percent for each in past if not each.reliable]

@@ -7,6 +7,17 @@ import math
 import statistics
 from collections.abc import Mapping, Sequence
 
+from abtest.engine.constants import (
+    ALIKE_WITHIN,
+    ALWAYS_RETURNED_BYTES,
+    BACKGROUND_SHARE,
+    CLEAR_DRIFT,
+    COLLECTION_S,
+    FEWEST_BLOCKS_FOR_DRIFT,
+    LEAST_RETURNED_BYTES,
+    PAGE_FAULT_S,
+    WATERED_DOWN_MARGIN,
+)
 from abtest.model.case import Case
 from abtest.model.records import NEW, REF, SIDES, Replicate, Timing
 from abtest.stats.ratios import log_ratio
@@ -19,17 +30,7 @@ COMPANY = "company"
 POOL = "pool"
 DRIFT = "drift"
 
-PAGE_FAULT_S = 2.5e-6
-# The most that one young collection leads to, once its survivors meet the full ones.
-COLLECTION_S = 3e-4
-REPLICATES_READ = 3
-CLEAR_DRIFT = math.log(1.5)
 _PAGE_BYTES = 4096
-_LEAST_RETURNED_BYTES = 2**17  # glibc never hands less back to the kernel.
-_ALWAYS_RETURNED_BYTES = 2**25  # From this size it does so even in quick workers.
-_ALIKE_WITHIN = 0.1
-_BACKGROUND_SHARE = 0.02
-_FEWEST_BLOCKS_FOR_DRIFT = 8
 
 Counts = Mapping[str, float]
 
@@ -56,11 +57,14 @@ def find(case: Case, replicates: Sequence[Replicate], threshold: float) -> list[
 def may_be_watered_down(replicates: Sequence[Replicate], change: float, threshold: float) -> bool:
     """The same page faults on both sides cannot make a change, but they can make one smaller."""
     timings = replicates[0].sides
-    if (size := max(_temporary_bytes(t.counts) for t in timings.values())) < _LEAST_RETURNED_BYTES:
+    if (size := max(_temporary_bytes(t.counts) for t in timings.values())) < LEAST_RETURNED_BYTES:
         return False
     ref_s, hidden_s = min(timings[REF].own_wall), PAGE_FAULT_S * size / _PAGE_BYTES
     watered = abs(log_ratio(ref_s + hidden_s, ref_s * math.exp(change) + hidden_s))
-    return abs(change) - watered > _ALIKE_WITHIN or math.log1p(threshold) > 1.25 * watered
+    return (
+        abs(change) - watered > ALIKE_WITHIN
+        or math.log1p(threshold) > WATERED_DOWN_MARGIN * watered
+    )
 
 
 def fault_as_quick_turns_do(
@@ -86,12 +90,12 @@ def has_busy_company(replicate: Replicate) -> bool:
 
 
 def has_busy_threads(timing: Timing) -> bool:
-    return timing.counts.get("other_threads_s", 0) > _BACKGROUND_SHARE * min(timing.wall)
+    return timing.counts.get("other_threads_s", 0) > BACKGROUND_SHARE * min(timing.wall)
 
 
 def drift(timing: Timing) -> float:
     """The log ratio of a typical late call to a typical early one."""
-    if len(wall := timing.own_wall) < _FEWEST_BLOCKS_FOR_DRIFT:
+    if len(wall := timing.own_wall) < FEWEST_BLOCKS_FOR_DRIFT:
         return 0.0
     quarter = max(3, len(wall) // 4)
     return log_ratio(statistics.median(wall[:quarter]), statistics.median(wall[-quarter:]))
@@ -113,8 +117,8 @@ def _faults_matter(
     if abs(cost_s[NEW] - cost_s[REF]) > threshold / 2 * min(call_s.values()):
         return True
     return any(
-        cost_s[side] > _ALIKE_WITHIN * call_s[side]
-        and first[side].get("fresh_bytes", 0) < _ALWAYS_RETURNED_BYTES
+        cost_s[side] > ALIKE_WITHIN * call_s[side]
+        and first[side].get("fresh_bytes", 0) < ALWAYS_RETURNED_BYTES
         for side in SIDES
     )
 
@@ -122,9 +126,9 @@ def _faults_matter(
 def _temporaries_differ(first: Mapping[str, Counts]) -> bool:
     """A program may fault its temporaries in on every call. A quick worker keeps their pages."""
     sizes = {side: _temporary_bytes(first[side]) for side in SIDES}
-    if (largest := max(sizes.values())) < _LEAST_RETURNED_BYTES:
+    if (largest := max(sizes.values())) < LEAST_RETURNED_BYTES:
         return False
-    unlike = abs(sizes[NEW] - sizes[REF]) > max(_LEAST_RETURNED_BYTES, _ALIKE_WITHIN * largest)
+    unlike = abs(sizes[NEW] - sizes[REF]) > max(LEAST_RETURNED_BYTES, ALIKE_WITHIN * largest)
     limits = {first[side].get("mapped_from", 0) for side in SIDES}
     return unlike or (len(limits) > 1 and min(limits) <= largest)
 

@@ -5,28 +5,28 @@ import statistics
 from collections.abc import Callable, Mapping
 
 from abtest.engine.blocks import equal_loops
+from abtest.engine.constants import (
+    BLOCKS_A_TURN,
+    FEWEST_PROBES,
+    FEWEST_STRETCH_BLOCKS,
+    LONGER_FOR_CALLS,
+    OVERRUN,
+    STRETCH_BLOCK_S,
+    STRETCH_PROBE_S,
+    STRETCH_WARM_UP_S,
+    STRETCH_WARM_UP_SHARE,
+    UNWARMED_FROM_S,
+    WANTED_CALLS,
+)
 from abtest.engine.job import Job
 from abtest.engine.visit import Attendance, Visit, input_caveats, load_case, timing_of
 from abtest.lanes.interface import Block, Lane, Worker
 from abtest.model.records import Stretch
 from abtest.report.wording import worded
 
-_BLOCK_S = 0.02
-_BLOCKS_A_TURN = 2
-_FEWEST_BLOCKS = 8
-# A cache that warms counts for little in a long loop, and must not count for more in a short one.
-_WARM_UP_S, _WARM_UP_SHARE = 0.1, 0.3
-_PROBE_S = 0.002
-_FEWEST_PROBES = 2  # One may be a stall, and would leave the stretch far too few calls.
-_UNWARMED_FROM_S = 0.1
-_WANTED_CALLS, _LONGER_FOR_CALLS = 30, 3
-# Stalls and drift make a stretch longer than planned. Both sides stop when one has had this much.
-_OVERRUN = 1.25
-
 
 def planned_seconds(seconds: float, call_s: float) -> float:
-    """Long calls get a longer stretch, so that it still holds a good many."""
-    return max(seconds, min(_WANTED_CALLS * call_s, _LONGER_FOR_CALLS * seconds))
+    return max(seconds, min(WANTED_CALLS * call_s, LONGER_FOR_CALLS * seconds))
 
 
 def _busy_s(worker: Worker, loops: int) -> float:
@@ -58,12 +58,12 @@ class Stretcher:
         if visit.faults:
             return visit
         seconds = planned_seconds(self._stretch.seconds, max(call_s.values()))
-        loops = equal_loops(min(_BLOCK_S, seconds / _FEWEST_BLOCKS), call_s)
+        loops = equal_loops(min(STRETCH_BLOCK_S, seconds / FEWEST_STRETCH_BLOCKS), call_s)
         block_s = max(loops[side] * call_s[side] for side in loops)
-        turns = max(1, round(seconds / block_s / _BLOCKS_A_TURN))
+        turns = max(1, round(seconds / block_s / BLOCKS_A_TURN))
         visit.same_calls = len(set(loops.values())) == 1 and len(loops) == 2
         self._lane.start_watch()
-        self._take_blocks(loops, turns, _OVERRUN * max(seconds, _BLOCKS_A_TURN * block_s))
+        self._take_blocks(loops, turns, OVERRUN * max(seconds, BLOCKS_A_TURN * block_s))
         if not visit.faults and (disturbance := self._lane.disturbance()):
             visit.caveats.append(worded("disturbed", what=disturbance.what))
         usages = sides.each(lambda side: self._workers[side].unload())
@@ -84,23 +84,23 @@ class Stretcher:
         worker, known_s = self._workers[side], self._job.call_s[side]
         if calls := self._job.method.warmup:
             worker.time(calls)
-        if known_s > _UNWARMED_FROM_S:
+        if known_s > UNWARMED_FROM_S:
             return known_s
-        wanted_s = min(_WARM_UP_S, _WARM_UP_SHARE * self._stretch.seconds)
+        wanted_s = min(STRETCH_WARM_UP_S, STRETCH_WARM_UP_SHARE * self._stretch.seconds)
         loops, spent_s = 1, 0.0
         call_s: list[float] = []
-        while spent_s < wanted_s or len(call_s) < _FEWEST_PROBES:
+        while spent_s < wanted_s or len(call_s) < FEWEST_PROBES:
             spent_s += (elapsed_s := _busy_s(worker, loops))
-            if elapsed_s < _PROBE_S:
+            if elapsed_s < STRETCH_PROBE_S:
                 loops *= 4
             else:
                 call_s.append(elapsed_s / loops)
         return min(call_s)
 
     def _take_blocks(self, loops: Mapping[str, int], turns: int, most_s: float) -> None:
-        count = _BLOCKS_A_TURN
+        count = BLOCKS_A_TURN
         if self._stretch.unbroken:
-            turns, count = 1, turns * _BLOCKS_A_TURN
+            turns, count = 1, turns * BLOCKS_A_TURN
         left_s = dict.fromkeys(loops, most_s)
 
         def take_turn(side: str) -> bool:

@@ -1,31 +1,33 @@
 """How long a run's plain replicates are, and which one a case gets next."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 from abtest.engine import signs
+from abtest.engine.constants import (
+    CHEAP_IMPORTS_S,
+    FAULT_COUNT_S,
+    FEW_CASES,
+    FEWEST_CALLS_IN_STRETCH,
+    LARGE_CHANGE,
+    LATER_STRETCH_S,
+    LONGEST_STRETCH_S,
+    MOST_PLAIN_REPLICATES,
+    SHORTEST_STRETCH_S,
+    SPARE_FOR_IMPORTS_S,
+    SPARE_FOR_STRETCHES_S,
+    STRETCH_FOR_LARGE_CHANGE_S,
+    STRETCHES_IN_BUDGET,
+    UNBROKEN_FROM_CHANGE,
+)
 from abtest.engine.evidence import Evidence, Judgement
 from abtest.engine.job import Method
-from abtest.engine.plain_evidence import LATER_STRETCH_S, stretch_of
+from abtest.engine.plain_evidence import stretch_of
 from abtest.engine.stretch import planned_seconds
 from abtest.model.case import Case
 from abtest.model.records import Stretch
 from abtest.stats.stopping import is_change
-
-FEW_CASES = 32
-_LONGEST_S = 2.0
-_SPARE_S = 12.0  # For each lane and side.
-_SHORTEST_S, _PROBE_S = 0.1, 0.015
-# A budget must hold the six long replicates that it takes to overrule the quick ones.
-_STRETCHES_IN_BUDGET = 16
-_SPARE_FOR_IMPORTS_S, _CHEAP_IMPORTS_S = 8.0, 0.25
-_MOST_REPLICATES = 24
-_FEWEST_CALLS = 4
-_LARGE_CHANGE, _FOR_LARGE_CHANGE_S = math.log(1.2), 0.3
-# Pauses let a working set be evicted, and a change this large can bear the noise of having none.
-_UNBROKEN_FROM_CHANGE = math.log(2.5)
 
 
 def with_stretches(
@@ -43,15 +45,15 @@ def with_stretches(
     if asked_s is not None and not method.search:
         seconds = asked_s
     elif len(cases) <= FEW_CASES and not method.search:
-        spare_s = min(_SPARE_S, budget_s / _STRETCHES_IN_BUDGET)
-        seconds = round(min(_LONGEST_S, spare_s / crowd), 2)
-        seconds = seconds if seconds >= _SHORTEST_S else 0.0
-    affordable_s = _SPARE_FOR_IMPORTS_S / crowd if seconds else 0.0
+        spare_s = min(SPARE_FOR_STRETCHES_S, budget_s / STRETCHES_IN_BUDGET)
+        seconds = round(min(LONGEST_STRETCH_S, spare_s / crowd), 2)
+        seconds = seconds if seconds >= SHORTEST_STRETCH_S else 0.0
+    affordable_s = SPARE_FOR_IMPORTS_S / crowd if seconds else 0.0
     return replace(
         method,
         stretch_s=seconds,
         stretch_large_changes=asked_s is None and not method.search,
-        fresh=import_s <= max(_CHEAP_IMPORTS_S, affordable_s),
+        fresh=import_s <= max(CHEAP_IMPORTS_S, affordable_s),
     )
 
 
@@ -60,12 +62,12 @@ def next_stretch(
 ) -> Stretch | None:
     """None if the case needs no further plain replicate, or has had all that it may."""
     plain = evidence.plain
-    most = method.replicates or _MOST_REPLICATES * patience
+    most = method.replicates or MOST_PLAIN_REPLICATES * patience
     if plain.given_up or len(plain.replicates) >= most:
         return None
     first_s = method.stretch_s
-    if method.stretch_large_changes and _has_changed_by(judgement.quick, _LARGE_CHANGE):
-        first_s = max(first_s, _FOR_LARGE_CHANGE_S)
+    if method.stretch_large_changes and _has_changed_by(judgement.quick, LARGE_CHANGE):
+        first_s = max(first_s, STRETCH_FOR_LARGE_CHANGE_S)
     unshare = not method.fresh and not {signs.PAGE_FAULTS, signs.COLLECTIONS}.isdisjoint(
         judgement.signs
     )
@@ -74,7 +76,7 @@ def next_stretch(
     can_spare_pauses = (
         method.stretch_s > 0
         and evidence.case.device == "cpu"
-        and _has_changed_by(judgement.quick, _UNBROKEN_FROM_CHANGE)
+        and _has_changed_by(judgement.quick, UNBROKEN_FROM_CHANGE)
     )
     stretch = Stretch(
         seconds=_seconds(evidence, first_s),
@@ -84,14 +86,14 @@ def next_stretch(
         frozen=not (method.fresh or first_s or signs.COLLECTIONS in judgement.signs),
     )
     call_s = max(evidence.call_s.values())
-    sees_more_calls = planned_seconds(first_s, call_s) >= _FEWEST_CALLS * call_s
+    sees_more_calls = planned_seconds(first_s, call_s) >= FEWEST_CALLS_IN_STRETCH * call_s
     is_owed = bool(first_s) and sees_more_calls and not plain.replicates
     if is_owed or not judgement.check.is_open:
         return stretch if is_owed else None
     # Page faults are counted exactly, so it takes few calls to see that temporaries cost none.
     only_faults_in_doubt = judgement.signs == [signs.TEMPORARIES] and not plain.replicates
     if only_faults_in_doubt and evidence.faults_as_expected(threshold):
-        return replace(stretch, seconds=_PROBE_S, counts_only=True)
+        return replace(stretch, seconds=FAULT_COUNT_S, counts_only=True)
     return stretch
 
 
@@ -102,11 +104,11 @@ def _has_changed_by(quick: Judgement, log_ratio: float) -> bool:
 def _seconds(evidence: Evidence, first_s: float) -> float:
     plain = evidence.plain
     if plain.failures:  # An input may have run out.
-        return _SHORTEST_S
+        return SHORTEST_STRETCH_S
     if plain.uneven:
         return stretch_of(plain.longest[0]).seconds
     seconds = min(first_s, LATER_STRETCH_S) if plain.replicates else first_s
-    return max(_SHORTEST_S, seconds)
+    return max(SHORTEST_STRETCH_S, seconds)
 
 
 def stretch_cost_s(evidence: Evidence, stretch: Stretch) -> float:

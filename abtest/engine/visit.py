@@ -9,6 +9,16 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from abtest.engine.blocks import BlockPlan, loops_for
+from abtest.engine.constants import (
+    BRIEF_VISIT_S,
+    DEVICE_BLOCKS,
+    LONG_CALL_S,
+    MOST_GROWTH_IN_WARM_UP,
+    RETAKES,
+    SETTLED_WITHIN,
+    WARM_UP_PROBE_S,
+    WARM_UP_ROUNDS,
+)
 from abtest.engine.job import Job
 from abtest.engine.outputs.check import OutputCheck
 from abtest.lanes.interface import Block, CallPeak, DeviceBlock, Lane, Usage, Worker, WorkerFault
@@ -20,13 +30,6 @@ from abtest.store.old_reasons import fault_with_fields
 
 T = TypeVar("T")
 
-LONG_CALL_S = 0.006
-_PROBE_S = 0.0005
-_WARM_UP_ROUNDS = 8
-_SETTLED_WITHIN = 1.4
-_RETAKES = 2
-_BRIEF_VISIT_S = 0.2  # Longer ones go block by block, so that --timeout is for one block.
-_DEVICE_BLOCKS = 1  # The device clock hardly varies within a process.
 
 SYNCHRONISES = worded("synchronises")
 
@@ -105,7 +108,7 @@ class Visitor:
         if call_s:
             self._plan = self._job.plan(call_s)
             cost = sum(call_s[side] * self._plan.loops[side] for side in call_s) * self._plan.blocks
-            self._brief = cost < _BRIEF_VISIT_S
+            self._brief = cost < BRIEF_VISIT_S
             if cost > self._job.allowance_s and not visit.faults:
                 visit.put_off_s = cost
             else:
@@ -176,15 +179,14 @@ class Visitor:
         if not known and call_s >= LONG_CALL_S and self._job.case.device == "cpu":
             return call_s
         # Go on while calls are still getting faster, as they do while the heap grows.
-        for _ in range(_WARM_UP_ROUNDS):
-            if known and call_s < _SETTLED_WITHIN * known:
+        for _ in range(WARM_UP_ROUNDS):
+            if known and call_s < SETTLED_WITHIN * known:
                 return known
-            block = worker.time(loops_for(_PROBE_S, min(call_s, known or math.inf)))
+            block = worker.time(loops_for(WARM_UP_PROBE_S, min(call_s, known or math.inf)))
             earlier, call_s = call_s, block.wall - block.waited
-            if _SETTLED_WITHIN * call_s > earlier:
+            if SETTLED_WITHIN * call_s > earlier:
                 break
-        # A stall in so few calls must not pass for the usual time.
-        return min(call_s, earlier, 1.5 * (known or math.inf))
+        return min(call_s, earlier, MOST_GROWTH_IN_WARM_UP * (known or math.inf))
 
     def _replanned(self, call_s: Mapping[str, float], blocks: Mapping[str, list[Block]]) -> bool:
         """Plan anew if the warm-up misled: it saw compiling, or set like sides apart."""
@@ -198,10 +200,10 @@ class Visitor:
 
     def _steady_call_s(self, side: str) -> float:
         call_s = self._workers[side].time(1).wall
-        return self._workers[side].time(loops_for(_PROBE_S, call_s)).wall
+        return self._workers[side].time(loops_for(WARM_UP_PROBE_S, call_s)).wall
 
     def _undisturbed_blocks(self) -> dict[str, list[Block]]:
-        for retakes_left in range(_RETAKES, -1, -1):
+        for retakes_left in range(RETAKES, -1, -1):
             self._lane.start_watch()
             blocks = self._blocks()
             if self._visit.faults or not (disturbance := self._lane.disturbance()):
@@ -220,7 +222,7 @@ class Visitor:
             lambda side: workers[side].time(loops[side]),
             self._lane.alternate(loops, count) if both else {},
         )
-        count = _DEVICE_BLOCKS if self._job.case.device == "cuda" and self._job.device_clock else 0
+        count = DEVICE_BLOCKS if self._job.case.device == "cuda" and self._job.device_clock else 0
         self._on_device = self._in_turns(
             count, lambda side: workers[side].time_device(loops[side]), {}
         )

@@ -2,29 +2,29 @@
 
 import math
 
+from abtest.stats.constants import (
+    LARGE_CHANGE_IN_ERRORS,
+    NOISE_IN_ERRORS,
+    P_FOR_SMALL_CHANGE,
+    REPLICATES_FOR_SMALL_CHANGE,
+    REPLICATES_TO_CALL_IT_NOISE,
+    SAME_SIZE,
+    SHARE_OF_CHANGE,
+    WORTH_KNOWING,
+)
 from abtest.stats.estimate import Estimate
-
-_NOISE_IN_ERRORS = 1.5
-_SHARE_OF_CHANGE = 0.1
-_WORTH_KNOWING = math.log(1.2)
-_SAME_SIZE = math.log(1.12)
-_REPLICATES_TO_CALL_IT_NOISE = 12
-# The question is asked again after each replicate, so a lower bar would be passed by luck.
-_LARGE_CHANGE_IN_ERRORS, _P_FOR_SMALL_CHANGE = 2.5, 0.01
-# A small change fits inside the luck of one or two processes, whose spread is still a guess.
-_REPLICATES_FOR_SMALL_CHANGE = 4
 
 
 def agrees(quick: Estimate, plain: Estimate, threshold: float) -> bool:
     """The two are close, and `plain` is precise enough to have shown it if they were not."""
     least = math.log1p(threshold)
-    gap, slack = abs(plain.value - quick.value), _SHARE_OF_CHANGE * abs(quick.value)
-    if gap + 2 * plain.error > max(_WORTH_KNOWING, 2 * least) + 2 * slack:
+    gap, slack = abs(plain.value - quick.value), SHARE_OF_CHANGE * abs(quick.value)
+    if gap + 2 * plain.error > max(WORTH_KNOWING, 2 * least) + 2 * slack:
         return False
-    noise = _NOISE_IN_ERRORS * plain.error
+    noise = NOISE_IN_ERRORS * plain.error
     if abs(quick.value) <= least:
         return gap <= max(least / 2, noise)
-    is_as_large = gap <= max(_SAME_SIZE, slack, least)
+    is_as_large = gap <= max(SAME_SIZE, slack, least)
     is_past_threshold = abs(plain.value) > least or gap <= noise
     return _shows_the_change(quick, plain) and is_as_large and is_past_threshold
 
@@ -32,15 +32,15 @@ def agrees(quick: Estimate, plain: Estimate, threshold: float) -> bool:
 def _shows_the_change(quick: Estimate, plain: Estimate) -> bool:
     """A change must show in the plain loop too, and not merely fit inside its noise."""
     shown = plain.value if quick.value > 0 else -plain.value
-    if min(shown, abs(quick.value)) >= _WORTH_KNOWING:
-        return shown > _LARGE_CHANGE_IN_ERRORS * plain.error
-    enough = plain.replicates >= _REPLICATES_FOR_SMALL_CHANGE
-    return enough and shown > 0 and plain.p_value < _P_FOR_SMALL_CHANGE
+    if min(shown, abs(quick.value)) >= WORTH_KNOWING:
+        return shown > LARGE_CHANGE_IN_ERRORS * plain.error
+    enough = plain.replicates >= REPLICATES_FOR_SMALL_CHANGE
+    return enough and shown > 0 and plain.p_value < P_FOR_SMALL_CHANGE
 
 
 def only_scatters(quick: Estimate, plain: Estimate, threshold: float) -> bool:
     """Many plain replicates have been taken, and they lie around the quick reading."""
-    if plain.replicates < _REPLICATES_TO_CALL_IT_NOISE:
+    if plain.replicates < REPLICATES_TO_CALL_IT_NOISE:
         return False
     if abs(quick.value) > math.log1p(threshold) and not _shows_the_change(quick, plain):
         return False
@@ -50,7 +50,7 @@ def only_scatters(quick: Estimate, plain: Estimate, threshold: float) -> bool:
 def may_overrule(quick: Estimate, plain: Estimate, threshold: float) -> bool:
     """Two lucky processes can read `unchanged`. It takes more to call off a change."""
     is_change = abs(quick.value) > math.log1p(threshold)
-    return not is_change or plain.replicates >= _REPLICATES_FOR_SMALL_CHANGE
+    return not is_change or plain.replicates >= REPLICATES_FOR_SMALL_CHANGE
 
 
 def contradicts(quick: Estimate, plain: Estimate, threshold: float) -> bool:

@@ -7,16 +7,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from abtest.stats.constants import (
+    CASES_TO_ESTIMATE_BIAS,
+    PAIR_NOISE,
+    PRIOR_REPLICATES,
+    TRIMMED_FROM_REPLICATES,
+    UNPAIRED_NOISE,
+)
 from abtest.stats.ratios import Ratio, mean, squared_deviations
 from abtest.stats.student import t_quantile, two_sided_p
-
-PAIR_NOISE = 0.02
-"""Assumed spread between process pairs. It keeps two lucky replicates from looking exact."""
-UNPAIRED_NOISE = 0.05
-"""The same, between processes that did not take turns."""
-_PRIOR_REPLICATES = 2
-_TRIMMED_FROM_REPLICATES = 8
-_CASES_TO_ESTIMATE_BIAS = 8
 
 
 class Sample(NamedTuple):
@@ -54,13 +53,13 @@ def _spread(ratios: Sequence[Ratio], noise: float, kept: int) -> float:
     """The variance of one replicate, pulled towards what the blocks and `noise` suggest."""
     prior = mean([ratio.variance for ratio in ratios]) + noise**2
     seen = squared_deviations([ratio.value for ratio in ratios])
-    return (seen + _PRIOR_REPLICATES * prior) / (kept - 1 + _PRIOR_REPLICATES)
+    return (seen + PRIOR_REPLICATES * prior) / (kept - 1 + PRIOR_REPLICATES)
 
 
 def expected_spread(true_spread: float, replicates: int) -> float:
     """What `_spread` gives on average, where replicates really have this standard deviation."""
-    seen, prior = (replicates - 1) * true_spread**2, _PRIOR_REPLICATES * PAIR_NOISE**2
-    return (seen + prior) / (replicates - 1 + _PRIOR_REPLICATES)
+    seen, prior = (replicates - 1) * true_spread**2, PRIOR_REPLICATES * PAIR_NOISE**2
+    return (seen + prior) / (replicates - 1 + PRIOR_REPLICATES)
 
 
 def _by_parent(samples: Sequence[Sample]) -> list[list[float]]:
@@ -83,7 +82,7 @@ def _winsorised(samples: Sequence[Sample], cut: int) -> list[Sample]:
 
 def _cut(count: int) -> int:
     """Now and then a whole process is far off. Few replicates cannot spare any to trimming."""
-    return count // 5 if count >= _TRIMMED_FROM_REPLICATES else 0
+    return count // 5 if count >= TRIMMED_FROM_REPLICATES else 0
 
 
 def typical(samples: Sequence[Sample]) -> float:
@@ -104,7 +103,7 @@ def estimate(
     means = [mean(group) for group in groups]
     replicate_variance = _spread([sample.ratio for sample in samples], noise, kept) / kept
     parent_variance = parent_bias**2 * sum((len(group) / count) ** 2 for group in groups)
-    freedom = float(kept - 1 + _PRIOR_REPLICATES)
+    freedom = float(kept - 1 + PRIOR_REPLICATES)
     if 1 < len(groups) < count:
         # Parents may disagree more on this case than on most. Only they can say by how much.
         expected = replicate_variance + parent_variance
@@ -129,7 +128,7 @@ def observed_parent_bias(cases: Iterable[Sequence[Sample]]) -> float | None:
         between = squared_deviations([sample.ratio.value for sample in samples]) - within
         group_size = (count - sum(len(group) ** 2 for group in groups) / count) / (parents - 1)
         variances.append((between / (parents - 1) - within / (count - parents)) / group_size)
-    if len(variances) < _CASES_TO_ESTIMATE_BIAS:
+    if len(variances) < CASES_TO_ESTIMATE_BIAS:
         return None
     return math.sqrt(max(0.0, statistics.median(variances)))
 

@@ -4,16 +4,18 @@ import math
 from dataclasses import replace
 from typing import Literal
 
+from abtest.stats.constants import (
+    EVERY_PARENT_FROM_THRESHOLD,
+    FORKS_BEFORE_FRESH_PARENT,
+    P_WORTH_PURSUING,
+    REPLICATES_FOR_CHANGE,
+    REPLICATES_FOR_UNCHANGED,
+)
+from abtest.stats.constants import PARENTS as PARENTS
 from abtest.stats.estimate import Estimate, expected_spread
 from abtest.stats.student import t_quantile
 
 Decision = Literal["regressed", "improved", "unchanged", "inconclusive"]
-
-REPLICATES_FOR_UNCHANGED = 2
-REPLICATES_FOR_CHANGE = 6
-PARENTS = 4
-_EVERY_PARENT_FROM_THRESHOLD = 0.03
-_WORTH_PURSUING = 0.2
 
 
 def is_change(decision: str) -> bool:
@@ -62,8 +64,8 @@ def looks_faster(estimate: Estimate, threshold: float) -> bool:
 
 def _parents_agree(estimate: Estimate, threshold: float) -> bool:
     """Whether the change shows under each parent, and so is not the luck of a few."""
-    if threshold < _EVERY_PARENT_FROM_THRESHOLD:
-        return True  # Half of such a threshold is lost in one parent's noise.
+    if threshold < EVERY_PARENT_FROM_THRESHOLD:
+        return True
     lower, upper = _bounds(threshold / 2)
     against = sum(m <= upper if estimate.value > 0 else m >= lower for m in estimate.parent_means)
     # Without this allowance one disturbed replicate would keep a case open for ever.
@@ -73,12 +75,12 @@ def _parents_agree(estimate: Estimate, threshold: float) -> bool:
 def needs_fresh_parent(estimate: Estimate, threshold: float, alpha: float) -> bool:
     """Whether more parents would settle what more forks of the same ones cannot."""
     parents = len(estimate.parent_means)
-    if estimate.replicates < 3 * parents:
+    if estimate.replicates < FORKS_BEFORE_FRESH_PARENT * parents:
         return False
 
     lower, upper = _bounds(threshold)
     if not lower <= estimate.value <= upper and not _parents_agree(estimate, threshold):
-        return estimate.p_value < _WORTH_PURSUING
+        return estimate.p_value < P_WORTH_PURSUING
 
     def settled_with(replicates: float, more_parents: float) -> bool:
         hoped = replace(

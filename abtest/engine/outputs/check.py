@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 
+from abtest.engine.constants import CALLS_TO_RULE_OUT_CHANCE, CHEAP_SHARE, MOST_LATER_CALLS
 from abtest.engine.outputs.later_calls import Catching, Course, in_step
 from abtest.engine.outputs.looks import Look
 from abtest.engine.outputs.operation import Operation
@@ -16,10 +17,6 @@ from abtest.model.case import Case
 from abtest.model.reasons import NO_REASON, Code, Reason
 from abtest.model.records import NEW, REF, SIDES, Outputs
 from abtest.report.wording import worded
-
-_MOST_CALLS = 5000
-_CALLS_TO_RULE_OUT_CHANCE = 30
-_CHEAP_SHARE = 0.1
 
 
 class OutputCheck(contextlib.ExitStack):
@@ -64,10 +61,10 @@ class OutputCheck(contextlib.ExitStack):
     def after_timing(self, workers: Mapping[str, Worker], catching: Catching) -> None:
         """The workers have made their timed calls. `catching` books a fault to a side."""
         if self._look == Look.USUAL and self._is_comparable:
-            self._advance(workers, catching, _MOST_CALLS)
+            self._advance(workers, catching, MOST_LATER_CALLS)
         elif self._in_step and self._in_step.status == "differ" and self._is_by_chance(2):
             with catching(REF):  # If ref's result stays the same, chance is no excuse.
-                self._courses[REF].advance(workers[REF], self._share_s, _MOST_CALLS)
+                self._courses[REF].advance(workers[REF], self._share_s, MOST_LATER_CALLS)
 
     def outcome(self) -> Outputs | None:
         if len(self.calls) < 2 or not (found := self._first):
@@ -194,7 +191,7 @@ class OutputCheck(contextlib.ExitStack):
         if self.calls[REF].random or is_unseeded:
             # A backward pass uses one draw in every call, as does a statement that sets a seed.
             drew_anew = is_unseeded or (ref.last and ref.last.drew_anew)
-            enough = max(_CALLS_TO_RULE_OUT_CHANCE, call)
+            enough = max(CALLS_TO_RULE_OUT_CHANCE, call)
             return ref.has_changed or not drew_anew or ref.calls < enough
         # Ref may have a generator that cannot be seen. A variant may not bring in chance.
         only_new_draws = self.calls[NEW].random and not self.case.variants
@@ -205,7 +202,7 @@ class OutputCheck(contextlib.ExitStack):
             last = self._courses[side].last if side in self._courses else None
             if not last:
                 return False
-            if self.calls[side].inputs_s + last.seconds / last.count > _CHEAP_SHARE * self._share_s:
+            if self.calls[side].inputs_s + last.seconds / last.count > CHEAP_SHARE * self._share_s:
                 return False
         return True
 

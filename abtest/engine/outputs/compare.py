@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
+from abtest.engine.constants import SHARE_OF_LARGEST
 from abtest.engine.outputs import elements, parts
 from abtest.engine.outputs.operation import Operation
 from abtest.engine.outputs.parts import Difference
@@ -15,7 +16,6 @@ from abtest.model.records import NEW, REF, SIDES, Outputs
 from abtest.report.wording import worded
 from abtest.store.old_reasons import problem_with_code
 
-_SHARE_OF_LARGEST = 0.01
 _MOST_KEPT = 50
 
 
@@ -154,8 +154,7 @@ class _Comparison:
             return elements.errors(self._ref, self._new, (array, other), within, scale)
 
         case = self._case
-        # A gradient that should be zero is all rounding, and only its neighbours say how much.
-        shared = max(size, _SHARE_OF_LARGEST * largest) if self._first.has_model else size
+        shared = max(size, SHARE_OF_LARGEST * largest) if self._first.has_model else size
         found = errors_at(case, size if case.mode == "fwd" else shared)
         may_be_clock = array.dtype == "float64" and found.wrong <= 1
         if may_be_clock and self._is_clock(found.place, found.ref, found.new):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from abtest.engine.constants import STEADY_WITHIN, TIMES_TO_BELIEVE
 from abtest.engine.outputs.looks import looks_at_the_difference, unexplained_change
 from abtest.engine.outputs.parts import Difference
 from abtest.model.case import Case
@@ -11,8 +12,6 @@ from abtest.model.records import REF, Outputs
 from abtest.report.wording import worded
 
 _IN_DOUBT: set[Code] = {"differed_once", "now_and_then", "in_some_pairs", "call_raised", "no_room"}
-_STEADY_WITHIN = 0.003
-_TIMES_TO_BELIEVE = 4
 
 
 def is_in_doubt(outputs: Outputs) -> bool:
@@ -55,7 +54,7 @@ def _judged(witnesses: Sequence[Outputs], ref_keeps_state: bool) -> Outputs:
         ref_is_steady, enough = not ref_keeps_state, 2
     else:
         ref_is_steady = len({each.digests[0] for each in witnesses if each.digests}) == 1
-        enough = _TIMES_TO_BELIEVE
+        enough = TIMES_TO_BELIEVE
     if not ref_is_steady:
         return Outputs(first.case_id, "unchecked", worded("varies", difference=first.detail))
     detail = worded("in_some_pairs", wrong=len(wrong), of=len(witnesses), difference=first.detail)
@@ -83,7 +82,6 @@ def _alike(first: Difference, again: Difference) -> bool:
         return True
     if not (first.worst and again.worst):
         return False
-    # Atomic additions change the last bits, but by far less than a real error.
     (place, ref, new), (same_place, ref_again, new_again) = first.worst, again.worst
     moved = max(abs(ref - ref_again), abs(new - new_again))
-    return bool(place == same_place and moved < _STEADY_WITHIN * abs(ref - new))
+    return bool(place == same_place and moved < STEADY_WITHIN * abs(ref - new))

@@ -8,15 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from abtest.engine.constants import LEADING_DIGITS, MASK_FILL_UP_TO, MOST_COLUMNS
 from abtest.engine.outputs.tolerance import Tolerance
 from abtest.lanes.returned import SavedArray, SavedResult
 from abtest.model.reasons import Reason
 from abtest.report.wording import worded
 
 _CHUNK = 2**20
-_MASKED = -1e4
-_LEADING_DIGITS = 0.1
-_MOST_COLUMNS = 16
 _STORED_AS = {"bfloat16": "uint16", "complex32": "float16"}
 
 
@@ -51,7 +49,7 @@ def typical_size(saved: SavedResult, array: SavedArray) -> float:
     for chunk in _chunks(saved, array) if inexact else ():
         kept = chunk[np.isfinite(chunk) & (chunk != 0)].astype("float64")
         lowest = kept.min(initial=0)
-        if lowest <= _MASKED and np.count_nonzero(kept == lowest) > 1:
+        if lowest <= MASK_FILL_UP_TO and np.count_nonzero(kept == lowest) > 1:
             kept = kept[kept > lowest]  # A mask's fill value must not hide errors in the rest.
         largest = float(np.abs(kept).max(initial=0))
         if largest:
@@ -107,7 +105,7 @@ def errors(
         allowed = atol + within.rtol * np.abs(x)
         wrong = (gaps > allowed) | np.isinf(gaps)
         if within.atol is None:
-            found.dwarfed += int((~wrong & (gaps > _LEADING_DIGITS * np.abs(x))).sum())
+            found.dwarfed += int((~wrong & (gaps > LEADING_DIGITS * np.abs(x))).sum())
         if wrong.any() and not found.wrong:
             found.largest = 0.0
         found.wrong += int(wrong.sum())
@@ -132,7 +130,7 @@ def hides_a_column(
     Such an array may be a table, whose columns have nothing to do with one another.
     """
     columns = arrays[0].shape[-1] if arrays[0].shape else 1
-    if columns > _MOST_COLUMNS or "complex" in arrays[0].dtype:
+    if columns > MOST_COLUMNS or "complex" in arrays[0].dtype:
         return False
     sizes, gaps, start = np.zeros(columns), np.zeros(columns), 0
     for a, b in zip(_chunks(ref, arrays[0]), _chunks(new, arrays[1]), strict=True):
@@ -141,4 +139,4 @@ def hides_a_column(
         np.maximum.at(sizes, column, np.abs(a[finite]))
         np.maximum.at(gaps, column, np.abs(a[finite] - b[finite]))
         start += len(a)
-    return bool((gaps > _LEADING_DIGITS * sizes).any())
+    return bool((gaps > LEADING_DIGITS * sizes).any())

@@ -4,18 +4,18 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
+from abtest.engine.constants import (
+    CHANGES_FOLLOWED,
+    FOLLOWING_S,
+    IN_STEP_SEARCH_S,
+    IN_STEP_STRIDE_S,
+)
 from abtest.lanes.interface import Worker
 from abtest.lanes.returned import LaterCalls
 from abtest.model.records import NEW, REF
 
 Catching = Callable[[str], contextlib.AbstractContextManager[None]]
 """Books a worker's fault to its side, and goes on."""
-
-_SEARCH_S = 4.0
-_STRETCH_S = 0.05
-# Few, since a statement that keeps state may use its inputs up before it has been timed.
-_CHANGES_FOLLOWED = 64
-_FOLLOWING_S = 0.04
 
 
 @dataclass
@@ -49,14 +49,14 @@ def in_step(
     At a pause new may have made fewer calls than ref. Ref's result was then still its first.
     """
     ref, new = courses[REF], courses[NEW]
-    size, changes, left_s = 1, 0, _SEARCH_S
-    while left_s > 0 and changes < _CHANGES_FOLLOWED:
+    size, changes, left_s = 1, 0, IN_STEP_SEARCH_S
+    while left_s > 0 and changes < CHANGES_FOLLOWED:
         changed = {}
         with catching(REF):
-            changed[REF] = ref.advance(workers[REF], _SEARCH_S, size)
+            changed[REF] = ref.advance(workers[REF], IN_STEP_SEARCH_S, size)
         if REF in changed:
             with catching(NEW):
-                changed[NEW] = new.advance(workers[NEW], _SEARCH_S, ref.calls - new.calls)
+                changed[NEW] = new.advance(workers[NEW], IN_STEP_SEARCH_S, ref.calls - new.calls)
         if len(changed) < 2 or not (ref.last and new.last) or ref.problem or new.problem:
             return
         spent_s = ref.last.seconds + new.last.seconds
@@ -64,8 +64,8 @@ def in_step(
         if any(changed.values()):
             if ref.digest != new.digest or ref.calls != new.calls:
                 yield
-            size, changes, left_s = 1, changes + 1, min(left_s, _FOLLOWING_S)
-        elif not changes and spent_s < _STRETCH_S:
+            size, changes, left_s = 1, changes + 1, min(left_s, FOLLOWING_S)
+        elif not changes and spent_s < IN_STEP_STRIDE_S:
             size *= 2
         if ref.calls != new.calls:
             return

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from enum import IntEnum
 
+from abtest.engine.constants import (
+    FIRST_SHARE_S,
+    LEAST_SHARE_S,
+    MOST_LOOKS,
+    PAIRS_IF_CHEAP,
+    PAIRS_TO_CONFIRM,
+    TRIES_IN_STEP,
+)
 from abtest.model.case import Case
 from abtest.model.records import REF, Outputs
-
-_FIRST_SHARE_S = 0.2
-_LEAST_SHARE_S = 0.0005
-_PAIRS_TO_CONFIRM = 2
-_PAIRS_IF_CHEAP = 4
-_TRIES_IN_STEP = 3
-_MOST_LOOKS = 10
 
 
 class Look(IntEnum):
@@ -31,7 +32,7 @@ def next_look(case: Case, seen: Sequence[Outputs]) -> Look:
         return Look.USUAL
     if needed := _needed_look(seen):
         return needed
-    return Look.FIRST_CALL if seen[0].cheap and len(seen) < _PAIRS_IF_CHEAP else Look.NONE
+    return Look.FIRST_CALL if seen[0].cheap and len(seen) < PAIRS_IF_CHEAP else Look.NONE
 
 
 def needs_another_look(seen: Sequence[Outputs]) -> bool:
@@ -40,18 +41,18 @@ def needs_another_look(seen: Sequence[Outputs]) -> bool:
 
 
 def _needed_look(seen: Sequence[Outputs]) -> Look:
-    if len(seen) >= _MOST_LOOKS:
+    if len(seen) >= MOST_LOOKS:
         return Look.NONE
     if witnesses := looks_at_the_difference(seen):
         # A coin that ref tosses would too often fall the same way twice.
         may_be_chance = any(REF in each.changing for each in witnesses)
-        wanted = _PAIRS_IF_CHEAP if seen[0].cheap or may_be_chance else _PAIRS_TO_CONFIRM
+        wanted = PAIRS_IF_CHEAP if seen[0].cheap or may_be_chance else PAIRS_TO_CONFIRM
         if any(each.status != "differ" for each in witnesses):
             wanted *= 2  # It takes more pairs to tell which side wavers.
         if len(witnesses) >= wanted:
             return Look.NONE
         return Look.IN_STEP if any(each.call > 1 for each in witnesses) else Look.USUAL
-    if unexplained_change(seen) and sum(each.in_step for each in seen) < _TRIES_IN_STEP:
+    if unexplained_change(seen) and sum(each.in_step for each in seen) < TRIES_IN_STEP:
         return Look.IN_STEP
     return Look.NONE
 
@@ -86,4 +87,4 @@ class Allowance:
     def share_s(self, visits: int) -> float:
         """The seconds that each side gets, in each of the next `visits` that check results."""
         self._visits += visits
-        return max(_LEAST_SHARE_S, _FIRST_SHARE_S / max(1, self._visits))
+        return max(LEAST_SHARE_S, FIRST_SHARE_S / max(1, self._visits))

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+from abtest.engine.constants import NEAR_NOW
 from abtest.engine.outputs.tolerance import Tolerance
 from abtest.lanes.returned import Part, SavedArray
 from abtest.model.reasons import Reason
@@ -26,7 +27,6 @@ UNREAD = "unread"
 """It cannot be compared, and its text says what it is."""
 
 _SHOWN = 60
-_NEAR_NOW = 1e-4
 _CLOCK_UNITS = (1, 1e3, 1e6, 1e9)
 
 
@@ -85,4 +85,4 @@ def float_difference(ref: Part, new: Part, within: Tolerance) -> tuple[float, Di
 def are_clock_readings(ref: float, new: float) -> bool:
     """A clock reads so much that the time between the sides' calls would pass for rounding."""
     readings = [now * unit for now in (time.time(), time.monotonic()) for unit in _CLOCK_UNITS]
-    return any(max(abs(ref - now), abs(new - now)) < _NEAR_NOW * now for now in readings)
+    return any(max(abs(ref - now), abs(new - now)) < NEAR_NOW * now for now in readings)

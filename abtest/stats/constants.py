@@ -1,0 +1,53 @@
+"""The numbers that verdicts are tuned by, each with its reason. docs/method.md explains them.
+
+Those of the measuring are in engine/constants.py.
+"""
+
+import math
+
+# ---- Estimates ----
+
+# The assumed spread between process pairs. It keeps two lucky replicates from looking exact.
+PAIR_NOISE = 0.02
+# The same between processes that did not take turns, where the machine's drift does not cancel.
+UNPAIRED_NOISE = 0.05
+# That spread weighs as this many imagined replicates, so that real ones soon outweigh it.
+PRIOR_REPLICATES = 2
+# Now and then a whole process is far off. Fewer replicates cannot spare any to trimming.
+TRIMMED_FROM_REPLICATES = 8
+# One case says little of its parents' luck, so the median of this many is needed.
+CASES_TO_ESTIMATE_BIAS = 8
+
+# ---- Stopping ----
+
+# One process pair may be lucky.
+REPLICATES_FOR_UNCHANGED = 2
+# Alpha is spent on the looks from this one on, since earlier ones could hardly reach it.
+REPLICATES_FOR_CHANGE = 6
+# Forks share their parent's luck, so a change must show under several.
+PARENTS = 4
+# Each parent must show half of the threshold. Half of a finer one is lost in its noise.
+EVERY_PARENT_FROM_THRESHOLD = 0.03
+# Starting a parent costs as much as dozens of replicates, so each is forked this often first.
+FORKS_BEFORE_FRESH_PARENT = 3
+# A change that parents disagree on, with a higher p than this, is not worth another.
+P_WORTH_PURSUING = 0.2
+
+# ---- Whether a plain loop bears out the quick turns ----
+
+# A gap within this many standard errors is the plain loop's own noise.
+NOISE_IN_ERRORS = 1.5
+# The larger a change, the larger a gap that leaves its story the same.
+SHARE_OF_CHANGE = 0.1
+# Two readings of a change that are this close are the same size to a reader.
+SAME_SIZE = math.log(1.12)
+# A gap that must not be missed, so a plain loop has to be precise enough to have shown it.
+WORTH_KNOWING = math.log(1.2)
+# If this many still lie around the quick reading, more would only scatter too.
+REPLICATES_TO_CALL_IT_NOISE = 12
+# The question is asked again after each replicate, so a lower bar would be passed by luck.
+LARGE_CHANGE_IN_ERRORS = 2.5
+# The same bar for a change below WORTH_KNOWING.
+P_FOR_SMALL_CHANGE = 0.01
+# A small change fits inside the luck of one or two processes, whose spread is still a guess.
+REPLICATES_FOR_SMALL_CHANGE = 4
