@@ -70,8 +70,10 @@ class FakeWorker:
         if truth.needs_own_gpu and not self.alone:
             raise WorkerFault("memory", "OutOfMemoryError")
         if self.side in truth.faults:
-            machine.clock += 60 * (truth.faults[self.side][0] == "hung")
-            raise WorkerFault(*truth.faults[self.side])
+            kind, reason = truth.faults[self.side]
+            if kind == "hung":
+                machine.clock += 60
+            raise WorkerFault(kind, reason)
         self.poisoned = truth.poisons and self.side == "new"
         parent_luck = random.Random(f"{machine.seed} {self.parent} {self.side} {case.id}").gauss()
         luck = machine.noise.parent * parent_luck + machine.rng.gauss(0, machine.noise.process)
@@ -84,7 +86,8 @@ class FakeWorker:
         speed = math.exp(machine.noise.drift * math.sin(machine.clock / 7))
         noise = self.factor * speed * math.exp(machine.rng.gauss(0, machine.noise.block / 2**0.5))
         seconds = loops * truth.call_s * (truth.ratio if is_new else 1) * noise
-        seconds += truth.first_call_s * (self.calls == 0 and is_new)
+        if self.calls == 0 and is_new:
+            seconds += truth.first_call_s
         if truth.stall_every and is_new:
             stalls = (self.calls + loops) // truth.stall_every - self.calls // truth.stall_every
             seconds += stalls * truth.stall_every * truth.call_s
@@ -145,7 +148,8 @@ class FakeMachine:
         return self.clock
 
     def start_parent(self, parent):
-        self.clock += 3.0 * bool(self.live_parents and parent not in self.live_parents)
+        if self.live_parents and parent not in self.live_parents:
+            self.clock += 3.0
         self.live_parents.add(parent)
         self.most_parents = max(self.most_parents, len(self.live_parents))
 

@@ -52,7 +52,7 @@ def assess(evidence: Mapping[str, Evidence], rules: Rules, test_variance: bool =
     return Result(
         cases=[result for result in results if not result.case.planted],
         rules=rules,
-        geomeans={device: Change.of(overall(own)) for device, own in estimates.items()},
+        geomeans={device: Change.of(overall(estimates[device])) for device in estimates},
         trust=trust_by_device(results, evidence, rules, biases, alpha) if test_variance else {},
         models=model_totals(results),
     )
@@ -81,6 +81,12 @@ def _case_result(evidence: Evidence, judgement: Judgement, rules: Rules) -> Case
         return replace(result, verdict="failed", failed_sides=sides, reason=failure_reason(failure))
     if not evidence.replicates:
         return replace(result, reason=worded("not_reached"))
+    return _with_times(result, evidence, judgement, rules)
+
+
+def _with_times(
+    result: CaseResult, evidence: Evidence, judgement: Judgement, rules: Rules
+) -> CaseResult:
     clocks = {clock: _reading(evidence, judgement, clock) for clock in judgement.estimates}
     clock = clock_behind(judgement.decision, clocks, result.threshold)
     first_call_s = _first_calls(evidence)
@@ -92,21 +98,23 @@ def _case_result(evidence: Evidence, judgement: Judgement, rules: Rules) -> Case
     peaks = {s: min(r.sides[s].peak_device_bytes for r in evidence.replicates) for s in SIDES}
     peaks = peaks if "device" in clocks or evidence.device_is_blind else {}
     call_peaks = _call_peaks(evidence)
-    threshold = rules.threshold_of(evidence.case)
+    replicates, reason, cause = result.replicates, None, None
+    if judgement.check.is_shown:
+        replicates = judgement.estimates["wall"].replicates
+    if judgement.decision == "inconclusive":
+        reason = _why_open(evidence, judgement, clocks[clock].change, rules)
+    if not has_code(caveats, "synchronises"):
+        cause = _cause(judgement, clocks, result.threshold)
     return replace(
         result,
         clocks=clocks,
         clock=clock,
-        cause=None if has_code(caveats, "synchronises") else _cause(judgement, clocks, threshold),
-        replicates=judgement.estimates["wall"].replicates
-        if judgement.check.is_shown
-        else result.replicates,
+        cause=cause,
+        replicates=replicates,
         calls=evidence.calls + sum(map(_calls, evidence.plain.replicates)),
         calls_in_a_row=max(map(_calls, (*evidence.replicates, *evidence.plain.replicates))),
         measured_by="plain" if judgement.check.is_shown else "quick",
-        reason=_why_open(evidence, judgement, clocks[clock].change, rules)
-        if judgement.decision == "inconclusive"
-        else None,
+        reason=reason,
         first_call_s=first_call_s,
         peak_device_bytes=peaks,
         peak_bytes=call_peaks,
@@ -138,9 +146,9 @@ def _reading(evidence: Evidence, judgement: Judgement, clock: str) -> Reading:
         ref_s = evidence.mean_call_s(REF)
     else:
         # From one machine, since only ratios are merged across them.
-        own = [r for r in evidence.replicates if clock == "wall" or r.sides[REF].device]
-        times = zip(evidence.ref_call_s[clock], own, strict=True)
-        ref_s = statistics.median(seconds for seconds, r in times if r.node == own[0].node)
+        clocked = [r for r in evidence.replicates if clock == "wall" or r.sides[REF].device]
+        times = zip(evidence.ref_call_s[clock], clocked, strict=True)
+        ref_s = statistics.median(seconds for seconds, r in times if r.node == clocked[0].node)
     samples = _samples(evidence, clock)
     if plain:
         pairs = zip(plain_times, plain, strict=True)

@@ -55,9 +55,8 @@ class Judgement:
 def assumed_parent_bias(call_s: float) -> float:
     """The usual luck of a parent pair: 2% on brief calls, falling to 0.7%. A run may find more."""
     shortness = math.log(SHORT_CALL_S / min(SHORT_CALL_S, max(BRIEF_CALL_S, call_s)))
-    return PARENT_BIAS + EXTRA_BIAS_OF_BRIEF_CALLS * shortness / math.log(
-        SHORT_CALL_S / BRIEF_CALL_S
-    )
+    extra = EXTRA_BIAS_OF_BRIEF_CALLS * shortness / math.log(SHORT_CALL_S / BRIEF_CALL_S)
+    return PARENT_BIAS + extra
 
 
 class Evidence:
@@ -122,7 +121,7 @@ class Evidence:
     @property
     def wrong(self) -> Reason | None:
         """How the outputs differed, if they ever did."""
-        return next((each.detail for each in self.outputs if each.status == "differ"), None)
+        return next((look.detail for look in self.outputs if look.status == "differ"), None)
 
     def mean_call_s(self, side: str) -> float:
         return self._seconds[side] / self.calls
@@ -160,7 +159,9 @@ class Evidence:
 
     def kind_of_time(self, clock: str) -> tuple[str, str]:
         short = min(self.call_s.values()) < SHORT_CALL_S
-        kind = "device" if clock == "device" else "short" if short else "long"
+        kind = "short" if short else "long"
+        if clock == "device":
+            kind = "device"
         return self.case.device, kind if self.case.threads == 1 else f"{kind} {self.case.threads}"
 
     def signs(self, quick: Judgement, threshold: float) -> list[str]:
@@ -197,8 +198,9 @@ class Evidence:
             return Judgement("inconclusive", {}, {})
         alpha /= len(samples)
         estimates, decisions = {}, {}
-        for clock, own in samples.items():
-            estimates[clock] = estimate(own, self._parent_bias(clock, biases), trim=not stalls)
+        for clock in samples:
+            bias = self._parent_bias(clock, biases)
+            estimates[clock] = estimate(samples[clock], bias, trim=not stalls)
             share = ALPHA_SHARES["stalls" if stalls and clock == "wall" else clock]
             decisions[clock] = decide(estimates[clock], threshold, alpha * share)
         if stalls and not any(replicate.totals for replicate in self.replicates):
@@ -210,7 +212,8 @@ class Evidence:
         check = self.plain.check(
             estimates["wall"], bool(found), threshold, alpha * ALPHA_SHARES["plain"], bias
         )
-        if check.standing == "quick" and decisions["wall"] == "inconclusive" != check.decision:
+        plain_settles = decisions["wall"] == "inconclusive" and check.decision != "inconclusive"
+        if check.standing == "quick" and plain_settles:
             check = replace(check, standing="plain")
         if check.is_shown and check.estimate:
             estimates = estimates | {"wall": check.estimate}

@@ -195,7 +195,8 @@ class Measurement:
         finally:
             events.close()
             with self._changed:
-                self.lane_s += (self._executor.now() - start) * (batch.device == "cpu")
+                if batch.device == "cpu":
+                    self.lane_s += self._executor.now() - start
                 retired = self._schedule.release(batch)
                 self._changed.notify_all()
             for parent in retired:
@@ -203,16 +204,15 @@ class Measurement:
 
     def _handle(self, batch: Batch, event: Event, seconds: float) -> None:
         if isinstance(event, Forked):
-            self.lane_s -= event.seconds * (batch.device == "cpu" and batch.starts_parent)
+            if batch.device == "cpu" and batch.starts_parent:
+                self.lane_s -= event.seconds
             self._schedule.forked(batch, event.seconds)
         elif isinstance(event, PutOff):
             self._schedule.put_off(event.case_id, event.cost_s)
         else:
             self._save(event)
             self._schedule.record(event)
-            self._replicates += isinstance(event, Replicate)
-            hung = isinstance(event, Failure) and any(
-                f.kind == "hung" for f in event.sides.values()
-            )
-            if hung and not self._budget.chosen:
+            if isinstance(event, Replicate):
+                self._replicates += 1
+            if isinstance(event, Failure) and event.has_fault("hung") and not self._budget.chosen:
                 self._deadline += seconds  # A hang must not cost the other cases their time.

@@ -68,7 +68,7 @@ class Rotation:
         """The next pair that no lane has been asked to start. An `idle` lane looks further."""
         wanted = self.parents[-1] + 1
         ahead = range(wanted, wanted + (PARENTS_AHEAD if idle else 1))
-        parent = next((each for each in ahead if each not in self._offered), None)
+        parent = next((number for number in ahead if number not in self._offered), None)
         if parent is not None:
             self._offered.add(parent)
         return parent

@@ -8,7 +8,6 @@ import heapq
 import math
 import random
 import statistics
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -19,7 +18,6 @@ from abtest.engine.constants import (
     FEW_OPEN,
     FIRST_CALL_TYPICAL_WITHIN,
     FORKS_BEFORE_DEAR_START,
-    HEAD_START,
     LONG_CALL_S,
     LOOK_AHEAD,
     MOST_PATIENCE_FOR_FINE_THRESHOLDS,
@@ -29,67 +27,17 @@ from abtest.engine.constants import (
     STUBBORN_FROM_REPLICATES,
     USUAL_THRESHOLD,
     WEIGHED_REPLICATES,
-    WORKING_COPIES,
 )
 from abtest.engine.evidence import Biases, Evidence, Judgement, alpha_per_case, observed_biases
-from abtest.engine.forecast import visit_seconds
 from abtest.engine.job import Job, Method
 from abtest.engine.outputs.looks import needs_another_look, next_look
+from abtest.engine.queue_entry import Entry
 from abtest.engine.rotation import Parents, Rotation
 from abtest.engine.stretch_plan import next_stretch, stretch_cost_s
-from abtest.model.records import Record, Replicate, Stretch
+from abtest.model.records import Record, Replicate
 from abtest.model.results import Rules
-from abtest.stats.constants import PARENTS, REPLICATES_FOR_UNCHANGED
+from abtest.stats.constants import PARENTS
 from abtest.stats.stopping import looks_slower, needs_fresh_parent
-
-
-@dataclass
-class _Entry:
-    evidence: Evidence
-    cost_s: float
-    """The expected cost of its next visit."""
-    spent_s: float = 0.0
-    put_off: bool = False
-    wants_parent: bool = False
-    device_settled: bool = False
-    stretch: Stretch | None = None
-    """Set if its next visit is a plain one."""
-
-    @property
-    def priority(self) -> float:
-        new = len(self.evidence.replicates) < REPLICATES_FOR_UNCHANGED
-        return (self.spent_s + self.cost_s) / (HEAD_START if new else 1)
-
-    @property
-    def needs_own_workers(self) -> bool:
-        """For a plain replicate; or it failed once, and an earlier case may be to blame."""
-        return bool(self.stretch or self.evidence.failures)
-
-    @property
-    def parent_uses(self) -> Counter[int]:
-        """By the kind of visit that is next."""
-        if not self.stretch:
-            return self.evidence.parent_uses
-        return Counter(
-            () if self.stretch.fresh else (r.parent for r in self.evidence.plain.counted)
-        )
-
-    @property
-    def short_of_memory(self) -> bool:
-        return any(
-            f.kind == "memory" for each in self.evidence.failures for f in each.sides.values()
-        )
-
-    @property
-    def memory_bytes(self) -> int:
-        case, replicates = self.evidence.case, self.evidence.replicates
-        if replicates:
-            return sum(timing.peak_bytes for timing in replicates[-1].sides.values())
-        if case.device != "cpu":
-            return 0
-        # Outputs can be as wide as int64 indices, whatever the input's dtype.
-        numel = sum(tensor.numel for tensor in case.tensors.values())
-        return 2 * (case.input_bytes + WORKING_COPIES * 8 * numel)
 
 
 @dataclass(frozen=True)
@@ -111,7 +59,7 @@ class _Device:
     rotation: Rotation
     queue: list[tuple[float, float, str]] = field(default_factory=list)
     queued_s: float = 0.0
-    waiting: list[_Entry] = field(default_factory=list)
+    waiting: list[Entry] = field(default_factory=list)
     """Cases that want a parent which has yet to start. The others go on meanwhile."""
 
 
@@ -133,7 +81,7 @@ class Schedule:
         self._memory_bytes = self._free_bytes = memory_bytes
         self._alpha = alpha_per_case(rules, (case.case for case in evidence.values()))
         self._biases: Biases = {}
-        self._entries = {id: _entry(case) for id, case in evidence.items()}
+        self._entries = {case_id: Entry.of(case) for case_id, case in evidence.items()}
         self._open: set[str] = set()
         self._since_review = 0
         self._devices = {
@@ -183,12 +131,12 @@ class Schedule:
     def parent_to_start(self, device_name: str, idle: bool) -> int | None:
         """A parent that cases wait for; or, for an `idle` lane, one that they may want soon."""
         device = self._devices[device_name]
-        own = (self._entries[case_id].evidence for case_id in self._open)
-        likely = (
-            idle
-            and not device.queue
-            and any(e.case.device == device_name and len(e.replicates) > 2 * PARENTS for e in own)
+        still_open = (self._entries[case_id].evidence for case_id in self._open)
+        stragglers = (
+            evidence.case.device == device_name and len(evidence.replicates) > 2 * PARENTS
+            for evidence in still_open
         )
+        likely = idle and not device.queue and any(stragglers)
         return device.rotation.offer(idle) if device.waiting or likely else None
 
     def parent_started(self, device_name: str, parent: int) -> None:
@@ -246,7 +194,7 @@ class Schedule:
                 self._open.add(case_id)
                 self._enqueue(entry)
 
-    def _is_open(self, entry: _Entry) -> bool:
+    def _is_open(self, entry: Entry) -> bool:
         """Also notes what kind of visit it is to get."""
         evidence, entry.stretch = entry.evidence, None
         if evidence.failure or evidence.skip or evidence.case.device not in self._devices:
@@ -269,7 +217,7 @@ class Schedule:
             return True
         return wants_quick
 
-    def _wants_quick(self, entry: _Entry, judgement: Judgement) -> bool:
+    def _wants_quick(self, entry: Entry, judgement: Judgement) -> bool:
         evidence, quick = entry.evidence, judgement.quick
         threshold = self._rules.threshold_of(evidence.case)
         entry.device_settled = quick.decisions.get("device") == "unchanged"
@@ -285,7 +233,7 @@ class Schedule:
         limit = most_replicates(threshold) * patience
         return quick.decision == "inconclusive" and len(evidence.replicates) < limit
 
-    def _cheaper_to_fork(self, entry: _Entry) -> bool:
+    def _cheaper_to_fork(self, entry: Entry) -> bool:
         """For a few stragglers, forks that may settle them beat an interpreter that would."""
         evidence, rotation = entry.evidence, self._devices[entry.evidence.case.device].rotation
         return bool(self._method.replicates) or (
@@ -295,17 +243,17 @@ class Schedule:
             and len(evidence.replicates) < FORKS_BEFORE_DEAR_START * len(evidence.parent_uses)
         )
 
-    def _enqueue(self, entry: _Entry) -> None:
+    def _enqueue(self, entry: Entry) -> None:
         device = self._devices[entry.evidence.case.device]
         heapq.heappush(device.queue, (entry.priority, self._rng.random(), entry.evidence.case.id))
         device.queued_s += entry.cost_s
 
-    def _pop(self, device: _Device) -> _Entry:
+    def _pop(self, device: _Device) -> Entry:
         entry = self._entries[heapq.heappop(device.queue)[2]]
         device.queued_s -= entry.cost_s
         return entry
 
-    def _lead(self, device: _Device, seconds_left: float) -> _Entry | None:
+    def _lead(self, device: _Device, seconds_left: float) -> Entry | None:
         while device.queue:
             entry = self._entries[device.queue[0][2]]
             if entry.evidence.replicates and entry.cost_s > seconds_left:
@@ -318,23 +266,23 @@ class Schedule:
                 return self._pop(device) if self._memory_needed(entry) <= self._free_bytes else None
         return None
 
-    def _memory_needed(self, entry: _Entry) -> int:
+    def _memory_needed(self, entry: Entry) -> int:
         if entry.short_of_memory and entry.evidence.case.device == "cpu":
             return self._memory_bytes
         return min(entry.memory_bytes, self._memory_bytes)
 
-    def _fill(self, device: _Device, lead: _Entry, parent: int) -> list[_Entry]:
+    def _fill(self, device: _Device, lead: Entry, parent: int) -> list[Entry]:
         """More cases for the same workers, so that forking them costs little in comparison."""
         length = max(BATCH_S, BATCH_PER_FORK * device.rotation.fork_s)
         share = (device.queued_s + lead.cost_s) / device.lanes
         entries, cost = [lead], lead.cost_s
-        passed_over: list[_Entry] = []
+        passed_over: list[Entry] = []
         while device.queue and cost < min(length, share) and len(passed_over) < LOOK_AHEAD:
             if device.queue[0][0] > lead.priority + length:
                 break
             entry = self._pop(device)
             uses = entry.evidence.parent_uses
-            least = min(uses[each] for each in device.rotation.parents)
+            least = min(uses[number] for number in device.rotation.parents)
             fits = uses[parent] == least and not (entry.wants_parent and least)
             if self._method.isolate:
                 fits = fits and _kind(entry) == _kind(lead)
@@ -348,8 +296,11 @@ class Schedule:
             self._enqueue(entry)
         return entries
 
-    def _job(self, entry: _Entry, allowance_s: float) -> Job:
+    def _job(self, entry: Entry, allowance_s: float) -> Job:
         evidence, method, visits = entry.evidence, self._method, len(entry.evidence.replicates)
+        allowance_s = max(allowance_s, 2 * entry.cost_s)
+        if evidence.replicates or entry.put_off or len(self._open) == 1:
+            allowance_s = math.inf
         return Job(
             case=evidence.case,
             method=method,
@@ -364,18 +315,16 @@ class Schedule:
             check_outputs=next_look(evidence.case, evidence.outputs),
             stretch=entry.stretch,
             weigh_call=method.memory and visits < WEIGHED_REPLICATES,
-            allowance_s=math.inf
-            if evidence.replicates or entry.put_off or len(self._open) == 1
-            else max(allowance_s, 2 * entry.cost_s),
+            allowance_s=allowance_s,
         )
 
 
-def _kind(entry: _Entry) -> object:
+def _kind(entry: Entry) -> object:
     """What `isolate` keeps apart."""
     return entry.evidence.case.workload, entry.evidence.case.variants
 
 
-def _wants_another(entry: _Entry, device: _Device) -> bool:
+def _wants_another(entry: Entry, device: _Device) -> bool:
     return entry.wants_parent and device.rotation.all_used(entry.evidence.parent_uses)
 
 
@@ -385,16 +334,12 @@ def most_replicates(threshold: float) -> int:
     return round(MOST_REPLICATES * patience)
 
 
-def _entry(evidence: Evidence) -> _Entry:
-    costs = [replicate.cost_s for replicate in evidence.replicates]
-    return _Entry(evidence, costs[-1] if costs else visit_seconds(evidence.case), sum(costs))
-
-
 def _first_call_is_typical(evidence: Evidence) -> bool:
     """Whether a call is long, and has shown that it needs no warm-up."""
-    return bool(evidence.replicates) and all(
-        LONG_CALL_S
-        < statistics.median(timing.wall)
-        > (timing.first_call_s or math.inf) / FIRST_CALL_TYPICAL_WITHIN
-        for timing in evidence.replicates[0].sides.values()
-    )
+    if not evidence.replicates:
+        return False
+    for timing in evidence.replicates[0].sides.values():
+        call_s, first_s = statistics.median(timing.wall), timing.first_call_s or math.inf
+        if call_s <= LONG_CALL_S or call_s <= first_s / FIRST_CALL_TYPICAL_WITHIN:
+            return False
+    return True

@@ -23,10 +23,10 @@ def trust_by_device(
     """`results` holds the planted copies too. `alpha` is one case's share."""
     trust = {}
     for device in dict.fromkeys(result.case.device for result in results):
-        own = [result for result in results if result.case.device == device]
-        noise = _noise([evidence[result.case.id] for result in own if not result.case.planted])
+        on_device = [result for result in results if result.case.device == device]
+        identical = [evidence[result.case.id] for result in on_device if not result.case.planted]
         bias = max((b for (where, _), b in biases.items() if where == device), default=None)
-        trust[device] = _trust(own, rules.threshold, noise, bias, alpha)
+        trust[device] = _trust(on_device, rules.threshold, _noise(identical), bias, alpha)
     return trust
 
 
@@ -81,8 +81,8 @@ def _detections(copies: Sequence[CaseResult]) -> list[Detection]:
         if not copy.case.threshold or copy.case.planted >= CLEARLY_PAST * copy.threshold:
             verdicts.setdefault(round(100 * copy.case.planted, 6), []).append(copy.verdict)
     return [
-        Detection(percent, len(own), own.count("regressed"))
-        for percent, own in sorted(verdicts.items())
+        Detection(percent, len(of_copies), of_copies.count("regressed"))
+        for percent, of_copies in sorted(verdicts.items())
     ]
 
 
@@ -97,7 +97,7 @@ def _smallest_found(detections: Sequence[Detection]) -> float | None:
 
 def _missed(detections: Sequence[Detection], threshold_percent: float) -> list[float]:
     """A miss near the threshold is forgiven only if a larger slowdown was found."""
-    past = [each for each in detections if each.percent > threshold_percent]
-    if any(each.reliable for each in past):
-        past = [each for each in past if each.percent >= CLEARLY_PAST * threshold_percent]
-    return [each.percent for each in past if not each.reliable]
+    past = [size for size in detections if size.percent > threshold_percent]
+    if any(size.reliable for size in past):
+        past = [size for size in past if size.percent >= CLEARLY_PAST * threshold_percent]
+    return [size.percent for size in past if not size.reliable]

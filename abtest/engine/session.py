@@ -62,7 +62,8 @@ class Session:
                 start = self._now()
                 with OutputCheck(job.case, job.check_outputs, share_s) as check:
                     visit = self._take_turns(batch.parent, job, check)
-                    yield from filter(None, [check.outcome()])
+                    if outputs := check.outcome():
+                        yield outputs
                 yield self._outcome(batch, job, visit, start, certain=True)
             yield Forked(0.0)
             return
@@ -73,7 +74,8 @@ class Session:
                 start = self._now()
                 with OutputCheck(job.case, job.check_outputs, share_s) as check:
                     visit = Visitor(self._lane, workers, job, check, self._rng).run()
-                    yield from filter(None, [check.outcome()])
+                    if outputs := check.outcome():
+                        yield outputs
                 # A neighbour can take the memory; an earlier case can leave a trap.
                 blameless = position == 0 and all(f.kind != "memory" for f in visit.faults.values())
                 yield self._outcome(
@@ -110,10 +112,11 @@ class Session:
         start, visit, order = self._now(), Visit(), self._rng.sample(SIDES, 2)
         alone = batch.take_turns or self._lane.exclusive
         stretch = replace(job.stretch, unbroken=job.stretch.unbroken or alone)
-        for sides in [[side] for side in order] if alone else [order]:
+        job = replace(job, stretch=stretch)
+        groups = [[side] for side in order] if alone else [order]
+        for sides in groups:
             with self._workers(batch.parent, sides, stretch) as workers:
-                own = replace(job, stretch=stretch)
-                visit.add(Stretcher(self._lane, workers, own, self._now, self._rng).run())
+                visit.add(Stretcher(self._lane, workers, job, self._now, self._rng).run())
         if faults := visit.faults or _one_sided_child_failure(visit):
             # A quicker side makes more calls, and may be the only one to run out of something.
             fair = visit.same_calls or not visit.faults

@@ -54,7 +54,7 @@ class Stretcher:
     def run(self) -> Visit:
         visit, sides = self._visit, self._sides
         self._lane.at_once(sides.order, self._load)
-        call_s = sides.each(self._warm_up)
+        call_s = sides.on_each_side(self._warm_up)
         if visit.faults:
             return visit
         seconds = planned_seconds(self._stretch.seconds, max(call_s.values()))
@@ -66,7 +66,7 @@ class Stretcher:
         self._take_blocks(loops, turns, OVERRUN * max(seconds, BLOCKS_A_TURN * block_s))
         if not visit.faults and (disturbance := self._lane.disturbance()):
             visit.caveats.append(worded("disturbed", what=disturbance.what))
-        usages = sides.each(lambda side: self._workers[side].unload())
+        usages = sides.on_each_side(lambda side: self._workers[side].unload())
         visit.caveats += input_caveats((), usages.values())
         for side, usage in usages.items():
             blocks = self._blocks[side]
@@ -111,5 +111,5 @@ class Stretcher:
             return len(blocks) == count and left_s[side] > 0
 
         for _ in range(turns):
-            if not all(self._sides.each(take_turn).values()):
+            if not all(self._sides.on_each_side(take_turn).values()):
                 break

@@ -45,5 +45,5 @@ def assess_unpaired(recorded: Sequence[Recorded], rules: Rules) -> Result:
                 threshold=rules.threshold_of(case),
             )
         )
-    geomeans = {device: Change.of(overall(own)) for device, own in estimates.items()}
+    geomeans = {device: Change.of(overall(estimates[device])) for device in estimates}
     return Result(results, rules, geomeans, warnings=[UNPAIRED_WARNING], paired=False)

@@ -59,7 +59,7 @@ class Attendance:
         self.order = rng.sample(sorted(sides), len(sides))
         self._faults = visit.faults
 
-    def each(self, action: Callable[[str], T]) -> dict[str, T]:
+    def on_each_side(self, action: Callable[[str], T]) -> dict[str, T]:
         results = {}
         for side in self.order:
             if side not in self._faults:
@@ -88,7 +88,8 @@ class Visitor:
         self._lane, self._workers, self._job, self._check = lane, workers, job, check
         self._visit = Visit()
         sides = Attendance(workers, self._visit, rng)
-        self._order, self._each, self._catching = sides.order, sides.each, sides.catching
+        self._order, self._catching = sides.order, sides.catching
+        self._on_each_side = sides.on_each_side
         self._first_call_s: dict[str, float] = {}
         self._compile_s: dict[str, float | None] = {}
         self._plan = BlockPlan({}, 0)
@@ -100,10 +101,10 @@ class Visitor:
         visit = self._visit
         self._lane.at_once(self._order, self._load)
         if self._job.check_outputs:
-            self._each(lambda side: self._check.take(side, self._workers[side]))
+            self._on_each_side(lambda side: self._check.take(side, self._workers[side]))
             if not visit.faults:
                 self._check.before_timing(self._workers, self._catching)
-        call_s = self._each(self._warm_up)
+        call_s = self._on_each_side(self._warm_up)
         blocks: dict[str, list[Block]] = {}
         if call_s:
             self._plan = self._job.plan(call_s)
@@ -118,9 +119,9 @@ class Visitor:
         peaks = self._call_peaks() if blocks else {}
         if self._job.check_outputs and blocks and not visit.faults:
             self._check.after_timing(self._workers, self._catching)
-        usage = self._each(lambda side: self._workers[side].unload())
+        usage = self._on_each_side(lambda side: self._workers[side].unload())
         visit.caveats += input_caveats(self._changed, usage.values())
-        on_device = [block for own in self._on_device.values() for block in own]
+        on_device = [block for taken in self._on_device.values() for block in taken]
         if any(block.blind for block in on_device):
             visit.caveats.append(worded("device_clock_blind"))
             self._on_device = {}
@@ -134,7 +135,7 @@ class Visitor:
         """A first visit on a CPU asks too: what a call takes is what a plain loop may fault in."""
         job = self._job
         if job.weigh_call or (job.case.device == "cpu" and not job.call_s):
-            return self._each(lambda side: self._workers[side].call_peak())
+            return self._on_each_side(lambda side: self._workers[side].call_peak())
         return {}
 
     def _timing(
@@ -190,12 +191,14 @@ class Visitor:
 
     def _replanned(self, call_s: Mapping[str, float], blocks: Mapping[str, list[Block]]) -> bool:
         """Plan anew if the warm-up misled: it saw compiling, or set like sides apart."""
-        seen = {side: min(block.wall for block in own[-2:]) for side, own in blocks.items()}
+        seen = {side: min(block.wall for block in blocks[side][-2:]) for side in blocks}
         too_long = any(call_s[side] > max(LONG_CALL_S, 2 * seen[side]) for side in seen)
         fits = not too_long and (self._plan.same_loops or not self._job.plan(seen).same_loops)
         if fits or self._job.method.loops:
             return False
-        self._plan = self._job.plan(seen | (self._each(self._steady_call_s) if too_long else {}))
+        self._plan = self._job.plan(
+            seen | (self._on_each_side(self._steady_call_s) if too_long else {})
+        )
         return not self._visit.faults
 
     def _steady_call_s(self, side: str) -> float:
@@ -234,10 +237,10 @@ class Visitor:
         """Make up `count` results for each side, after those that it has `begun`."""
         taken = {side: list(begun.get(side, ())) for side in self._order}
         for turn in range(count):
-            for side, own in taken.items():
-                if len(own) <= turn and side not in self._visit.faults:
+            for side, results in taken.items():
+                if len(results) <= turn and side not in self._visit.faults:
                     with self._catching(side):
-                        own.append(action(side))
+                        results.append(action(side))
         return taken
 
 

@@ -14,8 +14,8 @@ def model_totals(results: Sequence[CaseResult]) -> list[ModelTotal]:
         if (case := result.case).model and not case.planted:
             groups.setdefault((case.model, case.device, case.threads), []).append(result)
     totals = []
-    for key, own in groups.items():
-        timed = [result for result in own if result.clocks]
+    for key, recorded in groups.items():
+        timed = [result for result in recorded if result.clocks]
         ref_s = sum(map(_ref_s, timed))
         by_op: dict[str, list[CaseResult]] = {}
         for result in timed:
@@ -26,7 +26,8 @@ def model_totals(results: Sequence[CaseResult]) -> list[ModelTotal]:
         ]
         change = _change(timed) if timed else None
         ops.sort(key=lambda op: -op.share)
-        totals.append(ModelTotal(*key, own[0].case.model_calls, _calls(timed), ref_s, change, ops))
+        calls = recorded[0].case.model_calls
+        totals.append(ModelTotal(*key, calls, _calls(timed), ref_s, change, ops))
     return totals
 
 
@@ -40,7 +41,7 @@ def _ref_s(result: CaseResult) -> float:
 
 def _change(results: Sequence[CaseResult]) -> Change:
     """Of the total time. An error in a case's log ratio counts by its share of the new total."""
-    own = [result.clocks["wall"].estimate for result in results]
-    new_s = [_ref_s(r) * math.exp(e.value) for r, e in zip(results, own, strict=True)]
+    estimates = [result.clocks["wall"].estimate for result in results]
+    new_s = [_ref_s(r) * math.exp(e.value) for r, e in zip(results, estimates, strict=True)]
     value = math.log(sum(new_s) / sum(map(_ref_s, results)))
-    return Change.of(replace(overall(own, new_s), value=value))
+    return Change.of(replace(overall(estimates, new_s), value=value))

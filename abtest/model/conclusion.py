@@ -36,14 +36,14 @@ def faults_of(case: "CaseResult", result: "Result") -> dict[str, bool]:
     return case.faults | {"regressed": False} if result.trust else case.faults
 
 
-def gaps_of(result: "Result") -> str:
+def gaps_of(result: "Result", for_shortfalls: str = "see the top of the report") -> str:
     """What leaves the answer incomplete, apart from cases that look slower. Empty if nothing."""
     must_settle = result.must_settle
     gaps = _tally(case.gaps(must_settle) for case in result.cases)
     if result.rules.strict and (few := few_timed(result)):
         gaps.append(few)
     if result.shortfalls and not gaps:
-        return "see the top of the report"
+        return for_shortfalls
     return ", ".join(gaps)
 
 

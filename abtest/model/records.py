@@ -112,6 +112,9 @@ class Failure:
     in_stretch: bool = False
     """It came in a plain replicate, after the quick ones had run."""
 
+    def has_fault(self, kind: FaultKind) -> bool:
+        return any(fault.kind == kind for fault in self.sides.values())
+
 
 @dataclass(frozen=True)
 class Skip:

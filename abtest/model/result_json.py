@@ -25,7 +25,7 @@ def result_json(result: "Result") -> dict[str, Any]:
         "geomean": {device: vars(change) for device, change in result.geomeans.items()},
         "warnings": [*result.shortfalls, *result.warnings],
         "findings": [finding.to_json() for finding in result.findings],
-        **({"hunt": [vars(each) for each in result.hunted]} if result.hunted else {}),
+        **({"hunt": [vars(hunted) for hunted in result.hunted]} if result.hunted else {}),
         "outputs": {s: sum(c.outputs == s for c in result.cases) for s in get_args(OutputStatus)},
         "models": [model.to_json() for model in result.models],
         "environments": result.environments,
@@ -116,9 +116,9 @@ def _rates(result: "CaseResult", reading: "Reading") -> dict[str, dict[str, floa
 
 
 def model_json(model: "ModelTotal") -> dict[str, Any]:
-    own = {key: value for key, value in vars(model).items() if key not in ("change", "ops")}
+    plain = {key: value for key, value in vars(model).items() if key not in ("change", "ops")}
     change = vars(model.change) if model.change else dict.fromkeys(("delta", "ci", "p_value"))
-    return own | {
+    return plain | {
         "covered": model.timed_calls / model.calls,
         "new_s": model.ref_s * (1 + (model.change.delta if model.change else 0)),
         **change,

@@ -67,17 +67,21 @@ def panels(result: Result, most: int) -> list[Panel]:
     groups: dict[str, list[CaseResult]] = {}
     several_devices = len(result.by_device) > 1
     for case in (case for case in result.cases if case.reading):
-        title = case.case.workload + f" on {case.case.device}" * several_devices
+        title = case.case.workload
+        if several_devices:
+            title += f" on {case.case.device}"
         groups.setdefault(title, []).append(case)
     ranked = sorted(groups, key=lambda title: _urgency(groups[title]), reverse=True)
-    own = [title for title in ranked if len(groups[title]) > 1 or len(groups) == 1]
-    own = own if len(own) == len(groups) <= most else own[: most - 1]
+    apart = [title for title in ranked if len(groups[title]) > 1 or len(groups) == 1]
+    needs_shared_panel = len(apart) < len(groups) or len(groups) > most
+    if needs_shared_panel:
+        apart = apart[: most - 1]
     drawn = []
-    for title in own:
+    for title in apart:
         cases = groups.pop(title)
         drawn.append(_panel(title, cases, result.rules.threshold_of(cases[0].case), _sizes(cases)))
     if rest := [case for cases in groups.values() for case in cases]:
-        title = formats.counted(len(groups), "other workload" if own else "workload")
+        title = formats.counted(len(groups), "other workload" if apart else "workload")
         title = title if len(groups) > 1 else next(iter(groups))
         drawn.append(_panel(title, rest, result.rules.threshold / 100, None))
     return drawn
@@ -100,8 +104,8 @@ def _measures(case: Case) -> dict[str, float]:
 def _sizes(cases: Sequence[CaseResult]) -> tuple[str, list[float]] | None:
     """numel, else the work that a call does, else the parameter that reaches highest."""
     measures = [_measures(case.case) for case in cases]
-    shared = (name for name in measures[0] if all(name in own for own in measures))
-    columns = {name: [own[name] for own in measures] for name in shared}
+    shared = (name for name in measures[0] if all(name in of_case for of_case in measures))
+    columns = {name: [of_case[name] for of_case in measures] for name in shared}
     varied = {name: values for name, values in columns.items() if len(set(values)) > 1}
     if not varied:
         return None

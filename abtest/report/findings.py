@@ -13,8 +13,9 @@ _PASSES = {"fwd": "", "bwd": "'s backward pass", "fwd_bwd": " with its backward 
 
 def sentence(finding: Finding, name_device: bool = False) -> str:
     subject = finding.workload + _PASSES[finding.mode]
-    place = f" on {finding.device}" * name_device
-    place += f" with {finding.threads} threads" * (finding.threads != 1)
+    place = f" on {finding.device}" if name_device else ""
+    if finding.threads != 1:
+        place += f" with {finding.threads} threads"
     inside = formats.counted(finding.inside, "case")
     if finding.added_s is not None:
         low, high = sorted(map(abs, finding.added_ci))
@@ -29,7 +30,8 @@ def sentence(finding: Finding, name_device: bool = False) -> str:
     if finding.kind == "shift":
         return f"{start} across {finding.where}: {finding.changed} of {inside} lean that way."
     if finding.inside == 1 and not finding.outside:
-        return f"{start}{' in the one case that was measured' * bool(finding.example.params)}."
+        could_have_others = bool(finding.example.params)
+        return f"{start} in the one case that was measured." if could_have_others else f"{start}."
     if finding.kind == "cases":
         return f"{start} in {finding.where}; no rule for which ones was confirmed."
     if finding.where == "all cases":
@@ -47,9 +49,8 @@ def _amount(finding: Finding) -> str:
         return f"{value}× {'slower' if slower else 'faster'} ({low}–{high}×)"
     decimals = 0 if abs(finding.delta) >= 0.1 else 1
     value, low, high = (f"{(100 if slower else -100) * end:.{decimals}f}" for end in ends)
-    return (
-        f"{value}% {'slower' if slower else 'faster'} ({low}{' to ' if '-' in low else '–'}{high}%)"
-    )
+    to = " to " if low.startswith("-") else "–"  # A dash beside a minus sign is hard to read.
+    return f"{value}% {'slower' if slower else 'faster'} ({low}{to}{high}%)"
 
 
 def _the_rest(finding: Finding) -> str:
@@ -78,11 +79,11 @@ def finding_lines(result: Result, full: bool, details: bool = True) -> Iterator[
 def detail_lines(finding: Finding) -> Iterator[Line]:
     case = finding.example
     times = " → ".join(map(formats.seconds, finding.example_s))
-    named = f"{case.workload} " * (case.workload != finding.workload)
+    named = f"{case.workload} " if case.workload != finding.workload else ""
     if about := f"{named}{formats.parameters(case)}".strip():
         yield Line(f"for example {about}: {times} (--case\xa0{case.id[:8]})", "", 4)
     for gain in finding.profile:
-        own = " → ".join(map(formats.seconds, (gain.ref_s, gain.new_s)))
-        yield Line(f"{gain.kind} {gain.name}: {own}", "dim", 4)
+        times = " → ".join(map(formats.seconds, (gain.ref_s, gain.new_s)))
+        yield Line(f"{gain.kind} {gain.name}: {times}", "dim", 4)
     if finding.reproducer:
         yield Line(f"reproducer, in the run's folder: {finding.reproducer}", "dim", 4)

@@ -19,6 +19,10 @@ def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
+def first_sentence(text: str) -> str:
+    return text.partition(". ")[0]
+
+
 def percent(delta: float) -> str:
     if delta >= 9:
         return f"×{delta + 1:.3g}" if delta < 998 else f"×{delta + 1:.0f}"
@@ -53,7 +57,7 @@ def size(count: int) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def _value(value: Any) -> str:
@@ -77,8 +81,14 @@ def tensor_columns(case: Case) -> dict[str, str]:
 
 
 def arguments(case: Case) -> str:
-    own = [f"{printable(k)}={_value(v)}" for k, v in case.params.items() if k not in TENSOR_COLUMNS]
-    return " ".join(own + [f"threads={case.threads}"] * (case.threads != 1))
+    words = [
+        f"{printable(name)}={_value(value)}"
+        for name, value in case.params.items()
+        if name not in TENSOR_COLUMNS
+    ]
+    if case.threads != 1:
+        words.append(f"threads={case.threads}")
+    return " ".join(words)
 
 
 def parameters(case: Case) -> str:
@@ -93,7 +103,7 @@ def parameters(case: Case) -> str:
 
 
 def title(case: Case) -> str:
-    device = f" on {case.device}" * (case.device != "cpu")
+    device = "" if case.device == "cpu" else f" on {case.device}"
     return f"{case.workload}{device} {parameters(case)}".strip()
 
 
@@ -105,5 +115,7 @@ def lasting_name(case: Case) -> str:
 
 def fact(value: str | None) -> str:
     """One side of a difference between the environments."""
-    is_commit = value and len(value) == 40 and value.isalnum()
-    return value[:10] if value and is_commit else "none" if value is None else value
+    if value is None:
+        return "none"
+    is_commit = len(value) == 40 and value.isalnum()
+    return value[:10] if is_commit else value

@@ -91,5 +91,5 @@ def _description(result: CaseResult) -> Iterator[str]:
     if result.reading:
         yield f"{result.verdict}: {sections.timing(result.reading)}"
     else:
-        yield result.verdict + " (allowed)" * result.allowed
+        yield sections.marked_if_allowed(result.verdict, result)
     yield from remarks(result)

@@ -91,8 +91,9 @@ def _draw_panel(axes: "Axes", panel: charts.Panel) -> None:
     axes.axhline(panel.zero, color=_INK, linewidth=0.8)
     many = len(panel.points) > _MANY_POINTS
     for verdict in charts.DRAWN:
-        if own := [point[2:] for point in panel.points if point.verdict == verdict]:
-            (x, y, low, high), colour = zip(*own, strict=True), _COLOURS[verdict]
+        if points := [point for point in panel.points if point.verdict == verdict]:
+            _, _, x, y, low, high = zip(*points, strict=True)
+            colour = _COLOURS[verdict]
             axes.vlines(x, low, high, colour, alpha=0.15 if many else 0.5, linewidth=1.2)
             axes.plot(x, y, "o", color=colour, markersize=1.5 if many else 4)
     _frame(axes, panel, panel.title)

@@ -33,14 +33,14 @@ def script_parts(case: Case, paths: Sequence[Path] = ()) -> list[str]:
     """Its paragraphs, most of which a workload's cases share."""
     helpers, setup = _with_helpers(case.setup, set())
     code = "\n".join([case.setup, case.stmt, case.stands_for, case.restore])
-    own, named = _folders_imported(code, paths), _names_in(code)
+    folders, named = _folders_imported(code, paths), _names_in(code)
     variables = {"device": case.device, **case.params}
     variables = {k: v for k, v in variables.items() if k in named and not case.host}
     parts = [
         _FUTURE if _FUTURE in helpers + setup else "",
         "import os",
         f'os.environ.setdefault("OMP_NUM_THREADS", "{case.threads}")',
-        f"import sys\nsys.path += {[str(path) for path in own]}" if own else "",
+        f"import sys\nsys.path += {[str(path) for path in folders]}" if folders else "",
         "import torch" if case.tensors or case.device == "cuda" else "",
         helpers.replace(_FUTURE, ""),
         # A host's helpers bring their own, which also works inside an asynchronous test.

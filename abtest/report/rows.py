@@ -43,19 +43,13 @@ def case_table(
     for case, row in zip(cases, rows, strict=True):
         line = Text(_line(row, widths))
         line.stylize(STYLES[case.verdict], 0, 3 + widths["Δ"])
-        below = (
-            []
-            if wide
-            else [
-                " ".join(
-                    filter(None, [formats.parameters(case.case), row["notes"], f"id={row['id']}"])
-                )
-            ]
-        )
-        if not wide and line.cell_len > width:
-            line.truncate(len(_line(row | {"op": ""}, widths)))
-            below[0] = f"{row['op']} {below[0]}"
+        below = []
         if not wide:
+            about = [formats.parameters(case.case), row["notes"], f"id={row['id']}"]
+            if line.cell_len > width:
+                line.truncate(len(_line(row | {"op": ""}, widths)))
+                about.insert(0, row["op"])
+            below.append(" ".join(filter(None, about)))
             below.append("; ".join(f"{row[name]} {name}" for name in extra if row[name]))
         lines.append(line)
         for detail in [*below, gpu_note(case)]:
@@ -122,8 +116,10 @@ def footnotes(result: CaseResult) -> list[str]:
 
 def remarks(result: CaseResult) -> list[str]:
     """All there is to say of a case beside its numbers, for reports with no footnotes."""
-    outputs = result.outputs == "differ" or result.outputs_in_doubt
-    said = [result.reason, *footnotes(result), outputs and result.outputs_detail, gpu_note(result)]
+    said = [result.reason, *footnotes(result)]
+    if result.outputs == "differ" or result.outputs_in_doubt:
+        said.append(result.outputs_detail)
+    said.append(gpu_note(result))
     return list(dict.fromkeys(remark for remark in said if remark))
 
 

@@ -53,12 +53,15 @@ def side_versions(result: Result, side: str) -> str:
     about = result.environments.get(side, {})
     imports = about.get("imports", {}).items()
     facts = [f"{name} {seen['version']}" for name, seen in imports if seen["version"]]
-    return ", ".join(facts + ([f"Python {about['python']}"] if "python" in about else []))
+    if "python" in about:
+        facts.append(f"Python {about['python']}")
+    return ", ".join(facts)
 
 
 def side_title(result: Result, side: str) -> str:
     versions = side_versions(result, side)
-    return f"{side}: {side_name(result, side)}" + f" ({versions})" * bool(versions)
+    title = f"{side}: {side_name(result, side)}"
+    return f"{title} ({versions})" if versions else title
 
 
 def device_title(result: Result, device: str, cases: int) -> str:
@@ -81,7 +84,8 @@ def untimed(cases: Sequence[CaseResult], each_alone: bool = False) -> list[list[
     groups: dict[tuple[str, ...], list[CaseResult]] = {}
     without = (case for case in cases if not case.reading)
     for case in sorted(without, key=lambda c: (c.verdict != "failed", c.failed_sides)):
-        key = (case.verdict, case.case.workload, case.reason or "", case.case.id * each_alone)
+        alike = (case.verdict, case.case.workload, case.reason or "")
+        key = (*alike, case.case.id) if each_alone else alike
         groups.setdefault(key, []).append(case)
     return list(groups.values())
 
@@ -89,13 +93,19 @@ def untimed(cases: Sequence[CaseResult], each_alone: bool = False) -> list[list[
 def untimed_title(group: Sequence[CaseResult]) -> str:
     first, *others = group
     title = f"{first.verdict}: {first.case.workload} {formats.parameters(first.case)}".strip()
-    return title + f", and {len(others)} more" * bool(others) + " (allowed)" * first.allowed
+    if others:
+        title += f", and {len(others)} more"
+    return marked_if_allowed(title, first)
+
+
+def marked_if_allowed(text: str, case: CaseResult) -> str:
+    return f"{text} (allowed)" if case.allowed else text
 
 
 def untimed_lines(result: Result) -> Iterator[Line]:
     for device, cases in result.by_device.items():
         for group in untimed(cases):
-            where = f" [{device}]" * (device != "cpu")
+            where = "" if device == "cpu" else f" [{device}]"
             yield Line(untimed_title(group) + where, STYLES[group[0].verdict])
             yield Line(group[0].reason or "", "", 2)
 
@@ -128,7 +138,7 @@ def differing_outputs(result: Result, full: bool) -> Iterator[Line]:
         count = formats.counted(len(differing), "case")
         yield Line(f"Outputs {'differ' if sure else 'may differ'} in {count}", "bold red")
     for case in (shown := _some(differing, full)):
-        yield Line(formats.title(case.case) + " (allowed)" * case.allowed, "red", 2)
+        yield Line(marked_if_allowed(formats.title(case.case), case), "red", 2)
         yield Line(case.outputs_detail or "", "", 5)
     if more := len(differing) - len(shown):
         yield Line(f"and {more} more, in the full table", "dim", 2)
@@ -144,7 +154,7 @@ def output_counts(result: Result) -> Iterator[Line]:
     largest = f" The largest error within tolerance is {max(errors):.2g}." if errors else ""
     yield Line(f"Outputs: {', '.join(parts)}.{largest}")
     reasons = Counter(
-        (case.outputs_detail or "").partition(". ")[0]
+        formats.first_sentence(case.outputs_detail or "")
         for case in timed
         if case.outputs == "unchecked" and not case.outputs_in_doubt
     )
@@ -178,7 +188,9 @@ def memory_growth(result: Result, full: bool) -> Iterator[Line]:
 
 def hunts(result: Result) -> Iterator[Line]:
     cases = {case.case.id: case for case in result.cases}
-    for hunted in (each for each in result.hunted if each.best_by_generation):
+    for hunted in result.hunted:
+        if not hunted.best_by_generation:
+            continue
         case, generations = cases[hunted.case_id], len(hunted.best_by_generation)
         afresh = formats.percent(case.reading.change.delta) if case.reading else case.verdict
         yield Line(
@@ -189,12 +201,12 @@ def hunts(result: Result) -> Iterator[Line]:
 
 
 def op_cells(op: OpShare) -> tuple[str, ...]:
-    own, of_total = (formats.percent(share * op.change.delta) for share in (1, op.share))
-    return f"{op.share:.1%}", own, of_total, f"{op.calls:,}", op.op
+    of_op, of_total = formats.percent(op.change.delta), formats.percent(op.share * op.change.delta)
+    return f"{op.share:.1%}", of_op, of_total, f"{op.calls:,}", op.op
 
 
 def model_total(model: ModelTotal, full: bool, ops: bool = True) -> Iterator[Line]:
-    where = f"{model.device}{f', {model.threads} threads' * (model.threads != 1)}"
+    where = model.device if model.threads == 1 else f"{model.device}, {model.threads} threads"
     covered = model.timed_calls / model.calls
     share = f"{min(covered, 0.999) if covered < 1 else 1:.1%}"
     calls = f"{model.timed_calls:,} of its {formats.counted(model.calls, 'call')} ({share})"
@@ -204,7 +216,7 @@ def model_total(model: ModelTotal, full: bool, ops: bool = True) -> Iterator[Lin
     times = (formats.seconds(model.ref_s * factor) for factor in (1, 1 + model.change.delta))
     change = formats.change(model.change)
     yield Line(f"{model.name} ({where}): total op time {change}, {' → '.join(times)}", "bold")
-    rest = " The others may be among its largest." * (covered < 1 and ops)
+    rest = " The others may be among its largest." if covered < 1 and ops else ""
     yield Line(f"That covers {calls}.{rest}", "", 2)
     if not ops:
         return

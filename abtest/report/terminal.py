@@ -173,8 +173,9 @@ def _extremes(ordered: Sequence[CaseResult]) -> list[CaseResult]:
     """The largest of each verdict, and the two ends whatever their verdict."""
     kept = {case.case.id for case in (*ordered[:2], *ordered[-2:])}
     for verdict, limit in _SHOWN.items():
-        own = sorted((c for c in ordered if c.verdict == verdict), key=lambda c: -abs(delta_of(c)))
-        kept.update(case.case.id for case in own[:limit])
+        largest = [case for case in ordered if case.verdict == verdict]
+        largest.sort(key=lambda case: -abs(delta_of(case)))
+        kept.update(case.case.id for case in largest[:limit])
     looking_slower = [case.case.id for case in ordered if case.looks_slower]
     kept.update(looking_slower[: _SHOWN["regressed"]])
     return [case for case in ordered if case.case.id in kept]

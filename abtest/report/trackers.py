@@ -41,7 +41,7 @@ def _series(result: Result) -> Iterator[_Series]:
         yield _Series(f"geometric mean on {device}", change)
     for model in result.models:
         name = formats.clipped(formats.printable(model.name), 200)
-        threads = f" threads={model.threads}" * (model.threads != 1)
+        threads = "" if model.threads == 1 else f" threads={model.threads}"
         if model.change:
             yield _Series(f"total of {name} on {model.device}{threads}", model.change)
     for case in result.cases:
@@ -75,15 +75,17 @@ def as_github_benchmark(result: Result) -> str:
     about += [f"{key}={value}" for key, value in result.labels.items()]
 
     def entry(series: _Series) -> dict[str, Any]:
-        own = []
+        lines = list(about)
         if seen := series.reading:
-            own = [f"{seen.verdict}: {formats.seconds(seen.ref_s)} → {formats.seconds(seen.new_s)}"]
+            times = f"{formats.seconds(seen.ref_s)} → {formats.seconds(seen.new_s)}"
+            lines.insert(0, f"{seen.verdict}: {times}")
+        clock = "" if series.clock == "wall" else f" {series.clock} clock"
         return {
-            "name": series.name + f" {series.clock} clock" * (series.clock != "wall"),
+            "name": series.name + clock,
             "unit": "new/ref",
             "value": series.ratio,
             "range": "{:.4g}..{:.4g}".format(*series.bounds),
-            "extra": "\n".join(map(formats.printable, [*own, *about])),
+            "extra": "\n".join(map(formats.printable, lines)),
         }
 
     return _json_list(map(entry, _series(result)))
@@ -105,9 +107,9 @@ def _records(series: _Series, about: Mapping[str, str]) -> Iterator[dict[str, An
         benchmark["mode"] = "inference" if case.mode == "fwd" else "training"
         benchmark["dtype"] = formats.printable(str(case.params.get("dtype", "")))
         benchmark["extra_info"] |= _strings({"device": case.device, "threads": case.threads})
-        own = {f"param_{name}": value for name, value in case.params.items()}
-        own |= {"workload": case.workload, "case_id": case.id}
-        model |= {"type": "micro-benchmark", "extra_info": _strings(own)}
+        facts = {f"param_{name}": value for name, value in case.params.items()}
+        facts |= {"workload": case.workload, "case_id": case.id}
+        model |= {"type": "micro-benchmark", "extra_info": _strings(facts)}
         shared["inputs"] = {
             name: {"dtype": spec.dtype, "extra_info": _strings({"shape": spec.shape})}
             for name, spec in case.tensors.items()

@@ -104,7 +104,8 @@ def estimate(
     replicate_variance = _spread([sample.ratio for sample in samples], noise, kept) / kept
     parent_variance = parent_bias**2 * sum((len(group) / count) ** 2 for group in groups)
     freedom = float(kept - 1 + PRIOR_REPLICATES)
-    if 1 < len(groups) < count:
+    some_parents_repeat = len(groups) < count
+    if len(groups) > 1 and some_parents_repeat:
         # Parents may disagree more on this case than on most. Only they can say by how much.
         expected = replicate_variance + parent_variance
         seen = squared_deviations(means) / (len(means) * (len(means) - 1)) * (count / kept) ** 2
@@ -139,7 +140,7 @@ def unpaired_estimate(ref: Sequence[Ratio], new: Sequence[Ratio]) -> Estimate:
         (_spread(side, UNPAIRED_NOISE, len(side)) / len(side), len(side) + 1) for side in (ref, new)
     ]
     variance = sum(part for part, _ in parts)
-    freedom = variance**2 / sum(part**2 / own_freedom for part, own_freedom in parts)
+    freedom = variance**2 / sum(part**2 / side_freedom for part, side_freedom in parts)
     value = mean([ratio.value for ratio in new]) - mean([ratio.value for ratio in ref])
     return Estimate(value, variance, 0.0, freedom, min(len(ref), len(new)))
 

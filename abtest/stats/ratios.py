@@ -15,7 +15,7 @@ class Ratio(NamedTuple):
 
 
 def log_ratio(ref: float, new: float) -> float:
-    if ref > _SHORTEST_S < new:  # The usual case, and a large run has millions.
+    if ref > _SHORTEST_S and new > _SHORTEST_S:  # The usual case, and a large run has millions.
         return math.log(new / ref)
     return math.log(max(new, _SHORTEST_S) / max(ref, _SHORTEST_S))
 

@@ -96,10 +96,9 @@ def needs_fresh_parent(estimate: Estimate, threshold: float, alpha: float) -> bo
         return decide(hoped, threshold, alpha) != "inconclusive"
 
     # Starting a parent costs as much as dozens of replicates, so it must be likely to help.
-    forks_would_do = estimate.parent_variance < 3 * estimate.replicate_variance and settled_with(
-        2, 1
-    )
-    return settled_with(2, 3) and not forks_would_do
+    parents_weigh_little = estimate.parent_variance < 3 * estimate.replicate_variance
+    forks_would_do = parents_weigh_little and settled_with(replicates=2, more_parents=1)
+    return settled_with(replicates=2, more_parents=3) and not forks_would_do
 
 
 def resolvable_change(

@@ -29,9 +29,8 @@ MANIFEST, CASES, SAMPLES, ENDING = "run.json", "cases.jsonl", "samples.jsonl", "
 REPORT, JSON, CSV, PICKLE = "report.txt", "results.json", "results.csv", "measurements.pkl"
 FINDINGS, REPRODUCERS = "findings.json", "reproducers"
 _OWN_FILES = (
-    *(MANIFEST, CASES, SAMPLES, ENDING, REPORT, JSON, CSV, PICKLE),
-    *(FINDINGS, REPRODUCERS, "locks"),
-)
+    MANIFEST, CASES, SAMPLES, ENDING, REPORT, JSON, CSV, PICKLE, FINDINGS, REPRODUCERS, "locks",
+)  # fmt: skip
 _LOCK = ".lock"
 _DAMAGE = (ValueError, KeyError, TypeError, AttributeError)
 
@@ -70,7 +69,7 @@ def check_usable(path: Path | None) -> None:
         hint = f"continue it with --resume {path}, or " if MANIFEST in taken else ""
         raise AbtestError(f"{path} already holds {taken[0]}: {hint}choose another --out.")
     folder = (path or home() / "runs").absolute()
-    nearest = next(each for each in (folder, *folder.parents) if os.path.exists(each))
+    nearest = next(filter(os.path.exists, (folder, *folder.parents)))
     try:
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
@@ -213,11 +212,9 @@ class RunFolder:
     def findings(self) -> list[Finding] | None:
         """None if the run did not get as far as looking for any."""
         with self._reading(FINDINGS) as path:
-            return (
-                list(map(Finding.from_json, json.loads(path.read_bytes())))
-                if path.exists()
-                else None
-            )
+            if not path.exists():
+                return None
+            return [Finding.from_json(finding) for finding in json.loads(path.read_bytes())]
 
     def write_findings(self, findings: Sequence[Finding]) -> None:
         write_whole(self.path / FINDINGS, json.dumps([finding.to_json() for finding in findings]))

@@ -72,7 +72,7 @@ def test_the_same_page_faults_on_both_sides_water_a_change_down():
     def faulting(worker):
         return 11 if worker.side == "ref" else 11.3 / 1.3
 
-    sizes, faults = (dict.fromkeys(("ref", "new"), each) for each in (2**22, FAULTS))
+    sizes, faults = (dict.fromkeys(("ref", "new"), value) for value in (2**22, FAULTS))
     truth = Truth(2e-4, 1.3, plain=faulting, temporary_bytes=sizes, plain_counts=faults)
     case = run_fake({"c": truth}, threshold=10)["c"]
     assert (case.verdict, case.measured_by) == ("unchanged", "plain")
@@ -98,8 +98,8 @@ def test_a_sign_that_the_budget_leaves_unchecked_is_no_pass():
 
 def test_a_slowdown_that_one_plain_replicate_shows_is_no_pass():
     whole = run_fake({"c": Truth(plain=new_takes(3)), **alike(9)}, stretch_s=0.5)
-    own = [r for r in whole.records if r.stretch and r.case_id == whole["c"].case.id]
-    cut_short = [record for record in whole.records if record not in own[1:]]
+    stretches = [r for r in whole.records if r.stretch and r.case_id == whole["c"].case.id]
+    cut_short = [record for record in whole.records if record not in stretches[1:]]
     result = assess(gather(whole.cases, cut_short), Rules())
     assert (result.cases[0].looks_slower, result.exit_code) == (True, 3)
 

@@ -68,14 +68,14 @@ def copied(result, times, rename=lambda name, number: name):
     """Many cases, without the time that measuring them would take."""
     cases = [
         replace(
-            each,
+            original,
             case=replace(
-                each.case,
-                workload=rename(each.case.workload, number),
-                params={**each.case.params, "copy": number},
+                original.case,
+                workload=rename(original.case.workload, number),
+                params={**original.case.params, "copy": number},
             ),
         )
         for number in range(times)
-        for each in result.cases
+        for original in result.cases
     ]
     return replace(result, cases=cases)

@@ -43,7 +43,9 @@ def test_no_case_is_lost_when_there_are_too_many_workloads():
     ],
 )
 def test_what_stands_for_size(params, size):
-    result = run_fake({"a": Truth()}, cases=[Case("a", "", "pass", own) for own in params]).result
+    result = run_fake(
+        {"a": Truth()}, cases=[Case("a", "", "pass", values) for values in params]
+    ).result
     assert [panel.x_label for panel in charts.panels(result, 12)] == [size]
 
 

@@ -163,7 +163,7 @@ def test_ten_thousand_cases_make_a_small_document(opened):
 
 def test_the_history_shows_the_most_moved_first_filters_and_keeps_text_as_text(opened, tmp_path):
     def log_time(night, case):
-        return 0.4 * (night >= 10 and case.workload != "calm")
+        return 0.4 if night >= 10 and case.workload != "calm" else 0.0
 
     name = runs.AWKWARD.removesuffix("\udc80")
     state = write_history(tmp_path / "s", 20, ["calm", name], 4, log_time, None, lambda n: name)

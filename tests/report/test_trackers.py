@@ -95,15 +95,16 @@ def test_github_benchmark_follows_the_ratio(slower):
 
 def test_pytorch_has_a_record_for_each_metric(slower):
     records = written(as_pytorch_benchmark, runs.mixed())
-    own = {
+    metrics = {
         r["metric"]["name"]: r["metric"] for r in records if slower.case.id in r["model"]["name"]
     }
     ratio, new, ref = (
-        own[name]["benchmark_values"][0] for name in ("time_ratio", "latency_us", "ref_latency_us")
+        metrics[name]["benchmark_values"][0]
+        for name in ("time_ratio", "latency_us", "ref_latency_us")
     )
     assert new / ref == pytest.approx(ratio)
     assert ref == pytest.approx(1000, rel=0.25)
-    assert own["time_ratio"]["extra_info"]["verdict"] == "regressed"
+    assert metrics["time_ratio"]["extra_info"]["verdict"] == "regressed"
     assert {r["benchmark"]["extra_info"]["label_branch"] for r in records} == {"topic"}
 
 

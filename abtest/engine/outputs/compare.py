@@ -76,13 +76,13 @@ class _Comparison:
         self._compare_arrays()
         case_id = self._case.id
         only_values_differ = len(self._wrong_arrays) == len(self._differences) or all(
-            each.worst for each in self._differences
+            difference.worst for difference in self._differences
         )
         if self._differences and only_values_differ and (excuse := self._excuse()):
             return Outputs(case_id, "unchecked", excuse)
         if self._differences:
             ranked = sorted(self._differences, key=_gravity)[:_MOST_KEPT]
-            kept = [each._replace(detail=self._scrubbed(each.detail)) for each in ranked]
+            kept = [part._replace(detail=self._scrubbed(part.detail)) for part in ranked]
             worst = kept[0]
             return Outputs(case_id, "differ", worst.detail, worst.error, (), worst.worst, kept)
         if self._open_points:
@@ -95,13 +95,13 @@ class _Comparison:
     def _compare_parts(self) -> None:
         ref, new = self._parts
         for key, part in (new | ref).items():
-            own = [each for each in (ref.get(key), new.get(key)) if each]
-            if unread := next((each for each in own if each.role == parts.UNREAD), None):
+            found = [by_path[key] for by_path in (ref, new) if key in by_path]
+            if unread := next((part for part in found if part.role == parts.UNREAD), None):
                 which = f"{unread.path}, {unread.text}"
                 self._open_points.append(worded("unread_part", part=which))
-            elif len(own) == 2:
-                if own[0].text != own[1].text:
-                    self._compare_unequal(*own)
+            elif len(found) == 2:
+                if ref[key].text != new[key].text:
+                    self._compare_unequal(ref[key], new[key])
             elif part.role != parts.OPTIONAL:
                 side = REF if key in ref else NEW
                 self._open_points.append(worded("part_on_one_side", side=side, path=part.path))
@@ -126,7 +126,8 @@ class _Comparison:
 
     def _note(self, difference: Difference) -> bool:
         """Whether it counts."""
-        roles = [own[key].role for own in self._parts if (key := (difference.path, 0)) in own]
+        key = difference.path, 0
+        roles = [by_path[key].role for by_path in self._parts if key in by_path]
         if parts.PRIVATE in roles or difference.path.startswith(tuple(self._rearranged)):
             self._open_points.append(worded("private_differs", difference=difference.detail))
             return False
@@ -134,17 +135,16 @@ class _Comparison:
         return True
 
     def _compare_arrays(self) -> None:
-        others = parts.by_path(self._new.arrays)
-        own = parts.by_path(self._ref.arrays)
-        sizes = {key: elements.typical_size(self._ref, own[key]) for key in own.keys() & others}
+        ref, new = parts.by_path(self._ref.arrays), parts.by_path(self._new.arrays)
+        sizes = {key: elements.typical_size(self._ref, ref[key]) for key in ref.keys() & new}
         largest = max(sizes.values(), default=0.0)
-        for key, array in own.items():
-            if key not in others:
+        for key, array in ref.items():
+            if key not in new:
                 continue  # Its part has said so.
-            if mismatch := _other_kind(array, others[key]):
+            if mismatch := _other_kind(array, new[key]):
                 self._note(Difference(array.path, f"{array.dtype} {array.shape}", mismatch))
             else:
-                self._compare_elements(array, others[key], sizes[key], largest)
+                self._compare_elements(array, new[key], sizes[key], largest)
 
     def _compare_elements(
         self, array: SavedArray, other: SavedArray, size: float, largest: float

@@ -23,8 +23,8 @@ def settled(case: Case, seen: Sequence[Outputs]) -> Outputs:
     if not seen:
         return Outputs(case.id, "unchecked", worded("not_run" if case.check else "checking_off"))
     if witnesses := looks_at_the_difference(seen):
-        return _judged(witnesses, any(REF in each.changing for each in seen))
-    unchecked = [each for each in seen if each.status == "unchecked"]
+        return _judged(witnesses, any(REF in look.changing for look in seen))
+    unchecked = [look for look in seen if look.status == "unchecked"]
     if doubt := next(filter(is_in_doubt, unchecked), None):
         return doubt
     changed = unexplained_change(seen)
@@ -34,18 +34,18 @@ def settled(case: Case, seen: Sequence[Outputs]) -> Outputs:
         return unchecked[0]
     if changed:
         return Outputs(case.id, "unchecked", worded("not_in_step"))
-    return max(seen, key=lambda each: each.error or 0.0)
+    return max(seen, key=lambda look: look.error or 0.0)
 
 
 def _judged(witnesses: Sequence[Outputs], ref_keeps_state: bool) -> Outputs:
     """A difference counts once other processes have shown it again, so a clock or an id cannot."""
-    wrong = [each for each in witnesses if each.status == "differ"]
+    wrong = [look for look in witnesses if look.status == "differ"]
     first, always = wrong[0], len(wrong) == len(witnesses)
     if len(witnesses) == 1:
         detail = worded("differed_once", difference=first.detail)
         return replace(first, status="unchecked", detail=detail)
     repeated = _repeated(wrong)
-    if repeated and always and len({each.call for each in wrong}) == 1:
+    if repeated and always and len({look.call for look in wrong}) == 1:
         detail = repeated.detail
         if first.call > 1:
             detail = worded("at_call", call=first.call, difference=detail)
@@ -53,7 +53,7 @@ def _judged(witnesses: Sequence[Outputs], ref_keeps_state: bool) -> Outputs:
     if first.call > 1:
         ref_is_steady, enough = not ref_keeps_state, 2
     else:
-        ref_is_steady = len({each.digests[0] for each in witnesses if each.digests}) == 1
+        ref_is_steady = len({look.digests[0] for look in witnesses if look.digests}) == 1
         enough = TIMES_TO_BELIEVE
     if not ref_is_steady:
         return Outputs(first.case_id, "unchecked", worded("varies", difference=first.detail))
@@ -64,7 +64,7 @@ def _judged(witnesses: Sequence[Outputs], ref_keeps_state: bool) -> Outputs:
 def _repeated(wrong: Sequence[Outputs]) -> Difference | None:
     """A part that differs each time, and in which ref does not waver. Other parts may."""
     first, *others = map(_differences, wrong)
-    if len({each.digests[0] for each in wrong}) == 1:
+    if len({look.digests[0] for look in wrong}) == 1:
         return first[0]
     for difference in first:
         if all(any(_alike(difference, again) for again in other) for other in others):

@@ -45,36 +45,36 @@ def _needed_look(seen: Sequence[Outputs]) -> Look:
         return Look.NONE
     if witnesses := looks_at_the_difference(seen):
         # A coin that ref tosses would too often fall the same way twice.
-        may_be_chance = any(REF in each.changing for each in witnesses)
+        may_be_chance = any(REF in look.changing for look in witnesses)
         wanted = PAIRS_IF_CHEAP if seen[0].cheap or may_be_chance else PAIRS_TO_CONFIRM
-        if any(each.status != "differ" for each in witnesses):
+        if any(look.status != "differ" for look in witnesses):
             wanted *= 2  # It takes more pairs to tell which side wavers.
         if len(witnesses) >= wanted:
             return Look.NONE
-        return Look.IN_STEP if any(each.call > 1 for each in witnesses) else Look.USUAL
-    if unexplained_change(seen) and sum(each.in_step for each in seen) < TRIES_IN_STEP:
+        return Look.IN_STEP if any(look.call > 1 for look in witnesses) else Look.USUAL
+    if unexplained_change(seen) and sum(look.in_step for look in seen) < TRIES_IN_STEP:
         return Look.IN_STEP
     return Look.NONE
 
 
 def looks_at_the_difference(seen: Sequence[Outputs]) -> list[Outputs]:
     """Those that could have shown the first difference that any did. Empty if there is none."""
-    first = next((each for each in seen if each.status == "differ"), None)
+    first = next((look for look in seen if look.status == "differ"), None)
     if not first:
         return []
     if first.call > 1:
-        return [each for each in seen if each.in_step]
-    return [each for each in seen if each.call == 1]
+        return [look for look in seen if look.in_step]
+    return [look for look in seen if look.call == 1]
 
 
 def unexplained_change(seen: Sequence[Outputs]) -> Outputs | None:
     """A look at which results changed from call to call, unless calls in step did so alike."""
-    changed = next((each for each in seen if each.changing and not each.in_step), None)
+    changed = next((look for look in seen if look.changing and not look.in_step), None)
     if not changed:
         return None
     # That only one side changed is explained if the other does too, given as many calls.
     enough = 2 if len(changed.changing) == 1 else 1
-    is_explained = any(each.in_step and len(each.changing) >= enough for each in seen)
+    is_explained = any(look.in_step and len(look.changing) >= enough for look in seen)
     return None if is_explained else changed
 
 

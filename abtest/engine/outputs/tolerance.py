@@ -27,7 +27,7 @@ class Tolerance:
 
 def tolerance(case: Case, call: Summary, dtype: str, shape: Sequence[int]) -> Tolerance:
     check = case.check or Check()
-    kinds = {_PARTS.get(each, each) for each in (dtype, *call.input_dtypes)} & USUAL_RTOL.keys()
+    kinds = {_PARTS.get(name, name) for name in (dtype, *call.input_dtypes)} & USUAL_RTOL.keys()
     if _PARTS.get(dtype, dtype) not in USUAL_RTOL:
         return Tolerance(0.0, 0.0)
     if check.rtol is not None:
@@ -38,10 +38,8 @@ def tolerance(case: Case, call: Summary, dtype: str, shape: Sequence[int]) -> To
         kinds.add("float16")  # TF32 has as many digits.
     coarsest = max(USUAL_RTOL[kind] for kind in kinds)
     # Reordering a sum of n terms moves it by about sqrt(n) steps. Halves are summed as float32.
-    summed = min(coarsest, USUAL_RTOL["float32"]) * math.sqrt(
-        min(_terms(case, call, shape), MOST_TERMS_IN_A_MODEL if call.has_model else MOST_TERMS)
-        / TERMS_WITHIN_USUAL
-    )
+    terms = min(_terms(case, call, shape), MOST_TERMS_IN_A_MODEL if call.has_model else MOST_TERMS)
+    summed = min(coarsest, USUAL_RTOL["float32"]) * math.sqrt(terms / TERMS_WITHIN_USUAL)
     slack = check.slack * (SLACK_FOR_MODELS if call.has_model else 1)
     return Tolerance(min(MOST_RTOL, max(coarsest, summed) * slack), check.atol)
 
@@ -51,5 +49,5 @@ def _terms(case: Case, call: Summary, shape: Sequence[int]) -> float:
     if case.check and case.check.terms:
         return case.check.terms
     largest = max(map(math.prod, call.input_shapes), default=1)
-    inner = max((max(each) for each in call.input_shapes if len(each) > 1), default=1)
+    inner = max((max(sizes) for sizes in call.input_shapes if len(sizes) > 1), default=1)
     return max(inner, max(largest, case.flops or 0) / max(1, math.prod(shape)))

@@ -79,8 +79,10 @@ def _facts(result: CaseResult) -> Iterator[str]:
         yield f"up to {result.calls_in_a_row:,} in a row"
     if first := result.first_call_s:
         yield f"first call {' → '.join(map(formats.seconds, first.values()))}"
-    why = result.outputs == "unchecked" and result.outputs_detail
-    yield f"outputs {result.outputs}" + f": {why}" * bool(why)
+    if result.outputs == "unchecked" and result.outputs_detail:
+        yield f"outputs unchecked: {result.outputs_detail}"
+    else:
+        yield f"outputs {result.outputs}"
     yield from (f"{cell} {name}" for name, cell in rows.optional_cells(result).items() if cell)
 
 

@@ -66,13 +66,13 @@ def _points(result: Result, panels: Sequence[charts.Panel]) -> list[list[tuple[i
 
 def _facts(result: Result) -> dict[str, str]:
     rules = result.rules
+    strict = ", strict" if rules.strict else ""
     facts = {
         "Machine": sections.machine_title(result),
         "Cores": result.machine.get("cores"),
         "Started": result.started,
         "Took": result.elapsed_s and formats.seconds(result.elapsed_s),
-        "Rules": f"threshold {rules.threshold:g}%, alpha {rules.alpha:g}"
-        + ", strict" * rules.strict,
+        "Rules": f"threshold {rules.threshold:g}%, alpha {rules.alpha:g}{strict}",
         "Allowed": ", ".join(rules.allow),
     }
     return {name: str(value) for name, value in facts.items() if value}

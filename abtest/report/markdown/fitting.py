@@ -18,7 +18,9 @@ class Section:
     folded: bool = False
 
     def text(self, shown: int) -> str:
-        parts = ["\n".join(filter(None, [self.head, *self.items[:shown]]))] * bool(shown)
+        parts = []
+        if shown:
+            parts.append("\n".join(filter(None, [self.head, *self.items[:shown]])))
         if left_out := len(self.items) - shown:
             parts.append(
                 f"*Left out for length: {left_out:,} of {len(self.items):,}. "

@@ -58,8 +58,8 @@ def _sections(result: Result) -> Iterator[Section]:
         yield _case_table(title, cases, result.columns, urgent=verdict == "regressed")
     yield _listed("Outputs", sections.output_counts(result), folded=True)
     differences = [
-        table_row(code(formats.fact(text)) for text in (each.what, each.ref, each.new))
-        for each in result.differences
+        table_row(code(formats.fact(text)) for text in (change.what, change.ref, change.new))
+        for change in result.differences
     ]
     yield Section("How the environments differ", differences, table_head(("", *SIDES)), True)
 
@@ -95,13 +95,15 @@ def _case_table(
     cells = []
     for case in sorted(cases, key=lambda case: -abs(rows.delta_of(case))):
         assert case.reading
-        own = rows.number_cells(case.reading) | rows.optional_cells(case)
-        own |= {"case": code(formats.title(case.case)), "id": code(case.case.id[: rows.ID_SHOWN])}
-        cells.append(own | {"notes": "; ".join(rows.remarks(case))})
-    columns = (*numbers, "case", "id", *["notes"] * any(own["notes"] for own in cells))
+        row = rows.number_cells(case.reading) | rows.optional_cells(case)
+        row |= {"case": code(formats.title(case.case)), "id": code(case.case.id[: rows.ID_SHOWN])}
+        cells.append(row | {"notes": "; ".join(rows.remarks(case))})
+    columns = [*numbers, "case", "id"]
+    if any(row["notes"] for row in cells):
+        columns.append("notes")
     return Section(
         title,
-        [table_row(own[column] for column in columns) for own in cells],
+        [table_row(row[column] for column in columns) for row in cells],
         table_head(columns, numbers),
         folded=not urgent or len(cases) > _ROWS_UNFOLDED,
     )

@@ -26,7 +26,7 @@ def code(text: str) -> Markdown:
     if not (text := _one_line(text)):
         return Markdown()
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    space = " " * ("`" in text)
+    space = " " if "`" in text else ""
     return Markdown(f"{fence}{space}{text}{space}{fence}")
 
 
@@ -67,6 +67,7 @@ def bullets(lines: Iterable[Line]) -> Iterator[str]:
         if item and line.indent == outermost:
             yield "\n".join(item)
             item = []
-        item.append(f"{'  ' * bool(item)}- {escape(line.text)}")
+        marker = "  -" if item else "-"
+        item.append(f"{marker} {escape(line.text)}")
     if item:
         yield "\n".join(item)

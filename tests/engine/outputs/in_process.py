@@ -18,6 +18,7 @@ from abtest.worker.program import Program
 
 CALL_S = 1e-3
 """What every call is taken to cost."""
+TIMED_CALLS = {"ref": 20, "new": 33}
 
 
 class Side:
@@ -80,23 +81,25 @@ def first_calls(case, ref, new, device="cpu"):
         return check.outcome()
 
 
-def looks(ref, new, timed=(20, 33), take_turns=False, visits=4):
+def looks(ref, new, take_turns=False, visits=4):
     """Every record of a run. `ref` and `new` take the call's number and the process's."""
     case, seen = Case("w", "", "f()", check=Check()), []
+    functions = {"ref": ref, "new": new}
     for process in count():
         look = next_look(case, seen)
         if not look or (process >= visits and not needs_another_look(seen)):
             break
         with OutputCheck(case, look, share_s=0.2) as check:
             for names in [["new"], ["ref"]] if take_turns else [["ref", "new"]]:
-                own = {"ref": ref, "new": new}
-                sides = {name: Side(case, {"f": numbered(own[name], process)}) for name in names}
+                sides = {
+                    name: Side(case, {"f": numbered(functions[name], process)}) for name in names
+                }
                 check.calls |= {name: side.summary for name, side in sides.items()}
                 for name, side in sides.items():
                     check.take(name, side)
                 check.before_timing(sides, contextlib.nullcontext)
                 for name, side in sides.items():
-                    side.time(timed[name == "new"])
+                    side.time(TIMED_CALLS[name])
                 check.after_timing(sides, contextlib.nullcontext)
             seen.append(check.outcome())
     return case, seen

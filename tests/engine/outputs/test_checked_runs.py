@@ -79,13 +79,13 @@ def test_every_kind_of_tensor_is_compared(demo):
 def test_checking_can_be_loosened_or_turned_off_for_a_run_or_a_workload(sides):
     suite = Path(write_suite(setup=SETUP, a=STATEMENTS["wrong"]))
     plain = suite.read_text()
-    for own, flags, expected in [
+    for keys, flags, expected in [
         ("", ["--no-check"], "unchecked"),
         ("check = false", [], "unchecked"),
         ("", ["--atol", "0.3"], "match"),
         ("rtol = 0.01", ["--rtol", "0.5"], "differ"),
     ]:
-        suite.write_text(plain + own)
+        suite.write_text(plain + keys)
         outcome = abtest(*sides, "--suite", suite, "--json", "-", *flags)
         assert (outcome.cases["a"]["outputs"], outcome.code) == (expected, expected == "differ")
 

@@ -18,6 +18,10 @@ VARIES = "its result varies from process to process, even on one side"
 NOT_IN_STEP = "its result changes from call to call, and only the first calls were compared"
 
 
+def wrong_if(condition):
+    return 2.0 if condition else 1.0
+
+
 def steady(n, p):
     return 1.0
 
@@ -33,11 +37,11 @@ def raises_late(n, p):
 @pytest.mark.parametrize(
     ("right", "wrong", "call"),
     [
-        (steady, lambda n, p: 1.0 + (n > 1), 2),
+        (steady, lambda n, p: wrong_if(n > 1), 2),
         (steady, lambda n, p: 1.0 if n == 1 else None, 2),
-        (steady, lambda n, p: 1.0 + (n % 2 == 0), 2),
-        (steady, lambda n, p: 1.0 + (n % 50 == 0), 50),
-        (steady, lambda n, p: 1.0 + (n > 150), 151),
+        (steady, lambda n, p: wrong_if(n % 2 == 0), 2),
+        (steady, lambda n, p: wrong_if(n % 50 == 0), 50),
+        (steady, lambda n, p: wrong_if(n > 150), 151),
         (counter, lambda n, p: 1, 2),
         (counter, lambda n, p: min(n, 9), 10),
         (lambda n, p: {"a": [n > 100]}, lambda n, p: {"a": [n > 120]}, 101),
@@ -73,20 +77,20 @@ def test_rounding_that_varies_from_call_to_call_is_no_alarm():
 
 
 def test_sides_that_take_turns_have_later_calls_compared_too():
-    assert run(steady, lambda n, p: 1.0 + (n > 1), take_turns=True).status == "differ"
+    assert run(steady, lambda n, p: wrong_if(n > 1), take_turns=True).status == "differ"
     assert run(counter, lambda n, p: 1, take_turns=True).status == "differ"
     assert run(counter, counter, take_turns=True).status == "match"
     assert run(steady, steady, take_turns=True).status == "match"
 
 
 def test_a_result_that_is_wrong_at_random_calls_differs():
-    result = run(steady, lambda n, p: 1.0 + (n > 1 and random.Random(f"{n} {p}").random() < 0.05))
+    result = run(steady, lambda n, p: wrong_if(n > 1 and random.Random(f"{n} {p}").random() < 0.05))
     assert (result.status, "now and then" in result.detail) == ("differ", True)
 
 
 def test_drawing_numbers_excuses_nothing_if_refs_result_does_not_depend_on_them():
     def wrong_in(share):
-        return lambda n, p: 1.0 + (random.random() < share)
+        return lambda n, p: wrong_if(random.random() < share)
 
     assert run(steady, wrong_in(0.1)).status == "differ"
     assert (
@@ -108,9 +112,9 @@ def test_a_result_that_is_steady_because_every_call_has_the_same_draw_is_still_r
     ("wrong", "status"),
     [
         (lambda n, p: 1.0 + p % 2, "differ"),
-        (lambda n, p: 1.0 + (p == 0), "unchecked"),
-        (lambda n, p: 1.0 + (p == 3), "unchecked"),
-        (lambda n, p: 1.0 + (p == 0 and n == 60), "unchecked"),
+        (lambda n, p: wrong_if(p == 0), "unchecked"),
+        (lambda n, p: wrong_if(p == 3), "unchecked"),
+        (lambda n, p: wrong_if(p == 0 and n == 60), "unchecked"),
     ],
 )
 def test_a_result_that_is_wrong_in_some_processes_is_not_a_pass(wrong, status):

@@ -1,0 +1,62 @@
+"""A case as the schedule keeps it: what it has cost, and what its next visit needs."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from abtest.engine.constants import HEAD_START, WORKING_COPIES
+from abtest.engine.evidence import Evidence
+from abtest.engine.forecast import visit_seconds
+from abtest.model.records import Stretch
+from abtest.stats.constants import REPLICATES_FOR_UNCHANGED
+
+
+@dataclass
+class Entry:
+    evidence: Evidence
+    cost_s: float
+    """The expected cost of its next visit."""
+    spent_s: float = 0.0
+    put_off: bool = False
+    wants_parent: bool = False
+    device_settled: bool = False
+    stretch: Stretch | None = None
+    """Set if its next visit is a plain one."""
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> "Entry":
+        costs = [replicate.cost_s for replicate in evidence.replicates]
+        return cls(evidence, costs[-1] if costs else visit_seconds(evidence.case), sum(costs))
+
+    @property
+    def priority(self) -> float:
+        new = len(self.evidence.replicates) < REPLICATES_FOR_UNCHANGED
+        return (self.spent_s + self.cost_s) / (HEAD_START if new else 1)
+
+    @property
+    def needs_own_workers(self) -> bool:
+        """For a plain replicate; or it failed once, and an earlier case may be to blame."""
+        return bool(self.stretch or self.evidence.failures)
+
+    @property
+    def parent_uses(self) -> Counter[int]:
+        """By the kind of visit that is next."""
+        if not self.stretch:
+            return self.evidence.parent_uses
+        return Counter(
+            () if self.stretch.fresh else (r.parent for r in self.evidence.plain.counted)
+        )
+
+    @property
+    def short_of_memory(self) -> bool:
+        return any(failure.has_fault("memory") for failure in self.evidence.failures)
+
+    @property
+    def memory_bytes(self) -> int:
+        case, replicates = self.evidence.case, self.evidence.replicates
+        if replicates:
+            return sum(timing.peak_bytes for timing in replicates[-1].sides.values())
+        if case.device != "cpu":
+            return 0
+        # Outputs can be as wide as int64 indices, whatever the input's dtype.
+        numel = sum(tensor.numel for tensor in case.tensors.values())
+        return 2 * (case.input_bytes + WORKING_COPIES * 8 * numel)
