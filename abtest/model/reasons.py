@@ -1,4 +1,4 @@
-"""Why a case failed, is open or needs care, and why a run stopped. docs/reasons.md lists them."""
+"""Why a case failed, is open or needs care, and why a run stopped. docs/runs.md lists them."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
