@@ -24,7 +24,8 @@ from abtest.lanes.worker_process import WorkerProcess
 from abtest.model.case import Case
 from abtest.model.records import NEW, REF, SIDES
 from abtest.model.results import Difference
-from abtest.stats.stopping import PARENTS
+from abtest.report.wording import worded
+from abtest.stats.constants import PARENTS
 from abtest.system.listener import Listener
 from abtest.workloads.workload import leading_imports, top_level_imports
 
@@ -105,10 +106,7 @@ class LocalBench(Bench):
         self._sharing.look()
         for side in SIDES:
             if path := self.fingerprints[side].changed():
-                raise Stopped(
-                    f"the {side} side changed during the run ({path}), so its numbers cannot be "
-                    "trusted. `abtest env snapshot` freezes an environment."
-                )
+                raise Stopped(worded("side_changed", side=side, path=str(path)))
 
     def change_parents(self) -> None:
         self._parents = replace(self._parents, first=self.executor.retire_all())

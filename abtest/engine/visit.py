@@ -31,9 +31,6 @@ from abtest.store.old_reasons import fault_with_fields
 T = TypeVar("T")
 
 
-SYNCHRONISES = worded("synchronises")
-
-
 @dataclass
 class Visit:
     timings: dict[str, Timing] = field(default_factory=dict)
@@ -126,7 +123,7 @@ class Visitor:
             visit.caveats.append(worded("device_clock_blind"))
             self._on_device = {}
         elif any(block.synchronises for block in on_device):
-            visit.caveats.append(SYNCHRONISES)
+            visit.caveats.append(worded("synchronises"))
         for side in blocks.keys() & usage.keys():
             visit.timings[side] = self._timing(side, blocks[side], usage[side], peaks.get(side))
         return visit

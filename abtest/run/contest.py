@@ -12,8 +12,10 @@ from abtest.engine.job import Method
 from abtest.engine.measure import Budget
 from abtest.lanes import cpus
 from abtest.model.case import Case
+from abtest.model.reasons import Reason
 from abtest.model.records import NEW, REF, SIDES
 from abtest.model.results import CaseResult, Rules
+from abtest.report.wording import fault_reason
 from abtest.run.plan import RunPlan
 
 _LONGEST_S = 1e6  # In place of no deadline, which no wait can be given.
@@ -22,9 +24,9 @@ _LONGEST_S = 1e6  # In place of no deadline, which no wait can be given.
 @dataclass(frozen=True)
 class Entrant:
     result: CaseResult
-    wrong: str | None
+    wrong: Reason | None
     """How its outputs differed. Once is enough, since a race need not repeat."""
-    missing: str | None
+    missing: Reason | None
     """Why this environment cannot run it."""
     compile_s: float | None
     """In its first process, before anything was cached."""
@@ -68,8 +70,6 @@ def _entrant(evidence: Evidence, result: CaseResult) -> Entrant:
     if result.verdict == "skipped":
         missing = result.reason
     elif REF not in faults and NEW in faults and faults[NEW].kind == "unsupported":
-        missing = faults[NEW].reason
-    if missing:
-        missing = missing.removeprefix("NotImplementedError: ").removesuffix(" (in setup)")
+        missing = fault_reason(faults[NEW])
     first = evidence.replicates[0].sides[NEW] if evidence.replicates else None
     return Entrant(result, evidence.wrong, missing, first.compile_s if first else None)

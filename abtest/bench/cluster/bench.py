@@ -29,6 +29,7 @@ from abtest.model.findings import Gain
 from abtest.model.records import SIDES
 from abtest.model.results import Difference
 from abtest.report import formats
+from abtest.report.wording import worded
 from abtest.system.files import digest
 from abtest.system.listener import Listener
 
@@ -92,7 +93,7 @@ class ClusterBench(Bench):
         for node in (node for node in nodes if node.lost):
             self.warn(f"Node {node.name} was lost ({node.lost}). What it had finished is kept.")
         if all(node.lost for node in nodes):
-            raise Stopped(f"every node was lost. On {nodes[0].name}: {nodes[0].lost}.")
+            raise Stopped(worded("nodes_lost", node=nodes[0].name, why=nodes[0].lost))
         return next(node for node in nodes if not node.lost)
 
     def differences(self) -> tuple[list[Difference], list[str]]:
@@ -112,7 +113,7 @@ class ClusterBench(Bench):
             for number, (name, device) in enumerate(lanes)
         ]
         if not executor.lanes:
-            raise Stopped("no node that is left can run the cases.")
+            raise Stopped(worded("no_node_fits"))
         executor.lane_memory_bytes = min(memory for _, _, memory in opened.values())
         executor.memory_bytes = len(opened) * executor.lane_memory_bytes
         running: list[Parents] = [parents for _, parents, _ in opened.values()]

@@ -15,6 +15,7 @@ from abtest.engine.session import Event
 from abtest.errors import AbtestError, Stopped
 from abtest.lanes.interface import Cancelled, LaneLost
 from abtest.model.records import Failure, Replicate
+from abtest.report.wording import worded
 
 _POLL_S, _GRACE_S = 0.25, 30.0
 # These are quick on a healthy node. The others build or measure, for as long as that takes.
@@ -52,7 +53,8 @@ class RemoteNode:
                 return ray.get(request.reference, timeout=_POLL_S)
             except ray.exceptions.RayTaskError as error:
                 if isinstance(error.cause, Stopped):
-                    raise Stopped(f"on node {self.name}, {error.cause}") from None
+                    (reason,) = error.cause.args
+                    raise Stopped(worded("on_node", node=self.name, reason=reason)) from None
                 if not isinstance(error.cause, AbtestError | OSError):
                     raise (Cancelled() if isinstance(error.cause, Cancelled) else error) from None
                 self.lost = str(error.cause).rstrip(".")  # It may be shutting down, or full.

@@ -19,11 +19,13 @@ from abtest.commands.backends.results import Speedup, Speedups, Status
 from abtest.engine.evidence import Evidence
 from abtest.errors import AbtestError, suggestion
 from abtest.model.case import Case
+from abtest.model.reasons import NO_REASON
 from abtest.model.records import NEW, REF
 from abtest.model.results import Result
 from abtest.options.groups import MODEL_TIMEOUT_S
 from abtest.options.run import RunOptions
 from abtest.report import formats
+from abtest.report.wording import Voice, retold
 from abtest.run.comparison import run_planned
 from abtest.run.contest import Entrant, compete, hardware_of, judged, on_one_side
 from abtest.run.plan import RunPlan
@@ -37,6 +39,15 @@ from abtest.workloads.workload import top_level_imports
 _REPLICATES = 8  # Each compiles again, if from a warm cache.
 _MODELS_AT_ONCE = 8  # What they gave is cached before the next begin.
 _COMPARISON_S_A_CASE = 300.0
+_AGAINST_EAGER = Voice(
+    on_ref="in the reference",
+    on_new="here",
+    ref_failed="eager: ",
+    new_failed="",
+    both_failed="eager too: ",
+    unnamed_places=("setup",),
+)
+_FOR_WHAT_IS_MISSING = replace(_AGAINST_EAGER, unnamed_errors=("NotImplementedError",))
 
 
 def backends(options: BackendOptions, run_options: RunOptions, listener: Listener) -> Speedups:
@@ -248,10 +259,12 @@ def _filled(blank: Speedup, entrant: Entrant) -> Speedup:
     blank = replace(blank, measured_at=time.time(), compile_s=entrant.compile_s)
     if entrant.wrong or not reading:
         status: Status = "failed" if result.verdict == "failed" else "unreached"
-        status = "wrong" if entrant.wrong else "skipped" if entrant.missing else status
-        reason = entrant.wrong or entrant.missing or result.reason or ""
-        for old, new in _IN_A_BACKENDS_WORDS.items():
-            reason = reason.replace(old, new)
+        if entrant.wrong:
+            status = "wrong"
+        elif entrant.missing:
+            status = "skipped"
+        voice = _FOR_WHAT_IS_MISSING if status == "skipped" else _AGAINST_EAGER
+        reason = retold(entrant.wrong or entrant.missing or result.reason or NO_REASON, voice)
         return replace(
             blank, status=status, reason=reason, outputs="differ" if entrant.wrong else "unchecked"
         )
@@ -266,13 +279,3 @@ def _filled(blank: Speedup, entrant: Entrant) -> Speedup:
         outputs=result.outputs,
         caveats=result.caveats,
     )
-
-
-_IN_A_BACKENDS_WORDS = {
-    "new side: ": "",
-    "ref side: ": "eager: ",
-    "both sides: ": "eager too: ",
-    " on ref and ": " in the reference and ",
-    " on new": " here",
-    " (in setup)": "",
-}

@@ -259,6 +259,6 @@ def _gap(run: Result, state: State) -> str | None:
         if len(result.failed_sides) != 1
         if not (result.failed_sides and result.case.workload in failing)
     ]
-    why = gaps_of(replace(run, cases=rest)).replace("the top of the", "its")
+    why = gaps_of(replace(run, cases=rest), for_shortfalls="see its report")
     failed = next((f" {r.case.workload}: {r.reason}" for r in rest if r.failed_sides), "")
     return f"{why}.{failed}" if why else None

@@ -15,13 +15,14 @@ from abtest.commands.tune.results import Tuned, Tuning
 from abtest.commands.tune.search import Search, Stage, Trial, key_of
 from abtest.commands.tune.tunables import Candidate, Tunable, check_starts, tunable
 from abtest.engine.evidence import Evidence
-from abtest.engine.visit import SYNCHRONISES
 from abtest.errors import AbtestError
+from abtest.model.reasons import has_code
 from abtest.model.records import NEW, REF
 from abtest.model.results import Rules
 from abtest.options.groups import EvolutionOptions
 from abtest.options.run import RunOptions
 from abtest.report import formats
+from abtest.report.wording import Voice, retold
 from abtest.run.contest import Entrant, compete, hardware_of, judged
 from abtest.run.evolution import evolution_of
 from abtest.run.plan import RunPlan
@@ -38,6 +39,7 @@ _REPLICATES = {"cpu": {"search": 2, "final": 6}, "cuda": {"search": 1, "final": 
 _REPLICATES_TO_CONFIRM = 24
 _CUT_SHORT = "the budget ended the search early"
 _UNSETTLED = "the defaults look slower than the best other candidate, and that was not settled"
+_AGAINST_DEFAULTS = Voice(on_ref="by default", on_new="here")
 _SHARES = {"search": 0.7, "final": 0.85, "confirm": 1.0}
 
 
@@ -58,6 +60,7 @@ def tune(
     plan, shapes, notes = _plan(options, run_options, listener)
     settings = _Settings(options, evolution, plan.rules, plan.options.workloads.seed)
     done: list[tuple[Tunable, Tuning]] = []
+    unsettled: list[str] = []
     end, interrupted = time.monotonic() + (run_options.control.budget or math.inf), False
     with LocalBench(plan.setup, Listener()) as bench:
         plan = start(bench, plan)
@@ -69,6 +72,8 @@ def tune(
                 tuner = _Tuner(bench, shape, settings, share, listener)
                 tuning = tuner.run(cache.entries(), _winners(done, shape))
                 done.append((shape, tuning))
+                if tuner.is_unsettled:
+                    unsettled.append(f"{title(tuning)}: {_UNSETTLED}.")
                 _keep(cache, shape, tuning, notes)
             for number, (shape, tuning) in enumerate(done):
                 tuner = _Tuner(bench, shape, settings, end - time.monotonic(), listener)
@@ -77,10 +82,7 @@ def tune(
                 _keep(cache, shape, tuning, notes)
         except KeyboardInterrupt:
             interrupted = True
-    tunings, shortfalls = [tuning for _, tuning in done], list(plan.hardware.shortfalls)
-    shortfalls += [
-        f"{title(tuning)}: {_UNSETTLED}." for tuning in tunings if _UNSETTLED in tuning.caveats
-    ]
+    tunings, shortfalls = [tuning for _, tuning in done], [*plan.hardware.shortfalls, *unsettled]
     return Tuned(tunings, shortfalls, [*dict.fromkeys(notes), *bench.warnings], interrupted)
 
 
@@ -141,6 +143,7 @@ class _Tuner:
         self._settings, self._began, self._seconds = settings, time.monotonic(), seconds
         self._caveats: dict[str, None] = {}
         self._cut_short: set[Stage] = set()
+        self.is_unsettled = False
 
     def run(self, cached: Sequence[Tuning], winners: Sequence[Candidate]) -> Tuning:
         blank, shape, settings = self._blank(), self._shape, self._settings
@@ -192,8 +195,7 @@ class _Tuner:
     def _trial(self, options: Candidate, evidence: Evidence, entrant: Entrant) -> Trial:
         result = entrant.result
         if entrant.wrong:
-            said = entrant.wrong.replace(" on ref", " by default").replace(" on new", " here")
-            return Trial(options, loss=("wrong", said))
+            return Trial(options, loss=("wrong", retold(entrant.wrong, _AGAINST_DEFAULTS)))
         if result.verdict in ("failed", "skipped"):
             faults = evidence.failures[-1].sides if evidence.failures else {}
             fault = faults.get(NEW) or faults.get(REF)
@@ -204,7 +206,7 @@ class _Tuner:
         if result.reading and result.outputs != "match":
             self._caveats[f"outputs unchecked: {result.outputs_detail}"] = None
         # A kernel's options hardly bear on its launch, which can hide it from the wall clock.
-        clock = "wall" if SYNCHRONISES in result.caveats else "device"
+        clock = "wall" if has_code(result.caveats, "synchronises") else "device"
         return Trial(options, result.clocks.get(clock) or result.clocks.get("wall"))
 
     def _blank(self) -> Tuning:
@@ -236,6 +238,7 @@ class _Tuner:
             tuning = replace(tuning, default_s=reading.ref_s)
         threshold = self._settings.rules.threshold_of(self._shape.case)
         if not problem and found.defaults_look_slower(threshold):
+            self.is_unsettled = True
             self._caveats[_UNSETTLED] = None
         if "search" in self._cut_short:
             self._caveats[_CUT_SHORT] = None
