@@ -9,6 +9,7 @@ from typing import Any
 from abtest.errors import AbtestError
 from abtest.store.run_folder import check_format
 from abtest.system.files import digest, write_whole
+from abtest.system.serial import from_data, to_data
 
 FORMAT = 1
 STATE, JSON = "bisect.json", "results.json"
@@ -27,7 +28,7 @@ class BisectionFolder:
         try:
             data = json.loads((path / STATE).read_bytes())
             check_format(path, data.pop("format"), FORMAT)
-            return cls(path.absolute(), **data)
+            return from_data(cls, data | {"path": path.absolute()})
         except FileNotFoundError as error:
             raise AbtestError(f"{path} is not a bisection's folder: it has no {STATE}.") from error
         except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -35,12 +36,15 @@ class BisectionFolder:
 
     def save(self) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
-        data = {"format": FORMAT} | {k: v for k, v in vars(self).items() if k != "path"}
+        data = {"format": FORMAT, **to_data(self)}
+        del data["path"]  # The folder may be moved.
         write_whole(self.path / STATE, json.dumps(data, indent=1))
 
     def step(self, old: str, new: str, *purpose: object) -> Path:
-        ends = (
-            f"{self.versions.index(each):04}" if each in self.versions else digest(each)[:6]
-            for each in (old, new)
-        )
-        return self.path / "steps" / f"{'-'.join(ends)}-{digest(*purpose)[:6]}"
+        name = f"{self._label(old)}-{self._label(new)}-{digest(*purpose)[:6]}"
+        return self.path / "steps" / name
+
+    def _label(self, version: str) -> str:
+        if version in self.versions:
+            return f"{self.versions.index(version):04}"
+        return digest(version)[:6]

@@ -20,6 +20,7 @@ from abtest.errors import AbtestError, BuildError
 from abtest.system.files import digest, write_whole
 from abtest.system.home import home
 from abtest.system.privacy import shown_variables, without_credentials
+from abtest.system.serial import to_data
 
 FORMAT = 1
 ABOUT, BUILD_LOCK = "build.json", "build-requirements.lock"
@@ -60,7 +61,7 @@ def ensure_wheel(build: Build, other: Build | None, side: str, log: Log, may_bui
                 build.repository.check_out(build.commit, work / "source", log)
                 _compile(build, other, work, side, log)
             about = {"format": FORMAT, "repository": build.repository.shown, "commit": build.commit}
-            recipe = {**vars(build.recipe), "variables": shown_variables(build.recipe.variables)}
+            recipe = to_data(build.recipe) | {"variables": shown_variables(build.recipe.variables)}
             write_whole(made / ABOUT, json.dumps(about | {"recipe": recipe}, indent=1))
             build.folder.parent.mkdir(exist_ok=True)
             shutil.rmtree(build.folder, ignore_errors=True)

@@ -24,6 +24,7 @@ from abtest.errors import AbtestError
 from abtest.system.files import write_whole
 from abtest.system.home import home
 from abtest.system.listener import Listener
+from abtest.system.serial import from_data
 
 FORMAT = 1
 RECORD = "abtest-env.json"
@@ -69,7 +70,7 @@ def read_record(prefix: Path) -> Record | None:
         version = data.pop("format")
         if version > FORMAT:
             raise AbtestError(f"{prefix} was made by a newer abtest. Upgrade abtest to use it.")
-        return Record(prefix.resolve(), **data)
+        return from_data(Record, data | {"prefix": prefix.resolve()})
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (OSError, ValueError, KeyError, TypeError) as error:

@@ -8,6 +8,8 @@ from functools import cached_property
 from math import prod
 from typing import Any
 
+from abtest.system.serial import Serialisable
+
 ITEM_BYTES = {
     "bool": 1,
     "uint8": 1,
@@ -52,7 +54,8 @@ class TensorSpec:
     def storage_items(self) -> int:
         count = self.numel * prod(self.steps)
         if self.strides and count:
-            count = 1 + sum((n - 1) * s for n, s in zip(self.shape, self.strides, strict=True))
+            dimensions = zip(self.shape, self.strides, strict=True)
+            count = 1 + sum((size - 1) * stride for size, stride in dimensions)
         return count
 
     @property
@@ -83,7 +86,7 @@ class Check:
 
 
 @dataclass(frozen=True)
-class Case:
+class Case(Serialisable):
     workload: str
     setup: str
     stmt: str
@@ -152,22 +155,6 @@ class Case:
     @property
     def input_bytes(self) -> int:
         return sum(spec.storage_bytes for spec in self.tensors.values())
-
-    def to_json(self) -> dict[str, Any]:
-        plain = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        tensors = {name: vars(spec) for name, spec in self.tensors.items()}
-        return plain | {"tensors": tensors, "check": self.check and vars(self.check)}
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "Case":
-        tensors = {
-            name: TensorSpec(**{k: v if isinstance(v, str) else tuple(v) for k, v in t.items()})  # type: ignore[arg-type]
-            for name, t in data["tensors"].items()
-        }
-        check = Check(**data["check"]) if data.get("check") else None
-        return cls(
-            **{**data, "tensors": tensors, "requires": tuple(data["requires"]), "check": check}
-        )
 
 
 def _identity(spec: TensorSpec) -> dict[str, Any]:

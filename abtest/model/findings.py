@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from abtest.model.case import Case
+from abtest.system.serial import from_data, to_data
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,12 @@ class Finding:
     profile: Sequence[Gain] = ()
 
     def to_json(self) -> dict[str, Any]:
-        example = {"id": self.example.id, **self.example.to_json()}
-        return vars(self) | {"example": example, "profile": [vars(gain) for gain in self.profile]}
+        """The example also has its id, by which readers find it among the cases."""
+        data: dict[str, Any] = to_data(self)
+        data["example"] = {"id": self.example.id, **data["example"]}
+        return data
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Finding":
-        example = Case.from_json({k: v for k, v in data["example"].items() if k != "id"})
-        return cls(**{**data, "example": example, "profile": [Gain(**g) for g in data["profile"]]})
+        example = {key: value for key, value in data["example"].items() if key != "id"}
+        return from_data(cls, {**data, "example": example})

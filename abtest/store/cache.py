@@ -1,7 +1,7 @@
 """Results that outlive a command, in one JSON file that can be copied to another machine."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -11,6 +11,7 @@ from abtest.errors import AbtestError
 from abtest.store.run_folder import check_format
 from abtest.system.files import write_whole
 from abtest.system.home import home
+from abtest.system.serial import from_data, to_data
 
 FORMAT = 1
 T = TypeVar("T")
@@ -19,14 +20,14 @@ T = TypeVar("T")
 class Cache(Generic[T]):
     """One list in the file. Its entries are dataclasses with a `key`."""
 
-    def __init__(self, path: Path | None, section: str, make: Callable[..., T]) -> None:
+    def __init__(self, path: Path | None, section: str, kind: type[T]) -> None:
         self.path = (path or home() / "cache" / f"{section}.json").resolve()
-        self._section, self._make = section, make
+        self._section, self._kind = section, kind
 
     def entries(self) -> list[T]:
         try:
-            return [self._make(**entry) for entry in self._read().get(self._section, ())]
-        except TypeError as error:
+            return [from_data(self._kind, entry) for entry in self._read().get(self._section, ())]
+        except (ValueError, TypeError) as error:
             raise AbtestError(f"{self.path} is damaged: {error}.") from error
 
     def put(self, entries: Iterable[T]) -> None:
@@ -35,9 +36,9 @@ class Cache(Generic[T]):
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with filelock.FileLock(self.path.with_name(f".{self.path.name}.lock")):
                 by_key: dict[str, dict[str, Any]] = {}
-                for each in map(vars, (*self.entries(), *entries)):
-                    by_key.pop(each["key"], None)  # So that the newest come last.
-                    by_key[each["key"]] = each
+                for entry in map(to_data, (*self.entries(), *entries)):
+                    by_key.pop(entry["key"], None)  # So that the newest come last.
+                    by_key[entry["key"]] = entry
                 document = self._read() | {"format": FORMAT, self._section: [*by_key.values()]}
                 write_whole(self.path, json.dumps(document))
         except OSError as error:
@@ -45,7 +46,10 @@ class Cache(Generic[T]):
 
     def _read(self) -> dict[str, Any]:
         try:
-            document = json.loads(self.path.read_bytes() or b'{"format": 1}')
+            content = self.path.read_bytes()
+            if not content:  # As `mktemp` leaves it.
+                return {}
+            document = json.loads(content)
             check_format(self.path, document["format"], FORMAT)
             return dict(document)
         except FileNotFoundError:

@@ -6,7 +6,7 @@ back as 1.0, whatever the field's annotation says.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import is_dataclass
-from typing import Any, TypeVar, get_origin
+from typing import Any, Self, TypeVar, get_origin
 
 import cattrs
 from cattrs.cols import list_structure_factory
@@ -33,6 +33,17 @@ def from_data(kind: type[T], data: Any) -> T:
         first = cattrs.transform_error(error, format_exception=_describe)[0]
         problem, _, place = first.rpartition(" @ $")
         raise ValueError(f"{problem} at {place.lstrip('.')}" if place else problem) from error
+
+
+class Serialisable:
+    """For a dataclass that results expose, and whose JSON is its fields."""
+
+    def to_json(self) -> dict[str, Any]:
+        return dict(to_data(self))
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        return from_data(cls, data)
 
 
 def _describe(error: BaseException, expected: type | None) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from abtest.model.results import JSON_SCHEMA, Result, strict_json
+from abtest.system.serial import to_data
 
 if TYPE_CHECKING:
     import pandas
@@ -69,10 +70,12 @@ class Speedups:
         if self.comparison and self.comparison.exit_code:
             return self.comparison.conclusion
         if "wrong" in statuses and not self.comparison:
-            return 1, f"Wrong outputs: {_names(r for r in self.results if r.status == 'wrong')}."
+            wrong = (result for result in self.results if result.status == "wrong")
+            return 1, f"Wrong outputs: {_names(wrong)}."
         if "timed" not in statuses:
             return 2, "Nothing could be measured."
-        if missing := [r for r in self.results if r.status not in ("timed", "skipped")]:
+        missing = [result for result in self.results if result.status not in ("timed", "skipped")]
+        if missing:
             return 3, f"The answer is incomplete: {_names(missing)} could not always be timed."
         if self.shortfalls:
             return 3, "The answer is incomplete: see the top of the report."
@@ -83,7 +86,7 @@ class Speedups:
         return self.conclusion[0]
 
     def rows(self) -> list[dict[str, Any]]:
-        return [_row(vars(result)) for result in self.results]
+        return [_row(to_data(result)) for result in self.results]
 
     def to_dataframe(self) -> "pandas.DataFrame":
         import pandas
@@ -95,7 +98,7 @@ class Speedups:
             "schema": JSON_SCHEMA,
             "exit_code": self.exit_code,
             "warnings": [*self.shortfalls, *self.notes],
-            "speedups": [vars(result) for result in self.results],
+            "speedups": [to_data(result) for result in self.results],
             "comparison": self.comparison and self.comparison.to_json(),
         }
         return dict(strict_json(data))

@@ -1,12 +1,13 @@
 """What the nightly job remembers, and what it says."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from abtest.model.case import Case
 from abtest.model.results import JSON_SCHEMA, Result, strict_json
+from abtest.system.serial import Serialisable, to_data
 
 Trouble = Literal["slower", "fails", "outputs"]
 Status = Literal["open", "fixed", "accepted", "rebaselined"]
@@ -26,11 +27,13 @@ class Version:
     @property
     def name(self) -> str:
         scheme, _, rest = self.spec.partition(":")
-        return rest[:10] if scheme == "git" else rest if scheme in ("pip", "conda") else self.spec
+        if scheme == "git":
+            return rest[:10]
+        return rest if scheme in ("pip", "conda") else self.spec
 
 
 @dataclass
-class Regression:
+class Regression(Serialisable):
     """Cases of one workload that got worse between two versions."""
 
     number: int
@@ -59,20 +62,15 @@ class Regression:
     def delta(self) -> float | None:
         return self.deltas.get(self.cases[0].id)
 
-    def to_json(self) -> dict[str, Any]:
-        ends = {"good": vars(self.good), "bad": vars(self.bad)}
-        return vars(self) | ends | {"cases": [case.to_json() for case in self.cases]}
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "Regression":
-        ends = {end: Version(**data[end]) for end in ("good", "bad")}
-        return cls(**{**data, **ends, "cases": list(map(Case.from_json, data["cases"]))})
-
     def summary(self) -> dict[str, Any]:
         """For exports, where the cases' ids will do."""
-        own = {key: value for key, value in vars(self).items() if key not in ("cases", "deltas")}
-        ends = {"good": self.good.spec, "bad": self.bad.spec}
-        return own | ends | {"delta": self.delta, "case_ids": [case.id for case in self.cases]}
+        return {
+            **{key: value for key, value in vars(self).items() if key not in ("cases", "deltas")},
+            "good": self.good.spec,
+            "bad": self.bad.spec,
+            "delta": self.delta,
+            "case_ids": [case.id for case in self.cases],
+        }
 
 
 @dataclass(frozen=True)
@@ -92,7 +90,7 @@ class Alert:
 
 
 @dataclass
-class State:
+class State(Serialisable):
     key: str
     """Tells this job's environments and runs from another's in the same home."""
     nights: int = 0
@@ -113,14 +111,15 @@ class State:
     """For each case that the baseline cannot run, the first version that could."""
 
     def with_status(self, *statuses: Status) -> list[Regression]:
-        return [each for each in self.regressions if each.status in statuses]
+        return [regression for regression in self.regressions if regression.status in statuses]
 
     @property
     def needed(self) -> set[str]:
         """The versions that a later night may have to measure."""
-        ends = [end for r in self.with_status("open", "accepted") for end in (r.good, r.bad)]
-        ends += [*(each.good for each in self.suspects), *self.anchors.values()]
-        versions = [self.baseline, self.previous, *ends]
+        versions = [self.baseline, self.previous, *self.anchors.values()]
+        versions += [suspect.good for suspect in self.suspects]
+        for regression in self.with_status("open", "accepted"):
+            versions += [regression.good, regression.bad]
         return {version.spec for version in versions if version}
 
     def rebaseline(self, version: Version) -> None:
@@ -129,33 +128,6 @@ class State:
             regression.status = "rebaselined"
         self.suspects.clear()
         self.anchors.clear()
-
-    def to_json(self) -> dict[str, Any]:
-        return vars(self) | {
-            "baseline": self.baseline and vars(self.baseline),
-            "previous": self.previous and vars(self.previous),
-            "regressions": [each.to_json() for each in self.regressions],
-            "suspects": [
-                {"good": vars(s.good), "cases": [c.to_json() for c in s.cases], "tries": s.tries}
-                for s in self.suspects
-            ],
-            "outbox": [vars(alert) for alert in self.outbox],
-            "anchors": {case_id: vars(version) for case_id, version in self.anchors.items()},
-        }
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "State":
-        own = {end: data[end] and Version(**data[end]) for end in ("baseline", "previous")}
-        own["regressions"] = list(map(Regression.from_json, data["regressions"]))
-        own["suspects"] = [
-            Suspect(
-                Version(**each["good"]), list(map(Case.from_json, each["cases"])), each["tries"]
-            )
-            for each in data["suspects"]
-        ]
-        own["outbox"] = [Alert(**alert) for alert in data["outbox"]]
-        own["anchors"] = {key: Version(**each) for key, each in data.get("anchors", {}).items()}
-        return cls(**{**data, **own})
 
 
 @dataclass
@@ -189,8 +161,8 @@ class Night:
             "night": self.state.nights,
             "version": self.version and self.version.spec,
             "baseline": self.state.baseline and self.state.baseline.spec,
-            "alerts": [vars(alert) for alert in self.alerts],
-            "open": [each.summary() for each in self.state.with_status("open")],
+            "alerts": to_data(self.alerts),
+            "open": [regression.summary() for regression in self.state.with_status("open")],
             "warnings": [*self.gaps, *self.notes],
             "undelivered": len(self.state.outbox),
             "comparisons": {name: run.to_json() for name, run in runs.items() if run},

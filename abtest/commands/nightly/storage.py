@@ -6,7 +6,7 @@ import sqlite3
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -88,9 +88,8 @@ class StateFolder:
 
     def state(self) -> State:
         with self._opened() as database:
-            return State.from_json(
-                json.loads(database.execute("SELECT * FROM state").fetchone()[0])
-            )
+            text = database.execute("SELECT * FROM state").fetchone()[0]
+            return State.from_json(json.loads(text))
 
     def save(self, state: State, night: Measured | None = None) -> None:
         with self._opened() as database:
@@ -127,12 +126,15 @@ def _insert(database: sqlite3.Connection, night: Measured) -> None:
     for case in night.cases:
         if case.id not in numbers:
             numbers[case.id] = len(numbers)
-            row = (numbers[case.id], *vars(case).values())
+            row = (numbers[case.id], *astuple(case))
             database.execute("INSERT INTO cases VALUES (?, ?, ?, ?, ?)", row)
-    own = np.array([numbers[case.id] for case in night.cases], _NUMBER)
-    columns = [(*_ratio(night.step.get(c.id)), *_ratio(night.drift.get(c.id))) for c in night.cases]
+    case_numbers = np.array([numbers[case.id] for case in night.cases], _NUMBER)
+    columns = [
+        (*_ratio(night.step.get(case.id)), *_ratio(night.drift.get(case.id)))
+        for case in night.cases
+    ]
     # As steps from one number to the next, which are nearly all 1 and so take no room.
-    steps = np.diff(own, prepend=_NUMBER.type(0))
+    steps = np.diff(case_numbers, prepend=_NUMBER.type(0))
     ratios = zlib.compress(steps.tobytes() + np.array(columns, _RATIO).T.tobytes())
     database.execute(
         "INSERT INTO nights "

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
-from typing import Any
 
 import requests
 from requests.adapters import HTTPAdapter
@@ -10,9 +9,10 @@ from urllib3 import Retry
 
 from abtest.commands.nightly.report import chat_text
 from abtest.commands.nightly.state import Alert
+from abtest.system.serial import to_data
 
 _RETRIES, _BACKOFF_S, _TIMEOUT_S = 3, 0.5, 15
-_PASSING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS, *range(500, 600))
+_WORTH_RETRYING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS, *range(500, 600))
 
 
 def post(url: str, alerts: Sequence[Alert], labels: Mapping[str, str]) -> str | None:
@@ -20,13 +20,12 @@ def post(url: str, alerts: Sequence[Alert], labels: Mapping[str, str]) -> str | 
     retry = Retry(
         _RETRIES,
         backoff_factor=_BACKOFF_S,
-        status_forcelist=_PASSING,
+        status_forcelist=_WORTH_RETRYING,
         allowed_methods=None,
         raise_on_status=False,
         respect_retry_after_header=False,  # It could hold the job for hours.
     )
-    message: dict[str, Any] = {"text": chat_text(alerts, labels), "mrkdwn": False}
-    message["alerts"] = [vars(alert) for alert in alerts]
+    message = {"text": chat_text(alerts, labels), "mrkdwn": False, "alerts": to_data(list(alerts))}
     with requests.Session() as session:
         for scheme in ("http://", "https://"):
             session.mount(scheme, HTTPAdapter(max_retries=retry))

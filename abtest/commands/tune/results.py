@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from abtest.model.results import JSON_SCHEMA, strict_json
+from abtest.system.serial import to_data
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,12 @@ class Tuning:
     caveats: Sequence[str] = ()
 
     def ranked(self) -> list[Mapping[str, Any]]:
-        others = (each["options"] for each in self.candidates if each["options"] != self.best)
-        return [self.best, *others]
+        tried = (candidate["options"] for candidate in self.candidates)
+        return [self.best, *(options for options in tried if options != self.best)]
 
     def falls_short_of(self, earlier: "Tuning") -> bool:
         """Whether this search never tried the earlier winner, and found nothing as fast."""
-        if earlier.best in [*self.ranked(), *(each["options"] for each in self.losses)]:
+        if earlier.best in [*self.ranked(), *(loss["options"] for loss in self.losses)]:
             return False
         if self.defaults == earlier.defaults:  # Ratios carry over better than times.
             return self._ratio > earlier._ratio
@@ -53,7 +54,10 @@ class Tuning:
 
     @property
     def _ratio(self) -> float:
-        return 1 + (self.delta or 0) * (self.best != self.defaults)
+        """The best options' time, as a share of the defaults'."""
+        if self.best == self.defaults:
+            return 1
+        return 1 + (self.delta or 0)
 
 
 @dataclass(frozen=True)
@@ -67,16 +71,16 @@ class Tuned:
     def exit_code(self) -> int:
         if self.interrupted:
             return 130
-        if not any(each.default_s for each in self.tunings):
+        if not any(tuning.default_s for tuning in self.tunings):
             return 2
-        return 3 if self.shortfalls or any(each.problem for each in self.tunings) else 0
+        return 3 if self.shortfalls or any(tuning.problem for tuning in self.tunings) else 0
 
     def to_json(self) -> dict[str, Any]:
         data = {
             "schema": JSON_SCHEMA,
             "exit_code": self.exit_code,
             "warnings": [*self.shortfalls, *self.notes],
-            "tunings": [vars(each) for each in self.tunings if not each.problem],
-            "untuned": [vars(each) for each in self.tunings if each.problem],
+            "tunings": [to_data(tuning) for tuning in self.tunings if not tuning.problem],
+            "untuned": [to_data(tuning) for tuning in self.tunings if tuning.problem],
         }
         return dict(strict_json(data))
