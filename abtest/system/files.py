@@ -1,12 +1,13 @@
 """Reading people's files and writing our own."""
 
-import codecs
 import hashlib
 import json
 import os
 import tomllib
 from pathlib import Path
 from typing import Any
+
+import webencodings
 
 from abtest.errors import AbtestError
 
@@ -15,7 +16,7 @@ MAX_NESTING = 32
 
 
 def read_text(path: Path) -> str:
-    """The text of a file that a person saved: a byte-order mark and any line ending are fine."""
+    """The text of a file that a person saved: UTF-8, or what its byte-order mark says."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_TEXT_BYTES + 1)
@@ -23,11 +24,10 @@ def read_text(path: Path) -> str:
         raise AbtestError(f"Cannot read {path}: {error.strerror}.") from error
     if len(data) > MAX_TEXT_BYTES:
         raise AbtestError(f"{path} is larger than the limit of {MAX_TEXT_BYTES >> 20} MiB.")
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if utf16 else "utf-8-sig")
+        text: str = webencodings.decode(data, "utf-8", errors="strict")[0]
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise AbtestError(f"{path}, line {line}: not UTF-8 text. Save it as UTF-8.") from error
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
