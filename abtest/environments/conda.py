@@ -53,14 +53,19 @@ def configured_channels() -> list[str]:
     return [c for c in listed if c] or list(conda_settings().get("channels") or ["conda-forge"])
 
 
+def _default_channels() -> Sequence[str]:
+    """What conda means by `defaults`. py-rattler does not know that name."""
+    from conda_lock.interfaces.vendored_conda import MatchSpec  # It is slow to import.
+
+    return tuple(MatchSpec("defaults::python").get_exact_value("channel").base_urls)
+
+
 def _expanded(channels: Sequence[str]) -> list[str]:
     settings = conda_settings()
     expanded: list[str] = []
     for channel in map(os.path.expandvars, channels):
         if channel == "defaults":
-            from conda_lock._vendor.conda.base.constants import DEFAULT_CHANNELS
-
-            expanded += settings.get("default_channels") or DEFAULT_CHANNELS
+            expanded += settings.get("default_channels") or _default_channels()
         elif base := (settings.get("custom_channels") or {}).get(channel):
             expanded.append(f"{base.rstrip('/')}/{channel}")
         elif channel.startswith(("/", ".", "~")):
