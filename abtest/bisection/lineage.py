@@ -10,7 +10,7 @@ def line_between(repository: Repository, good: str, bad: str) -> list[str]:
     if start == end:
         raise AbtestError(f"--good {good} and --bad {bad} are the same commit.")
     if not (line := _line(repository, start, end)):
-        hint = " Are they the wrong way round?" * bool(_line(repository, end, start))
+        hint = " Are they the wrong way round?" if _line(repository, end, start) else ""
         raise AbtestError(f"--good {good} is not an ancestor of --bad {bad}.{hint}")
     return line
 
@@ -32,5 +32,8 @@ def _line(repository: Repository, start: str, end: str) -> list[str]:
         return []
     line = [end]
     while line[-1] != start:
-        line.append(next(each for each in parents[line[-1]] if each in parents or each == start))
+        on_the_way = (
+            parent for parent in parents[line[-1]] if parent in parents or parent == start
+        )
+        line.append(next(on_the_way))
     return line[::-1]

@@ -26,7 +26,8 @@ class Culprit:
 
     @property
     def change(self) -> Change | None:
-        return reading.change if (reading := self.cases[0].reading) else None
+        reading = self.cases[0].reading
+        return reading.change if reading else None
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,9 @@ class Bisected:
     def exit_code(self) -> int:
         if self.interrupted:
             return 130
-        return 1 if self.culprits else 3 if self.steps or not self.ends_complete else 0
+        if self.culprits:
+            return 1
+        return 3 if self.steps or not self.ends_complete else 0
 
     def to_json(self) -> dict[str, Any]:
         data = {

@@ -29,10 +29,9 @@ class Bisection:
         if not (open_cases := suspects(ends, self._rules)):
             return
         ids = [result.case.id for result in open_cases]
-        # From the middle outwards, in growing steps, since broken commits come in runs.
-        middle = (len(line) - 1) // 2
-        inner = sorted(range(1, len(line) - 1), key=lambda n: _detour(n - middle))
-        for place in (n for n in inner if line[n] not in self.skipped):
+        for place in _from_the_middle(len(line)):
+            if line[place] in self.skipped:
+                continue
             try:
                 before = self._compare(line[0], line[place], ids)
                 after = self._compare(line[place], line[-1], ids)
@@ -60,5 +59,13 @@ class Bisection:
             yield Culprit("unclear", line[0], line[1:], unclear)
 
 
-def _detour(offset: int) -> tuple[bool, int]:
-    return bool(abs(offset) & abs(offset) - 1), abs(offset)
+def _from_the_middle(length: int) -> list[int]:
+    """The inner places of a line. Broken commits come in runs, so the steps outwards double."""
+    middle = (length - 1) // 2
+
+    def order(place: int) -> tuple[bool, int]:
+        distance = abs(place - middle)
+        is_between_doublings = distance.bit_count() > 1
+        return is_between_doublings, distance
+
+    return sorted(range(1, length - 1), key=order)

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 from abtest.environments.environment import Environment
 from abtest.errors import AbtestError
@@ -37,15 +38,18 @@ def activated_variables(environment: Environment) -> dict[str, str]:
 
 def _declared_variables(prefix: Path) -> dict[str, str]:
     """From packages, and from `conda env config vars set`."""
-    declared: dict[str, str] = {}
-    state = prefix / "conda-meta" / "state"
-    for file in [*sorted((prefix / "etc" / "conda" / "env_vars.d").glob("*.json")), state]:
-        try:
-            content = json.loads(file.read_text()) if file.exists() else {}
-        except (OSError, ValueError) as error:
-            raise AbtestError(f"Cannot activate {prefix}: {file} is unreadable.") from error
-        declared |= content.get("env_vars", {}) if file == state else content
+    declared: dict[str, Any] = {}
+    for file in sorted((prefix / "etc" / "conda" / "env_vars.d").glob("*.json")):
+        declared |= _read_json(file, prefix)
+    declared |= _read_json(prefix / "conda-meta" / "state", prefix).get("env_vars", {})
     return {name: str(value) for name, value in declared.items() if value != "***unset***"}
+
+
+def _read_json(file: Path, prefix: Path) -> Any:
+    try:
+        return json.loads(file.read_bytes()) if file.exists() else {}
+    except (OSError, ValueError) as error:
+        raise AbtestError(f"Cannot activate {prefix}: {file} is unreadable.") from error
 
 
 def _after_sourcing(scripts: list[Path], variables: dict[str, str]) -> dict[str, str]:

@@ -54,21 +54,30 @@ def ensure_wheel(build: Build, other: Build | None, side: str, log: Log, may_bui
         if not build.wheel:
             if not may_build:
                 raise AbtestError(f"{log.job} is not built, and --no-build forbids building it.")
-            shutil.rmtree(work, ignore_errors=True)
-            (made := work / "wheels").mkdir(parents=True)
-            other = other if other and other.wheel else None
-            if not (other and _borrow(build, other, made, log)):
-                build.repository.check_out(build.commit, work / "source", log)
-                _compile(build, other, work, side, log)
-            about = {"format": FORMAT, "repository": build.repository.shown, "commit": build.commit}
-            recipe = to_data(build.recipe) | {"variables": shown_variables(build.recipe.variables)}
-            write_whole(made / ABOUT, json.dumps(about | {"recipe": recipe}, indent=1))
-            build.folder.parent.mkdir(exist_ok=True)
-            shutil.rmtree(build.folder, ignore_errors=True)
-            made.rename(build.folder)
-            shutil.rmtree(work, ignore_errors=True)
+            _make_wheel(build, other if other and other.wheel else None, work, side, log)
         assert build.wheel
         return build.wheel
+
+
+def _make_wheel(build: Build, other: Build | None, work: Path, side: str, log: Log) -> None:
+    """Made in `work` and then moved, so that a build's folder is always whole."""
+    shutil.rmtree(work, ignore_errors=True)
+    made = work / "wheels"
+    made.mkdir(parents=True)
+    if not (other and _borrow(build, other, made, log)):
+        build.repository.check_out(build.commit, work / "source", log)
+        _compile(build, other, work, side, log)
+    about = {
+        "format": FORMAT,
+        "repository": build.repository.shown,
+        "commit": build.commit,
+        "recipe": to_data(build.recipe) | {"variables": shown_variables(build.recipe.variables)},
+    }
+    write_whole(made / ABOUT, json.dumps(about, indent=1))
+    build.folder.parent.mkdir(exist_ok=True)
+    shutil.rmtree(build.folder, ignore_errors=True)
+    made.rename(build.folder)
+    shutil.rmtree(work, ignore_errors=True)
 
 
 def _borrow(build: Build, other: Build, made: Path, log: Log) -> bool:
@@ -85,7 +94,7 @@ def _borrow(build: Build, other: Build, made: Path, log: Log) -> bool:
             other.wheel,
             made / other.wheel.name,
             changes,
-            lambda p: repository.content(other.commit, p),
+            lambda path: repository.content(other.commit, path),
         )
     except CannotPatch as reason:
         log.listener.say(f"{log.job}: building after all, because {reason}.")
@@ -103,7 +112,8 @@ def _compile(build: Build, other: Build | None, work: Path, side: str, log: Log)
     python = tools / "bin" / "python"
     places = {"source": source, "tools": tools, "wheels": made, "python": python}
     variables = activated_variables(Environment.around(python, "tools"))
-    variables |= _compiler_cache(work, log) if recipe.compiler_cache else {}
+    if recipe.compiler_cache:
+        variables |= _compiler_cache(work, log)
     variables |= {name: _filled(value, places) for name, value in recipe.variables.items()}
     preferred = (other.folder / BUILD_LOCK).read_text().splitlines() if other else []
 
@@ -122,13 +132,15 @@ def _compile(build: Build, other: Build | None, work: Path, side: str, log: Log)
         write_whole(made / BUILD_LOCK, without_credentials("".join(f"{pin}\n" for pin in pins)))
 
     try:
-        standard = (source / "pyproject.toml").exists() or (source / "setup.py").exists()
-        builder = (
-            ProjectBuilder(source, str(python), run) if standard or not recipe.command else None
-        )
-        needs = [*recipe.build_requires, *sorted(builder.build_system_requires if builder else ())]
+        is_standard = (source / "pyproject.toml").exists() or (source / "setup.py").exists()
+        builder = None
+        needs = list(recipe.build_requires)
+        if is_standard or not recipe.command:
+            builder = ProjectBuilder(source, str(python), run)
+            needs += sorted(builder.build_system_requires)
         for name in recipe.requirement_files:
-            needs += read_requirements(source / name) if (source / name).exists() else []
+            if (source / name).exists():
+                needs += read_requirements(source / name)
         install(needs)
         for command in recipe.before:
             run([_filled(word, places) for word in command])

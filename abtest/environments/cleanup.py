@@ -17,12 +17,12 @@ from abtest.system.listener import Listener
 
 def remove(name: str, listener: Listener) -> None:
     """An environment that also has other names loses only this one."""
-    path = managed.prefix_named(name) if "/" not in name else None
+    path = None if "/" in name else managed.prefix_named(name)
     if path is None:
         path = find_environment(name).prefix
     prefix = path.resolve()
-    own = managed.is_half_built(prefix) or (prefix / managed.RECORD).exists()
-    if not own or prefix.parent != managed.folder().resolve():
+    is_ours = managed.is_half_built(prefix) or (prefix / managed.RECORD).exists()
+    if not is_ours or prefix.parent != managed.folder().resolve():
         raise AbtestError(f"abtest did not create {name}, so it will not remove it.")
     with managed.locked(prefix, listener):
         if path.is_symlink() and len(managed.names_of(prefix)) > 1:
@@ -36,11 +36,11 @@ def remove(name: str, listener: Listener) -> None:
 def remove_with_build(name: str) -> None:
     """And the wheel that it was installed from, unless another environment has that too."""
     record = managed.whole_record(name)
-    own_locks = _locks_of([record] if record else [])
+    removed_locks = _locks_of([record] if record else [])
     remove(name, Listener())
     kept_locks = _locks_of(managed.all_records())
     for build in (home() / "builds").glob("[!.]*"):
-        if build.name in own_locks and build.name not in kept_locks:
+        if build.name in removed_locks and build.name not in kept_locks:
             shutil.rmtree(build, ignore_errors=True)
 
 
@@ -51,7 +51,9 @@ def remove_failed_build(commit: str) -> None:
 
 
 def _locks_of(records: Iterable[managed.Record]) -> str:
-    return "".join(f.read_text() for r in records for f in (r.prefix / managed.LOCKS).glob("*"))
+    """As one text, in which the names of the builds and sources that they need can be found."""
+    locks = (lock for record in records for lock in (record.prefix / managed.LOCKS).glob("*"))
+    return "".join(lock.read_text() for lock in locks)
 
 
 def prune(days: float, named_too: bool, dry_run: bool) -> Iterator[Path]:

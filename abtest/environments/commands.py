@@ -17,7 +17,7 @@ from abtest.system.listener import Listener
 from abtest.system.privacy import scrubbed, secrets_in
 
 _SHOWN_LINES = 25
-_FULL = re.compile("No space left on device|Disk quota exceeded", re.IGNORECASE)
+_DISK_FULL = re.compile("No space left on device|Disk quota exceeded", re.IGNORECASE)
 
 
 class CommandFailed(EnvironmentNotMade):
@@ -40,8 +40,9 @@ class Log:
     ) -> None:
         self.listener.status(f"{self.job}: {step}")
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        last: deque[str] = deque(maxlen=_SHOWN_LINES)
-        secrets, is_full = secrets_in(os.environ, variables or {}), False
+        last_lines: deque[str] = deque(maxlen=_SHOWN_LINES)
+        secrets = secrets_in(os.environ, variables or {})
+        disk_is_full = False
         lifeline, held = os.pipe()
         with (
             self.path.open("a", buffering=1, encoding="utf-8", errors="replace") as log,
@@ -71,17 +72,19 @@ class Log:
                     # A compiler left behind would write into the next attempt's folders.
                     tie_group(lifeline, process.pid)
                     for raw in process.stdout or ():
-                        log.write(line := scrubbed(raw, secrets))
-                        is_full |= bool(_FULL.search(line))
+                        line = scrubbed(raw, secrets)
+                        log.write(line)
+                        if _DISK_FULL.search(line):
+                            disk_is_full = True
                         if line.strip():
-                            last.append(line.rstrip()[:400])
+                            last_lines.append(line.rstrip()[:400])
                             self.listener.status(f"{self.job}: {step}\n{line.strip()}")
                 except BaseException:
                     os.killpg(process.pid, signal.SIGKILL)
                     raise
-        if process.returncode and is_full:
+        if process.returncode and disk_is_full:
             # Not a CommandFailed, which would be blamed on the version that was being built.
             raise AbtestError(f"{self.job}: {step} failed, since a disk is full. See {self.path}")
         if process.returncode:
-            tail = "".join(f"\n    {line}" for line in last)
+            tail = "".join(f"\n    {line}" for line in last_lines)
             raise CommandFailed(f"{self.job}: {step} failed.{tail}\nThe whole log: {self.path}")

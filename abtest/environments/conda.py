@@ -50,7 +50,7 @@ def package_name(spec: str) -> str:
 
 def configured_channels() -> list[str]:
     listed = os.environ.get("CONDA_CHANNELS", "").split(",")
-    return [c for c in listed if c] or list(conda_settings().get("channels") or ["conda-forge"])
+    return list(filter(None, listed)) or list(conda_settings().get("channels") or ["conda-forge"])
 
 
 def _default_channels() -> Sequence[str]:
@@ -78,7 +78,8 @@ def _expanded(channels: Sequence[str]) -> list[str]:
 def _rattler(step: str, request: Mapping[str, Any], log: Log) -> Any:
     settings = conda_settings()
     certificate = os.environ.get("CONDA_SSL_VERIFY") or settings.get("ssl_verify")
-    variables = {f"{k.upper()}_PROXY": v for k, v in (settings.get("proxy_servers") or {}).items()}
+    proxies = settings.get("proxy_servers") or {}
+    variables = {f"{scheme.upper()}_PROXY": url for scheme, url in proxies.items()}
     variables |= os.environ
     if isinstance(certificate, str) and os.path.isfile(certificate):
         variables["SSL_CERT_FILE"] = certificate
@@ -103,9 +104,12 @@ def lock_together(
     specs = specs_under_test([request.specs for request in requests.values()], same_channels)
     channels = {side: _expanded(request.channels) for side, request in requests.items()}
     question = {
-        "sides": {s: {"specs": r.specs, "channels": channels[s]} for s, r in requests.items()},
+        "sides": {
+            side: {"specs": request.specs, "channels": channels[side]}
+            for side, request in requests.items()
+        },
         "under_test": [package_name(spec) for spec in specs],
-        "installed": [str(f) for f in existing.glob("conda-meta/*.json")] if existing else [],
+        "installed": list(map(str, existing.glob("conda-meta/*.json"))) if existing else [],
         "alias": os.environ.get("CONDA_CHANNEL_ALIAS") or conda_settings().get("channel_alias"),
     }
     program, log = installer(), next(iter(logs.values()))
@@ -116,14 +120,15 @@ def lock_together(
             raise
         # The installer may know of mirrors or credentials that py-rattler does not.
         locks = {
-            s: _conda_lock(program, r.specs, channels[s], {}, logs[s]) for s, r in requests.items()
+            side: _conda_lock(program, request.specs, channels[side], {}, logs[side])
+            for side, request in requests.items()
         }
         log.listener.say("Each side was locked on its own, so they may differ more than they must.")
         return locks
     locks = {}
     for side, solved in answer["sides"].items():
         if program:
-            pins = [f"{p['name']}={p['version']}={p['build']}" for p in solved]
+            pins = ["{name}={version}={build}".format_map(record) for record in solved]
             locks[side] = _conda_lock(program, pins, channels[side], answer["virtual"], logs[side])
         else:
             locks[side] = lock_of(solved, channels[side])
@@ -138,7 +143,7 @@ def lock_of(records: Sequence[Mapping[str, Any]], channels: Sequence[str]) -> Lo
             "version": record["version"],
             "manager": "conda",
             "platform": subdir(),
-            "dependencies": {package_name(s): "".join(s.split()[1:2]) for s in record["depends"]},
+            "dependencies": {package_name(spec): _version_in(spec) for spec in record["depends"]},
             "url": record["url"],
             "hash": {kind: record[kind] for kind in ("md5", "sha256") if record.get(kind)},
             "category": "main",
@@ -153,6 +158,12 @@ def lock_of(records: Sequence[Mapping[str, Any]], channels: Sequence[str]) -> Lo
         "sources": [],
     }
     return {"version": 1, "metadata": metadata, "package": locked}
+
+
+def _version_in(spec: str) -> str:
+    """Of a spec in the form `name version build`, where only the name is required."""
+    words = spec.split()
+    return words[1] if len(words) > 1 else ""
 
 
 def lock_text(lock: Lock) -> str:
@@ -178,41 +189,43 @@ def _conda_lock(
         for name, content in files.items():
             Path(scratch, name).write_text(json.dumps(content))
         command = [
-            *(
-                sys.executable,
-                "-Pm",
-                "conda_lock",
-                "lock",
-                "--conda",
-                program,
-                "--log-level",
-                "ERROR",
-            ),
+            *(sys.executable, "-Pm", "conda_lock", "lock"),
+            *("--conda", program, "--log-level", "ERROR"),
             *("--file", "environment.yml", "--platform", subdir(), "--lockfile", LOCK),
             *("--pypi_to_conda_lookup_file", Path(scratch, "names.json").as_uri()),
-            *(["--virtual-package-spec", "virtual.yml"] if virtual else []),
         ]
+        if virtual:
+            command += ["--virtual-package-spec", "virtual.yml"]
         log.run("locking with conda-lock", command, folder=scratch)
         return dict(read_yaml(Path(scratch, LOCK)))
 
 
 def packages(lock: Lock, manager: str) -> list[Mapping[str, Any]]:
     """Those for this platform, each after what it needs."""
-    own = {
+    by_name = {
         package["name"]: package
         for package in lock["package"]
         if package["platform"] == subdir() and package["manager"] == manager
-        if package.get("category", "main") in ("main", "dev") and package["name"][:2] != "__"
+        if package.get("category", "main") in ("main", "dev")
+        if package["name"][:2] != "__"  # A virtual package, such as __glibc.
     }
-    needs = {name: set(own[name].get("dependencies") or ()) & own.keys() for name in sorted(own)}
+    needs = {
+        name: set(by_name[name].get("dependencies") or ()) & by_name.keys()
+        for name in sorted(by_name)
+    }
     while True:
         try:
-            return [own[name] for name in TopologicalSorter(needs).static_order()]
+            return [by_name[name] for name in TopologicalSorter(needs).static_order()]
         except CycleError as cycle:
             loop = cycle.args[1]
             # Python and pip need each other, and Python must come first.
             cut = loop.index("python", 1) if "python" in loop else 1
             needs[loop[cut]].discard(loop[cut - 1])
+
+
+def _explicit_line(package: Mapping[str, Any]) -> str:
+    url, md5 = package["url"], package["hash"].get("md5")
+    return f"{url}#{md5}" if md5 else str(url)
 
 
 def install(prefix: Path, lock: Lock, log: Log) -> None:
@@ -223,8 +236,7 @@ def install(prefix: Path, lock: Lock, log: Log) -> None:
     if program := installer():
         with tempfile.TemporaryDirectory() as scratch:
             explicit = Path(scratch, "explicit.txt")
-            lines = [f"{p['url']}#{p['hash'].get('md5') or ''}".rstrip("#") for p in wanted]
-            explicit.write_text("\n".join(["@EXPLICIT", *lines, ""]))
+            explicit.write_text("\n".join(["@EXPLICIT", *map(_explicit_line, wanted), ""]))
             command = [program, "create", "--yes", "--prefix", str(prefix), "--file", str(explicit)]
             log.run(f"installing with {Path(program).name}", command)
     else:

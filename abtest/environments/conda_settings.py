@@ -29,7 +29,9 @@ def conda_settings() -> dict[str, Any]:
     for place in places:
         path = Path(os.path.expandvars(place)).expanduser()
         found = read_yaml(path) if os.path.isfile(path) else None
-        for key, value in found.items() if isinstance(found, dict) else ():
+        if not isinstance(found, dict):
+            continue
+        for key, value in found.items():
             earlier = settings.get(key)
             both_lists = isinstance(value, list) and isinstance(earlier, list)
             settings[key] = [*value, *settings[key]] if both_lists else value

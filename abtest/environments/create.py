@@ -19,13 +19,16 @@ from abtest.system.listener import Listener
 from abtest.system.privacy import without_credentials
 
 _OTHER = {REF: NEW, NEW: REF}
+_SHOWN_PACKAGES = 6
 
 Creator = Callable[[Path], Mapping[str, Any]]
 
 
 def _answer_file(plan: Plan) -> Path:
     """Remembers which folders answered this very request, so that a second run resolves nothing."""
-    sources = {s: vars(replace(source, name="", alias=None)) for s, source in plan.sources.items()}
+    sources = {
+        side: vars(replace(source, name="", alias=None)) for side, source in plan.sources.items()
+    }
     wheels = {side: build.folder.name for side, build in plan.builds.items()}
     existing = {side: environment.prefix for side, environment in plan.existing.items()}
     return managed.folder() / ".requests" / digest(managed.FORMAT, sources, wheels, existing)
@@ -47,12 +50,9 @@ def describe_plan(plan: Plan) -> Iterator[str]:
         if environment := plan.existing.get(side):
             yield f"{side}: use {environment.name} ({environment.prefix})"
         elif source := plan.sources.get(side):
-            build = plan.builds.get(side)
-            commit = (
-                f" = {build.commit[:12]} ({build.repository.subject(build.commit)})"
-                if build
-                else ""
-            )
+            commit = ""
+            if build := plan.builds.get(side):
+                commit = f" = {build.commit[:12]} ({build.repository.subject(build.commit)})"
             yield f"{side}: {source.name}{commit}"
             yield f"  {'reuse its environment' if side in made else _steps(plan, side)}"
 
@@ -60,14 +60,17 @@ def describe_plan(plan: Plan) -> Iterator[str]:
 def _steps(plan: Plan, side: str) -> str:
     source, build = plan.sources[side], plan.builds.get(side)
     packages = [*source.conda_specs, *source.pip]
-    listed = ", ".join(packages[:6]) + (f" and {len(packages) - 6} more" if packages[6:] else "")
+    listed = ", ".join(packages[:_SHOWN_PACKAGES])
+    if len(packages) > _SHOWN_PACKAGES:
+        listed += f" and {len(packages) - _SHOWN_PACKAGES} more"
     if source.is_conda:
         program = Path(conda.installer() or "py-rattler").name
         return without_credentials(
             f"create a conda environment with {program}: {listed or 'as locked'}"
         )
     venv = f"create a venv of Python {source.python or venvs.OWN_PYTHON}"
-    venv += without_credentials(f" with {listed}") if listed else ""
+    if listed:
+        venv += without_credentials(f" with {listed}")
     if build is None:
         return venv
     if build.wheel:
@@ -139,8 +142,9 @@ def _venv_creators(
             venvs.create_venv(prefix, request.python, logs[side])
             venvs.install(prefix, request, pins[side], logs[side])
             managed.keep_lock(prefix, venvs.LOCK, lock)
-            for name in (builds.ABOUT, builds.BUILD_LOCK) if build else ():
-                shutil.copy(built[side].folder / name, prefix / managed.LOCKS)
+            if build:
+                for name in (builds.ABOUT, builds.BUILD_LOCK):
+                    shutil.copy(build.folder / name, prefix / managed.LOCKS)
             return {"commit": build and build.commit}
 
         return f"{'git' if build else 'pip'}-{digest(lock)}", create
@@ -154,9 +158,10 @@ def _conda_creators(
     requests = {}
     for side, source in sources.items():
         if source.conda_specs:
-            named = "python" in map(conda.package_name, source.conda_specs)
-            python = () if named else (f"python={source.python}" if source.python else "python",)
-            requests[side] = conda.CondaRequest((*source.conda_specs, *python), source.channels)
+            specs = list(source.conda_specs)
+            if "python" not in map(conda.package_name, specs):
+                specs.append(f"python={source.python}" if source.python else "python")
+            requests[side] = conda.CondaRequest(tuple(specs), source.channels)
     locks = {side: source.conda_lock for side, source in sources.items() if source.conda_lock}
     if requests:
         locks |= conda.lock_together(requests, existing.prefix if existing else None, logs)

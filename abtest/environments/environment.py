@@ -35,4 +35,4 @@ class Environment:
 
     def site_folders(self) -> list[Path]:
         found = self.prefix.glob("lib*/python3*/site-packages")
-        return list({folder.resolve(): None for folder in sorted(found)})
+        return list(dict.fromkeys(folder.resolve() for folder in sorted(found)))

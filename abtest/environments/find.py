@@ -22,7 +22,7 @@ def find_environment(spec: str) -> Environment:
         return environment
     if os.sep in spec:
         raise AbtestError(f"There is no environment or interpreter at {spec}.")
-    known = {*managed.all_names(), *(p.name for p in conda_prefixes())}
+    known = {*managed.all_names(), *(prefix.name for prefix in conda_prefixes())}
     raise AbtestError(
         f"There is no environment named {spec!r} among abtest's or conda's, and no such folder."
         + suggestion(spec, known)
@@ -33,8 +33,8 @@ def look_for(spec: str, keyed: bool = True) -> Environment | None:
     """With `keyed`, `pr_N` also finds what abtest built for that PR, in whichever repository."""
     path = Path(os.path.abspath(os.path.expanduser(spec)))
     if os.sep not in spec:
-        if own := managed.prefix_named(spec, keyed):
-            return at_path(own, spec)
+        if made := managed.prefix_named(spec, keyed):
+            return at_path(made, spec)
         named = [prefix for prefix in conda_prefixes() if prefix.name == spec]
         if spec == "base":
             named = [root for root in _conda_roots() if (root / "conda-meta").is_dir()][:1]

@@ -16,7 +16,7 @@ from abtest.system.privacy import shown_variables
 
 _CODE_SUFFIXES = (".py", ".so", ".dylib")
 _INSTALLED = ("site-packages", "dist-packages")
-_OWN_CODE = str(Path(__file__).parent.parent / "worker")
+_WORKER_CODE = str(Path(__file__).parent.parent / "worker")
 
 Description = Mapping[str, Any]
 
@@ -30,13 +30,11 @@ class Fingerprint:
         self.variables = variables
         self._digests: dict[str, str] = {}
         self._sites = [folder for folder in seen["search_path"] if folder.endswith(_INSTALLED)]
-        files = {file for file in seen["loaded"] if not file.startswith(_OWN_CODE)}
+        files = {file for file in seen["loaded"] if not file.startswith(_WORKER_CODE)}
         self.indirect: Mapping[str, str] = seen["indirect"]
         """Where the modules are that the imported ones import."""
-        for location in [
-            *(i["location"] for i in seen["imports"].values()),
-            *self.indirect.values(),
-        ]:
+        imported = [module["location"] for module in seen["imports"].values()]
+        for location in [*imported, *self.indirect.values()]:
             if not _is_installed(location):
                 files.update(_code_files(location))
         self._files = sorted(filter(os.path.isfile, files))
@@ -66,9 +64,13 @@ class Fingerprint:
         """Digests of those that have no version to go by, and of what they may import."""
         imports = self.description["imports"]
         places = {name: imports[name]["location"] for name in modules if name in imports}
-        own = {name: place for name, place in places.items() if not _is_installed(place)}
-        own |= {n: place for n, place in self.indirect.items() if own and not _is_installed(place)}
-        return {name: self._digest(place) for name, place in own.items()}
+        if all(map(_is_installed, places.values())):
+            return {}
+        return {
+            name: self._digest(place)
+            for name, place in [*places.items(), *self.indirect.items()]
+            if not _is_installed(place)
+        }
 
     def imported_code(self) -> dict[str, str]:
         """A digest of each imported package, since two builds can share a version."""
@@ -87,6 +89,7 @@ class Fingerprint:
             return content_digest(file)
         if not file.endswith(".py"):
             return str(os.path.getsize(file))
+        # Latin-1 gives each byte a character, so that any file has a digest.
         return digest(Path(file).read_text("latin-1").replace(self.description["prefix"], ""))
 
     def changed(self) -> str | None:
@@ -99,7 +102,9 @@ class Fingerprint:
         for site in self._sites:
             entries = sorted(os.listdir(site)) if os.path.isdir(site) else []
             records = [entry for entry in entries if entry.endswith(".dist-info")]
-            state[site] = [(r, _file_state(os.path.join(site, r, "RECORD"))) for r in records]
+            state[site] = [
+                (name, _file_state(os.path.join(site, name, "RECORD"))) for name in records
+            ]
         return state
 
 
@@ -120,7 +125,9 @@ def _is_installed(location: str) -> bool:
 
 
 def _check_frozen(environment: Environment, files: Sequence[str]) -> None:
-    for file in map(Path, files if environment.frozen_from else ()):
+    if not environment.frozen_from:
+        return
+    for file in map(Path, files):
         live = any(file.is_relative_to(folder) for folder in environment.frozen_from)
         if live and not file.is_relative_to(environment.prefix.resolve()):
             raise AbtestError(
@@ -157,6 +164,31 @@ def compare_sides(
     ref: Fingerprint, new: Fingerprint, shared_folders: Sequence[Path]
 ) -> tuple[list[Difference], list[str]]:
     """What differs, most telling first, and warnings where the sides are too alike."""
+    found = _stated_differences(ref, new)
+    shared = []
+    for name, module in ref.description["imports"].items():
+        if name in found or name not in new.description["imports"]:
+            continue
+        ref_place, new_place = module["location"], new.description["imports"][name]["location"]
+        if ref_place == new_place:
+            if not any(
+                Path(ref_place).is_relative_to(folder.resolve()) for folder in shared_folders
+            ):
+                shared.append(f"Both sides import {name} from the same place, {ref_place}.")
+        elif not _same_code(ref_place, new_place):
+            found = {name: Difference(f"the files of {name}", ref_place, new_place), **found}
+    libtorch = ref.description["build"].get("libtorch")
+    if "torch" in found and libtorch and libtorch == new.description["build"].get("libtorch"):
+        shared.append(f"Both sides load {libtorch}: check LD_LIBRARY_PATH.")
+    differences = list(found.values()) or _indirect_differences(ref, new)
+    if not differences:
+        return [], ["Both sides are the same build, so any change is noise."]
+    same_place = ref.description["prefix"] == new.description["prefix"]
+    return differences, [] if same_place else shared
+
+
+def _stated_differences(ref: Fingerprint, new: Fingerprint) -> dict[str, Difference]:
+    """In versions, build settings and variables."""
     found: dict[str, Difference] = {}
     for left, right in zip(_facts(ref.description), _facts(new.description), strict=True):
         for what in left | right:
@@ -166,33 +198,27 @@ def compare_sides(
         if ref.variables.get(name) != new.variables.get(name):
             shown = (side.description["variables"].get(name) for side in (ref, new))
             found[f"${name}"] = Difference(f"${name}", *shown)
-    shared = []
-    imports = [side.description["imports"] for side in (ref, new)]
-    for name in [name for name in imports[0] if name in imports[1] and name not in found]:
-        places = [side[name]["location"] for side in imports]
-        if places[0] != places[1] and not _same_code(*places):
-            found = {name: Difference(f"the files of {name}", *places), **found}
-        elif places[0] == places[1] and not any(
-            Path(places[0]).is_relative_to(folder.resolve()) for folder in shared_folders
-        ):
-            shared.append(f"Both sides import {name} from the same place, {places[0]}.")
-    libtorch = [side.description["build"].get("libtorch") for side in (ref, new)]
-    if libtorch[0] and libtorch[0] == libtorch[1] and "torch" in found:
-        shared.append(f"Both sides load {libtorch[0]}: check LD_LIBRARY_PATH.")
-    for name in [] if found else sorted(ref.indirect.keys() & new.indirect.keys()):
-        if not _same_code(ref.indirect[name], new.indirect[name]):
-            found[name] = Difference(f"the files of {name}", ref.indirect[name], new.indirect[name])
-    if not found:
-        return [], ["Both sides are the same build, so any change is noise."]
-    same_place = ref.description["prefix"] == new.description["prefix"]
-    return list(found.values()), [] if same_place else shared
+    return found
+
+
+def _indirect_differences(ref: Fingerprint, new: Fingerprint) -> list[Difference]:
+    return [
+        Difference(f"the files of {name}", ref.indirect[name], new.indirect[name])
+        for name in sorted(ref.indirect.keys() & new.indirect.keys())
+        if not _same_code(ref.indirect[name], new.indirect[name])
+    ]
 
 
 def _facts(description: Description) -> list[dict[str, str | None]]:
     packages = description["packages"]
-    imports = {n: i["version"] or packages.get(n) for n, i in description["imports"].items()}
+    imports = {
+        name: module["version"] or packages.get(name)
+        for name, module in description["imports"].items()
+    }
     build = {
-        k: str(v) for k, v in description["build"].items() if k not in ("libtorch", "CUDA works")
+        key: str(value)
+        for key, value in description["build"].items()
+        if key not in ("libtorch", "CUDA works")
     }
     python = {"Python": description["python"], "implementation": description["implementation"]}
     commit = {"commit": description["commit"]}
@@ -202,10 +228,12 @@ def _facts(description: Description) -> list[dict[str, str | None]]:
 def _same_code(ref: str, new: str) -> bool:
     if ref == new:
         return True
-    names = [sorted(os.path.relpath(f, root) for f in _code_files(root)) for root in (ref, new)]
-    if names[0] != names[1]:
+    ref_names, new_names = (
+        sorted(os.path.relpath(file, root) for file in _code_files(root)) for root in (ref, new)
+    )
+    if ref_names != new_names:
         return False
-    for name in names[0]:
+    for name in ref_names:
         left, right = (os.path.normpath(os.path.join(root, name)) for root in (ref, new))
         if not os.path.samefile(left, right) and not filecmp.cmp(left, right, shallow=False):
             return False

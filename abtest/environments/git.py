@@ -28,7 +28,9 @@ class GitError(AbtestError):
 
 
 def git_variables() -> dict[str, str]:
-    inherited = {k: v for k, v in os.environ.items() if k not in _LOCATING_VARIABLES}
+    inherited = {
+        name: value for name, value in os.environ.items() if name not in _LOCATING_VARIABLES
+    }
     return inherited | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
 
 
@@ -39,7 +41,8 @@ def git_bytes(
     feed: bytes = b"",
     timeout: float | None = None,
 ) -> bytes:
-    command, env = ["git", "-C", str(folder), *arguments], git_variables() | dict(variables or {})
+    command = ["git", "-C", str(folder), *arguments]
+    env = git_variables() | dict(variables or {})
     try:
         done = subprocess.run(command, env=env, input=feed, capture_output=True, timeout=timeout)
     except FileNotFoundError as error:
@@ -97,9 +100,10 @@ class Repository:
     @cached_property
     def sources(self) -> list[str]:
         """Where to look for a PR: the checkout's upstream, its origin, then the place itself."""
+        if not self.checkout:
+            return [self.location]
         found = []
-        for remote in ("upstream", "origin") if self.checkout else ():
-            assert self.checkout
+        for remote in ("upstream", "origin"):
             if url := git_or_none(self.checkout, "remote", "get-url", remote):
                 found.append(url if is_url(url) else os.path.normpath(self.checkout / url))
         return list(dict.fromkeys([*found, self.location]))
@@ -119,9 +123,10 @@ class Repository:
             self.checkout, "config", "--get-regexp", "promisor"
         )
         source = self.sources[0] if lacks_blobs else self.location
+        command = ["git", "clone", "--bare", "--progress"]
         # Later downloads of blobs go to the stored URL, which has no credentials.
-        lazy = is_url(source) and source == without_credentials(source)
-        command = ["git", "clone", "--bare", "--progress", *["--filter=blob:none"] * lazy]
+        if is_url(source) and source == without_credentials(source):
+            command.append("--filter=blob:none")
         self._run("cloning", [*command, "--", source, str(partial)])
         partial.rename(self._path)
 
@@ -157,7 +162,9 @@ class Repository:
                 return
             remote = "origin" if source == self.git("config", "remote.origin.url") else source
             command = ["git", "fetch", "--no-tags", "--no-recurse-submodules", "--progress"]
-            command += ["--update-shallow", *["--unshallow"] * shallow]
+            command.append("--update-shallow")
+            if shallow:
+                command.append("--unshallow")
             self._run("fetching", [*command, "--", remote, f"+{ref}:{kept}"], path)
 
     def resolve(self, revision: str) -> str:
@@ -172,7 +179,7 @@ class Repository:
         path = self.path
         with managed.locked(path, self._listener):
             everything = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
-            deepen = ["--unshallow"] * (path / "shallow").exists()
+            deepen = ["--unshallow"] if (path / "shallow").exists() else []
             self._run(
                 "fetching", ["git", "fetch", *deepen, "--", self.sources[0], *everything], path
             )
@@ -198,11 +205,7 @@ class Repository:
                     ": commit them there first."
                 )
         head = self.resolve("HEAD")
-        listed = git_bytes(checkout, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        in_head = git_bytes(checkout, "ls-tree", "-rz", "--name-only", "HEAD")
-        own = os.fsencode(os.path.relpath(home().resolve(), checkout)) + b"/"
-        names = {n for n in (listed + in_head).split(b"\0") if n and not n.startswith(own)}
-        feed = b"".join(name + b"\0" for name in sorted(names) if not name.endswith(b"/"))
+        files = _files_to_record(checkout)
         with tempfile.TemporaryDirectory() as scratch:
             variables = {"GIT_DIR": str(self.path), "GIT_WORK_TREE": str(checkout)}
             variables["GIT_INDEX_FILE"] = os.path.join(scratch, "index")
@@ -212,12 +215,11 @@ class Repository:
                 variables[f"GIT_{role}_DATE"] = git(checkout, "log", "-1", "--format=%cI")
 
             def in_tree(*arguments: str, feed: bytes = b"") -> str:
-                return (
-                    git_bytes(checkout, *arguments, variables=variables, feed=feed).decode().strip()
-                )
+                output = git_bytes(checkout, *arguments, variables=variables, feed=feed)
+                return output.decode().strip()
 
             in_tree("read-tree", head)
-            in_tree("update-index", "--add", "--remove", "--replace", "-z", "--stdin", feed=feed)
+            in_tree("update-index", "--add", "--remove", "--replace", "-z", "--stdin", feed=files)
             tree = in_tree("write-tree")
             if tree == self.git("rev-parse", f"{head}^{{tree}}"):
                 return head
@@ -262,9 +264,11 @@ class Repository:
 
     def _borrow_submodules(self, worktree: Path) -> list[str]:
         """Take from the user's checkout what it has: it is quicker, and may not be pushed yet."""
+        if not self.checkout:
+            return []
         listing = git_or_none(worktree, "config", "-zf", ".gitmodules", "--get-regexp", r"\.path$")
         borrowed = []
-        for entry in (listing or "").split("\0") if self.checkout else ():
+        for entry in (listing or "").split("\0"):
             key, _, path = entry.partition("\n")
             theirs = Path(self.location, path)
             commit = git_or_none(worktree, "rev-parse", f"HEAD:{path}") if path else None
@@ -272,6 +276,18 @@ class Repository:
                 self.git("config", key.removesuffix(".path") + ".url", str(theirs))
                 borrowed.append(path)
         return borrowed
+
+
+def _files_to_record(checkout: Path) -> bytes:
+    """Their names, for `git update-index -z`. Those in HEAD are among them, to be seen as gone."""
+    listed = git_bytes(checkout, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    in_head = git_bytes(checkout, "ls-tree", "-rz", "--name-only", "HEAD")
+    abtest_home = os.fsencode(os.path.relpath(home().resolve(), checkout)) + b"/"
+    return b"".join(
+        name + b"\0"
+        for name in sorted(set((listed + in_head).split(b"\0")))
+        if name and not name.startswith(abtest_home) and not name.endswith(b"/")
+    )
 
 
 def _commit_in(folder: Path, revision: str) -> str | None:

@@ -14,14 +14,16 @@ from abtest.system.privacy import without_credentials
 def package_differences(ref: Environment, new: Environment) -> list[Difference]:
     left, right = _versions(ref), _versions(new)
     return [
-        Difference(n, left.get(n), right.get(n))
-        for n in left | right
-        if left.get(n) != right.get(n)
+        Difference(name, left.get(name), right.get(name))
+        for name in left | right
+        if left.get(name) != right.get(name)
     ]
 
 
 def _versions(environment: Environment) -> dict[str, str | None]:
-    pins = {str(project_name(p)): p.partition("==")[2] for p in venvs.installed_pins(environment)}
+    pins = {
+        str(project_name(pin)): pin.partition("==")[2] for pin in venvs.installed_pins(environment)
+    }
     packages = dict(sorted((pins | conda_packages(environment)).items()))
     return {"Python": venvs.python_of(environment), "commit": environment.commit, **packages}
 
@@ -33,7 +35,8 @@ def locks_of(environment: Environment) -> dict[str, str]:
         locks[conda.LOCK] = conda.lock_text(_installed_conda_lock(environment.prefix))
     if not environment.locks:
         by = ("pip", "uv") if environment.kind == "conda" else None
-        if (pins := venvs.installed_pins(environment, by)) or not locks:
+        pins = venvs.installed_pins(environment, by)
+        if pins or not locks:
             request = venvs.PipRequest((), venvs.python_of(environment) or "")
             locks[venvs.LOCK] = without_credentials(venvs.lock_text(request, pins))
     return {name: locks[name] for name in (conda.LOCK, venvs.LOCK, *locks) if name in locks}

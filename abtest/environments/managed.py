@@ -195,7 +195,8 @@ def _entries() -> list[Path]:
 
 
 def names_of(prefix: Path) -> list[str]:
-    return [e.name for e in _entries() if e.is_symlink() and e.resolve() == prefix.resolve()]
+    links = filter(Path.is_symlink, _entries())
+    return [link.name for link in links if link.resolve() == prefix.resolve()]
 
 
 def all_names() -> list[str]:
@@ -208,14 +209,16 @@ def all_records() -> list[Record]:
 
 
 def half_built() -> list[Path]:
-    return [m.with_name(m.name[1:].removesuffix(".building")) for m in folder().glob(".*.building")]
+    return [folder() / marker.stem.removeprefix(".") for marker in folder().glob(".*.building")]
 
 
 def prefix_named(name: str, keyed: bool = True) -> Path | None:
     """A PR's environments are called `pr_N@REPOSITORY`; the plain name works if it is clear."""
     if name not in (".", "..") and os.path.exists(folder() / name):
         return folder() / name
-    found = sorted(filter(Path.exists, folder().glob(f"{glob.escape(name)}@*"))) if keyed else []
+    if not keyed:
+        return None
+    found = sorted(filter(Path.exists, folder().glob(f"{glob.escape(name)}@*")))
     if len(found) > 1:
         names = " or ".join(path.name for path in found)
         raise AbtestError(f"{name} exists for several repositories: say {names}.")

@@ -13,42 +13,48 @@ from abtest.system.files import read_text
 _TRUE = ("1", "true", "yes", "on")
 
 
-def pip_settings() -> dict[str, str]:
-    """In pip's order: the machine's files, the user's, then variables."""
-    files = [
-        *(
-            Path(folder) / "pip.conf"
-            for folder in platformdirs.site_config_dir("pip", multipath=True).split(os.pathsep)
-        ),
+def _config_files() -> list[Path]:
+    named = Path(os.environ.get("PIP_CONFIG_FILE", ""))
+    if named == Path(os.devnull):  # pip's way to turn them all off.
+        return []
+    site_folders = platformdirs.site_config_dir("pip", multipath=True).split(os.pathsep)
+    return [
+        *(Path(folder) / "pip.conf" for folder in site_folders),
         Path("/etc/pip.conf"),
         Path("~/.pip/pip.conf").expanduser(),
         platformdirs.user_config_path("pip") / "pip.conf",
         Path(sys.prefix) / "pip.conf",
-        Path(os.environ.get("PIP_CONFIG_FILE", "")),
+        named,
     ]
+
+
+def pip_settings() -> dict[str, str]:
+    """In pip's order: the machine's files, the user's, then variables."""
     parser = configparser.RawConfigParser(strict=False)
-    for file in filter(os.path.isfile, [] if files[-1] == Path(os.devnull) else files):
+    for file in filter(os.path.isfile, _config_files()):
         try:
             parser.read_string(read_text(file), str(file))
         except configparser.Error as error:
             raise AbtestError(f"Cannot read pip's settings: {error}") from error
-    items = [
-        item for s in ("global", "install") if parser.has_section(s) for item in parser.items(s)
-    ]
-    items += [(name[4:], value) for name, value in os.environ.items() if name.startswith("PIP_")]
+    items = []
+    for section in filter(parser.has_section, ("global", "install")):
+        items += parser.items(section)
+    for name, value in os.environ.items():
+        if name.startswith("PIP_"):
+            items.append((name.removeprefix("PIP_"), value))
     return {name.lower().replace("_", "-"): value for name, value in items if value.strip()}
 
 
 def uv_variables() -> dict[str, str]:
     """This process's variables, plus pip's settings where uv has none of its own."""
     pip = pip_settings()
-    own_index = any(name in os.environ for name in ("UV_INDEX_URL", "UV_DEFAULT_INDEX"))
+    uv_has_index = any(name in os.environ for name in ("UV_INDEX_URL", "UV_DEFAULT_INDEX"))
     extra = " ".join(pip.get("extra-index-url", "").split())
     translated = {
-        "UV_DEFAULT_INDEX": None if own_index else pip.get("index-url"),
+        "UV_DEFAULT_INDEX": None if uv_has_index else pip.get("index-url"),
         "UV_EXTRA_INDEX_URL": extra,
         # pip takes the best version from any index; uv stops at the first that has the name.
-        "UV_INDEX_STRATEGY": extra and "unsafe-best-match",
+        "UV_INDEX_STRATEGY": "unsafe-best-match" if extra else None,
         "UV_FIND_LINKS": ",".join(pip.get("find-links", "").split()),
         "UV_INSECURE_HOST": " ".join(pip.get("trusted-host", "").split()),
         "SSL_CERT_FILE": pip.get("cert") or os.environ.get("REQUESTS_CA_BUNDLE"),
@@ -56,13 +62,18 @@ def uv_variables() -> dict[str, str]:
         "ALL_PROXY": pip.get("proxy"),
     }
     variables = {name: value for name, value in translated.items() if value} | dict(os.environ)
-    return {k: v for k, v in variables.items() if k not in ("VIRTUAL_ENV", "PYTHONPATH")}
+    return {
+        name: value
+        for name, value in variables.items()
+        if name not in ("VIRTUAL_ENV", "PYTHONPATH")
+    }
 
 
 def uv_index_arguments(index: str | None) -> list[str]:
     """A side's own index comes first: whatever it has is taken from it alone."""
     if index is None:
-        return ["--no-index"] * (pip_settings().get("no-index", "").lower() in _TRUE)
+        no_index = pip_settings().get("no-index", "").lower() in _TRUE
+        return ["--no-index"] if no_index else []
     if "://" not in index:
         folder = Path(index).expanduser().absolute()
         if not folder.is_dir():

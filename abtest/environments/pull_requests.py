@@ -61,7 +61,8 @@ def _look_in(
         branches = ["HEAD"]
     if not branches:
         raise GitError(f"there is no branch {base or 'main or master'}")
-    repository.fetch(source, branches[0], tip := refs[branches[0]])
+    tip = refs[branches[0]]
+    repository.fetch(source, branches[0], tip)
     if head := refs.get(head_ref):
         repository.fetch(source, head_ref, head)
     landing, reverted = _landing(repository, tip, number, source)
@@ -84,27 +85,22 @@ def _landing(
     fields = (entry.split(" ", 2) for entry in log.split("\0") if entry)
     commits = [_Commit(sha, int(time), message) for sha, time, message in fields]
     # A commit made for several repositories carries the other ones' PR numbers too.
-    hosted = is_url(source) and not source.startswith("file:")
-    name = (
-        re.escape(re.split("[/:]", source.rstrip("/"))[-1].removesuffix(".git"))
-        if hosted
-        else r"\S+"
-    )
+    name = r"\S+"
+    if is_url(source) and not source.startswith("file:"):
+        name = re.escape(re.split("[/:]", source.rstrip("/"))[-1].removesuffix(".git"))
     trailer = re.compile(
         rf"^(Pull Request resolved|Pull-Request): +(\S*/)?{name}/pull/{number}/?\s*$", re.M | re.I
     )
+    landing_subject = re.compile(rf"\(#{number}\)$|^Merge pull request #{number}\b")
     reverted = False
     for commit in commits:
-        subject = commit.subject
-        if _REVERT.match(subject):
+        if _REVERT.match(commit.subject):
             reverted = True
-        elif trailer.search(commit.message) or re.search(
-            rf"\(#{number}\)$|^Merge pull request #{number}\b", subject
-        ):
+        elif trailer.search(commit.message) or landing_subject.search(commit.subject):
             return commit, reverted
     # The PR may itself revert another.
-    own = (c for c in commits if re.search(rf"\" \(#{number}\)$", c.subject))
-    return next(own, None), False
+    reverts = (commit for commit in commits if commit.subject.endswith(f'" (#{number})'))
+    return next(reverts, None), False
 
 
 def _title(commit: _Commit) -> str:

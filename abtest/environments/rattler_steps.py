@@ -7,6 +7,7 @@ its request from the JSON file, and writes its answer over it.
 import asyncio
 import json
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,16 +19,24 @@ async def _solve(request: dict[str, Any]) -> dict[str, Any]:
     virtual = [package.into_generic() for package in rattler.VirtualPackage.detect()]
     config = rattler.ChannelConfig(request["alias"]) if request["alias"] else None
     gateway = rattler.Gateway(client=rattler.Client.authenticated_client())
-    sides, solved = list(request["sides"]), {}
-    latest = [rattler.PrefixRecord.from_path(Path(file)) for file in request["installed"]]
-    for side in sides + sides[:1] * (len(sides) > 1):
-        own = request["sides"][side]
-        latest = solved[side] = await rattler.solve(  # type: ignore[assignment]
-            [rattler.Channel(channel, config) for channel in own["channels"]],
-            own["specs"],
+    under_test = request["under_test"]
+    latest: Sequence[Any] = [
+        rattler.PrefixRecord.from_path(Path(file)) for file in request["installed"]
+    ]
+    turns = list(request["sides"])
+    if len(turns) > 1:
+        turns.append(turns[0])  # The second may have needed an older version that suits both.
+    solved = {}
+    for side in turns:
+        wanted = request["sides"][side]
+        latest = solved[side] = await rattler.solve(
+            [rattler.Channel(channel, config) for channel in wanted["channels"]],
+            wanted["specs"],
             gateway=gateway,
             virtual_packages=virtual,
-            locked_packages=[r for r in latest if r.name.normalized not in request["under_test"]],
+            locked_packages=[
+                record for record in latest if record.name.normalized not in under_test
+            ],
         )
     return {
         "virtual": {package.name.normalized: str(package.version) for package in virtual},
@@ -64,7 +73,8 @@ async def _install(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def main() -> None:
-    step, file = {"solve": _solve, "install": _install}[sys.argv[1]], Path(sys.argv[2])
+    step = {"solve": _solve, "install": _install}[sys.argv[1]]
+    file = Path(sys.argv[2])
     try:
         file.write_text(json.dumps(asyncio.run(step(json.loads(file.read_text())))))
     except Exception as error:

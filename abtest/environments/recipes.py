@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,8 @@ from abtest.errors import AbtestError, suggestion
 from abtest.options import values
 from abtest.system.files import read_toml
 from abtest.system.home import shipped_envs
+
+_DEEPEST_EXTENDS = 10
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,11 @@ class Recipe:
     @property
     def build_key(self) -> dict[str, Any]:
         """All that can change the wheel."""
-        return {k: v for k, v in vars(self).items() if v and k not in ("name", "requires")}
+        return {
+            key: value
+            for key, value in vars(self).items()
+            if value and key not in ("name", "requires")
+        }
 
     def needs_no_compiling(self, changed: Sequence[str]) -> bool:
         from pathspec import GitIgnoreSpec
@@ -70,11 +76,11 @@ def load_recipe(given: str | Mapping[str, Any], depth: int = 0) -> Recipe:
     else:
         raise AbtestError(f"There is no recipe or file {given!r}.{suggestion(given, shipped)}")
     table = {key.lower().replace("-", "_"): value for key, value in table.items()}
-    if depth > 10:
+    if depth > _DEEPEST_EXTENDS:
         raise AbtestError(f"The recipe {name} extends itself.")
-    fields = (
-        dict(vars(load_recipe(str(table.pop("extends")), depth + 1))) if "extends" in table else {}
-    )
+    recipe = Recipe(name)
+    if "extends" in table:
+        recipe = replace(load_recipe(str(table.pop("extends")), depth + 1), name=name)
     for key, value in table.items():
         if key not in _READERS:
             raise AbtestError(f"Recipe {name}: unknown key {key!r}.{suggestion(key, _READERS)}")
@@ -82,6 +88,7 @@ def load_recipe(given: str | Mapping[str, Any], depth: int = 0) -> Recipe:
             read = _READERS[key](value)
         except ValueError as error:
             raise AbtestError(f"Recipe {name}, {key}: {error}.") from error
-        fields[key] = fields.get(key, {}) | read if key == "variables" else read
-    fields["name"] = name
-    return Recipe(**fields)
+        if key == "variables":
+            read = {**recipe.variables, **read}
+        recipe = replace(recipe, **{key: read})
+    return recipe

@@ -51,6 +51,10 @@ def looks_like_path(spec: str) -> bool:
     )
 
 
+def path_of(file_url: str) -> Path:
+    return Path(unquote(urlsplit(file_url).path))
+
+
 def read_specs(specs: Sequence[str], folder: Path) -> list[str]:
     """The lines of one requirements file that stands for all of `specs`."""
     lines = []
@@ -78,14 +82,17 @@ def read_lines(raw_lines: Sequence[str], path: Path, depth: int = 0) -> list[str
         option = re.fullmatch(
             r"(-[rcef]|--requirement|--constraint|--editable|--find-links)[= ]*(.+)", line
         )
-        kind, value = (option[1].lstrip("-")[0], option[2].strip("\"'")) if option else ("", line)
+        kind, value = "", line
+        if option:
+            kind = option[1].lstrip("-")[0]  # Each long name starts with its short one.
+            value = option[2].strip("\"'")
         local = path.parent / os.path.expanduser(value)
         if kind == "r" and "://" not in value:
             lines += read_requirements(local, depth + 1)
-        elif kind in ("c", "f") and "://" not in value:
-            lines.append(
-                f"-{kind} {(frozen_copy(local) if kind == 'c' else local.absolute()).as_uri()}"
-            )
+        elif kind == "c" and "://" not in value:
+            lines.append(f"-c {frozen_copy(local).as_uri()}")
+        elif kind == "f" and "://" not in value:
+            lines.append(f"-f {local.absolute().as_uri()}")
         elif line:
             lines.append(_requirement(value if kind == "e" else line, path.parent))
     return lines
@@ -94,8 +101,8 @@ def read_lines(raw_lines: Sequence[str], path: Path, depth: int = 0) -> list[str
 def _requirement(spec: str, folder: Path) -> str:
     named = re.fullmatch(r"([^@\s]+\s*@\s*)?(file://\S+)(\s+;.*)?", spec)
     if named:
-        path = Path(unquote(urlsplit(named[2]).path))
-        return f"{named[1] or ''}{frozen_copy(path).as_uri()}{named[3] or ''}"
+        name, url, marker = named.groups("")
+        return name + frozen_copy(path_of(url)).as_uri() + marker
     if not looks_like_path(spec):
         return spec
     location, bracket, extras = spec.rpartition("[") if spec.endswith("]") else (spec, "", "")
@@ -107,7 +114,7 @@ def frozen_copy(path: Path) -> Path:
     path = path.resolve()
     if not path.exists():
         raise AbtestError(f"{path} does not exist.")
-    if any(path.is_relative_to((home() / own).resolve()) for own in ("sources", "builds")):
+    if any(path.is_relative_to((home() / cache).resolve()) for cache in ("sources", "builds")):
         return path
     if path.is_dir() and not any((path / name).exists() for name in ("pyproject.toml", "setup.py")):
         raise AbtestError(f"{path} cannot be installed: it has no pyproject.toml or setup.py.")
@@ -123,8 +130,9 @@ def frozen_copy(path: Path) -> Path:
             partial = copy.with_name(f"{copy.name}.partial")
             shutil.rmtree(partial, ignore_errors=True)
             for file in files:
-                (partial / file.relative_to(path.parent)).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(file, partial / file.relative_to(path.parent))
+                target = partial / file.relative_to(path.parent)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(file, target)
             if (path / ".git").is_dir():  # Many projects take their version from it.
                 shutil.copytree(path / ".git", partial / path.name / ".git")
             partial.rename(copy)
@@ -143,7 +151,7 @@ def _project_files(root: Path) -> Iterator[Path]:
 
 def _is_environment(folder: Path) -> bool:
     return folder == home().resolve() or any(
-        (folder / m).exists() for m in ("pyvenv.cfg", "conda-meta")
+        (folder / marker).exists() for marker in ("pyvenv.cfg", "conda-meta")
     )
 
 

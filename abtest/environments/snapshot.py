@@ -9,13 +9,13 @@ import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 from abtest.environments import managed, venvs
 from abtest.environments.activation import activated_variables
 from abtest.environments.commands import Log
 from abtest.environments.environment import Environment
 from abtest.environments.inventory import locks_of
+from abtest.environments.requirements import path_of
 from abtest.errors import AbtestError
 from abtest.system.home import home
 from abtest.system.listener import Listener
@@ -23,15 +23,14 @@ from abtest.system.listener import Listener
 SOURCES = "abtest-sources"
 _SITES = """
 import site
-own = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
-print(*own, *site.getsitepackages(), sep="\\n")
+user_site = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
+print(*user_site, *site.getsitepackages(), sep="\\n")
 """
 
 
 def snapshot(environment: Environment, name: str, listener: Listener) -> managed.Record:
-    if os.path.lexists(managed.folder() / managed.check_name(name)) and not managed.is_half_built(
-        managed.folder() / name
-    ):
+    place = managed.folder() / managed.check_name(name)
+    if os.path.lexists(place) and not managed.is_half_built(place):
         raise AbtestError(f"{name} already exists. Remove it first: abtest env remove {name}")
 
     def create(prefix: Path) -> dict[str, Any]:
@@ -67,12 +66,9 @@ def _copy_environment(
 ) -> dict[Path, Path]:
     """Returns where each copied folder went."""
     if environment.kind != "interpreter":
-        _copy_tree(
-            environment.prefix.resolve(),
-            prefix,
-            leave_out=[environment.prefix.resolve() / n for n in ("pkgs", "envs")],
-        )
-        return dict.fromkeys((environment.prefix, environment.prefix.resolve()), prefix)
+        real = environment.prefix.resolve()
+        _copy_tree(real, prefix, leave_out=[real / "pkgs", real / "envs"])
+        return dict.fromkeys((environment.prefix, real), prefix)
     # A system's prefix holds far more than Python, so only its packages are taken.
     venvs.create_venv(prefix, str(environment.python), Log(environment.name, listener))
     site = Environment.around(prefix / "bin" / "python", "").site_folders()[0]
@@ -116,7 +112,7 @@ def _editable_roots(sites: Sequence[Path], copied: Mapping[Path, Path]) -> list[
         for file in site.glob("*.dist-info/direct_url.json"):
             origin = json.loads(file.read_bytes())
             if origin.get("dir_info", {}).get("editable"):
-                found.add(Path(unquote(urlsplit(origin["url"]).path)))
+                found.add(path_of(origin["url"]))
         for file in (*site.glob("*.pth"), *site.glob("*.egg-link")):
             lines = os.fsdecode(file.read_bytes()).splitlines()
             found.update(Path(line.strip()) for line in lines if line.startswith("/"))
@@ -127,36 +123,36 @@ def _editable_roots(sites: Sequence[Path], copied: Mapping[Path, Path]) -> list[
 def _repoint(site: Path, copies: Mapping[Path, Path]) -> None:
     """Make path files and import hooks name the copies."""
     hooks = [file for file in site.glob("*.py") if re.search("editable|finder", file.name)]
-    for file in (*site.glob("*.pth"), *site.glob("*.egg-link"), *hooks):
-        moves = {os.fsencode(old): os.fsencode(new) for old, new in copies.items()}
-        if file.suffix == ".py":  # Paths stand in string literals there, perhaps escaped.
-            moves = {
-                spell(str(old))[1:-1].encode(): ascii(str(new))[1:-1].replace("'", "\\x27").encode()
-                for old, new in copies.items()
-                for spell in (repr, ascii)
-            }
-        pattern = (
-            b"("
-            + b"|".join(map(re.escape, sorted(moves, key=len, reverse=True)))
-            + b")(?=[/'\"\r\n]|$)"
-        )
-        text = re.sub(pattern, lambda found: moves[found[1]], file.read_bytes())  # noqa: B023
-        file.unlink()
-        file.write_bytes(text)
+    moves = {os.fsencode(old): os.fsencode(new) for old, new in copies.items()}
+    for file in (*site.glob("*.pth"), *site.glob("*.egg-link")):
+        _replace_paths(file, moves)
+    # In a hook, paths stand in string literals, perhaps escaped.
+    literal_moves = {
+        spell(str(old))[1:-1].encode(): ascii(str(new))[1:-1].replace("'", "\\x27").encode()
+        for old, new in copies.items()
+        for spell in (repr, ascii)
+    }
+    for file in hooks:
+        _replace_paths(file, literal_moves)
+
+
+def _replace_paths(file: Path, moves: Mapping[bytes, bytes]) -> None:
+    longest_first = b"|".join(map(re.escape, sorted(moves, key=len, reverse=True)))
+    whole_path = b"(" + longest_first + b")(?=[/'\"\r\n]|$)"
+    content = re.sub(whole_path, lambda found: moves[found[1]], file.read_bytes())
+    file.unlink()  # It may be a link.
+    file.write_bytes(content)
 
 
 def _library_folders(sources: Path, copies: Mapping[Path, Path]) -> Iterator[str]:
     """The copies of the live folders that binaries name as places to find libraries."""
     for binary in sources.rglob("*.so*"):
-        if binary.is_file() and binary.stat().st_size:
-            with (
-                binary.open("rb") as file,
-                mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data,
-            ):
-                for old, new in copies.items():
-                    for rest in set(
-                        re.findall(re.escape(os.fsencode(old)) + rb"(/[^:\0]*)?[:\0]", data)
-                    ):
-                        folder = Path(str(new) + os.fsdecode(rest))
-                        if os.path.isdir(folder) and any(folder.glob("lib*.so*")):
-                            yield str(folder)
+        if not (binary.is_file() and binary.stat().st_size):
+            continue
+        with binary.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+            for old, new in copies.items():
+                search_path_entry = re.escape(os.fsencode(old)) + rb"(/[^:\0]*)?[:\0]"
+                for subfolder in set(re.findall(search_path_entry, data)):
+                    folder = Path(str(new) + os.fsdecode(subfolder))
+                    if os.path.isdir(folder) and any(folder.glob("lib*.so*")):
+                        yield str(folder)

@@ -48,19 +48,20 @@ class Source:
 
 def shipped_source(name: str) -> Source | None:
     """An environment pinned in `envs/`, such as ref_demo."""
-    file = next((f for f in shipped_envs().glob("*.yml") if f.stem == name), None)
+    file = next((path for path in shipped_envs().glob("*.yml") if path.stem == name), None)
     return replace(_from_yaml(file, name), alias=name) if file else None
 
 
 def read_source(spec: str) -> Environment | Source:
     name = without_credentials(spec)
-    scheme, _, rest = spec.partition(":")
+    start, colon, rest = spec.partition(":")
+    scheme = start.lower() if colon else None
     path = Path(os.path.expanduser(spec))
-    if scheme.lower() == "pip" and spec != scheme:
+    if scheme == "pip":
         return Source(name, pip=tuple(read_specs(split_specs(rest), Path())))
-    if scheme.lower() == "conda" and spec != scheme:
+    if scheme == "conda":
         return Source(name, conda_specs=tuple(split_specs(rest)))
-    if scheme.lower() == "git" and spec != scheme:
+    if scheme == "git":
         if not rest.strip():
             raise AbtestError(
                 "git: needs a revision, such as git:main, or git:. for the working tree."
@@ -102,7 +103,9 @@ def _from_yaml(path: Path, name: str) -> Source:
 
 def _from_lock(lock: conda.Lock, path: Path, name: str) -> Source:
     try:
-        if lock.get("version", 1) != 1 or not all(p["url"] for p in conda.packages(lock, "conda")):
+        if lock.get("version", 1) != 1 or not all(
+            package["url"] for package in conda.packages(lock, "conda")
+        ):
             raise ValueError("only format 1 is known")
         if not conda.packages(lock, "conda"):
             raise ValueError(f"it locks nothing for {conda.subdir()}")
@@ -125,13 +128,12 @@ def with_extras(source: Source, extras: Sequence[str]) -> Source:
                 raise AbtestError(
                     f"--with {extra}: conda packages cannot be added to {source.name}."
                 )
-            more = (
-                Source("", conda_specs=tuple(split_specs(rest)))
-                if scheme == "conda"
-                else _from_yaml(Path(extra), extra)
-            )
-            specs += more.conda_specs
-            pip += more.pip
+            if scheme == "conda":
+                specs += split_specs(rest)
+            else:
+                listed = _from_yaml(Path(extra), extra)
+                specs += listed.conda_specs
+                pip += listed.pip
         elif specs and scheme != "pip" and not looks_like_path(extra) and "://" not in extra:
             specs += split_specs(extra)
         else:

@@ -39,7 +39,8 @@ def uv(log: Log, step: str, *arguments: str | Path, files: Sequence[Sequence[str
         names = {f"{{{number}}}": f"input{number}.txt" for number in range(len(files))}
         for name, lines in zip(names.values(), files, strict=True):
             Path(scratch, name).write_text("".join(f"{line}\n" for line in lines), "utf-8")
-        command = [find_uv_bin(), *(names.get(str(a), a) for a in arguments), "--color", "never"]
+        filled = [names.get(str(argument), argument) for argument in arguments]
+        command = [find_uv_bin(), *filled, "--color", "never"]
         log.run(step, command, uv_variables(), scratch)
 
 
@@ -78,9 +79,10 @@ def resolve_together(
     """Pins for each side that agree wherever they can, and with an existing side's `installed`."""
     pins: dict[str, list[str]] = {}
     latest, everyone = installed, list(requests.values())
-    sides = list(requests)
-    # The first again, since the second may have needed an older version that suits both.
-    for side in sides + sides[:1] * (len(sides) > 1):
+    turns = list(requests)
+    if len(turns) > 1:
+        turns.append(turns[0])  # The second may have needed an older version that suits both.
+    for side in turns:
         preferred = shareable(latest, everyone)
         if side not in pins or set(preferred) - set(pins[side]):
             latest = pins[side] = resolve(requests[side], preferred, logs[side])
@@ -93,23 +95,28 @@ def create_venv(prefix: Path, python: str, log: Log) -> None:
 
 def install(prefix: Path, request: PipRequest, pins: Sequence[str] | None, log: Log) -> None:
     """Exactly `pins`; with None, the request on top of what is already there."""
-    lines = request.lines if pins is None else [*request.options, *pins]
+    lines, flags = list(request.lines), uv_index_arguments(request.index)
+    if pins is not None:
+        lines, flags = [*request.options, *pins], ["--no-deps", *flags]
     uv(
         log,
         "installing",
         *("pip", "install", "--requirements", "{0}", "--python", prefix / "bin" / "python"),
         # Otherwise every start of a worker's parent may have to compile the modules again.
         "--compile-bytecode",
-        *(["--no-deps"] * (pins is not None) + uv_index_arguments(request.index)),
+        *flags,
         files=[lines],
     )
 
 
 def lock_text(request: PipRequest, pins: Sequence[str]) -> str:
     """A requirements file from which the environment can be made again."""
-    source = uv_index_arguments(request.index)[:2] if request.index else []
-    index = [" ".join(source).replace("--index ", "--extra-index-url ", 1)] if source else []
-    lines = [f"# python {request.python}", *index, *request.options, *pins]
+    lines = [f"# python {request.python}"]
+    if request.index:
+        flag, location, *_ = uv_index_arguments(request.index)
+        pips_flag = "--extra-index-url" if flag == "--index" else flag
+        lines.append(f"{pips_flag} {location}")
+    lines += [*request.options, *pins]
     return without_credentials("".join(f"{line}\n" for line in lines))
 
 
@@ -127,11 +134,13 @@ def installed_pins(environment: Environment, by: Sequence[str] | None = None) ->
     for distribution in found:
         if by is None or (distribution.read_text("INSTALLER") or "").strip() in by:
             origin = json.loads(distribution.read_text("direct_url.json") or "{}") if by else {}
-            version = f" @ {origin['url']}" if origin else f"=={distribution.version}"
             if "vcs_info" in origin:
-                version = " @ {vcs}+{url}@{commit_id}".format(
-                    url=origin["url"], **origin["vcs_info"]
-                )
+                vcs = origin["vcs_info"]
+                version = f" @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
+            elif origin:
+                version = f" @ {origin['url']}"
+            else:
+                version = f"=={distribution.version}"
             pins.add(f"{distribution.metadata['Name']}{version}")
     return sorted(filter(project_name, pins))
 

@@ -29,17 +29,15 @@ def patch_wheel(
         for path, (before, after) in changes.items():
             if before is None and after is None:
                 raise CannotPatch(f"{path} is a submodule")
-            name = (
-                _existing(old, path, before)
-                if before is not None
-                else _added(old, path, old_content)
-            )
+            if before is None:
+                name = _added(old, path, old_content)
+            else:
+                name = _existing(old, path, before)
             if name:
                 edits[name] = after
         record = next(name for name in old.namelist() if name.endswith(".dist-info/RECORD"))
-        rows = [
-            r for r in csv.reader(io.StringIO(old.read(record).decode())) if r and r[0] not in edits
-        ]
+        old_rows = csv.reader(io.StringIO(old.read(record).decode()))
+        rows = [row for row in old_rows if row and row[0] not in edits]
         with zipfile.ZipFile(patched, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as new:
             for entry in old.infolist():
                 if entry.filename not in edits and entry.filename != record:
@@ -49,7 +47,8 @@ def patch_wheel(
                     new.writestr(name, content)
                     hashed = base64.urlsafe_b64encode(hashlib.sha256(content).digest())
                     rows.append([name, f"sha256={hashed.decode().rstrip('=')}", str(len(content))])
-            csv.writer(text := io.StringIO()).writerows(rows)
+            text = io.StringIO()
+            csv.writer(text).writerows(rows)
             new.writestr(record, text.getvalue())
 
 
@@ -64,17 +63,16 @@ def _existing(wheel: zipfile.ZipFile, path: str, before: bytes) -> str | None:
     name = next((name for name in _endings(path) if name in wheel.NameToInfo), None)
     if name and wheel.read(name) != before:
         raise CannotPatch(f"the build changes {path} on its way into the wheel")
-    same = (
-        e
-        for e in wheel.infolist()
-        if e.file_size == len(before) > 0 and ".dist-info/" not in e.filename
+    same_size = (
+        entry
+        for entry in wheel.infolist()
+        if entry.file_size == len(before) and ".dist-info/" not in entry.filename
     )
-    if not name and any(wheel.read(entry) == before for entry in same):
+    if not name and before and any(wheel.read(entry) == before for entry in same_size):
         raise CannotPatch(f"the build moves {path}")
     stems = {posixpath.splitext(ending)[0] for ending in _endings(path)}
-    if path.endswith(".py") and any(
-        n.endswith(".so") and n.split(".")[0] in stems for n in wheel.namelist()
-    ):
+    compiled = {member.split(".")[0] for member in wheel.namelist() if member.endswith(".so")}
+    if path.endswith(".py") and stems & compiled:
         raise CannotPatch(f"the build compiles {path}")
     return name
 

@@ -69,7 +69,8 @@ def _fields(value: Any, name: str) -> dict[str, Any]:
 def _plain(value: Any, depth: int = 0) -> Any:
     if isinstance(value, _Inert) and value.origin[1] == "scalar":
         dtype, data = value.arguments
-        data = data.arguments[0].encode("latin-1") if isinstance(data, _Inert) else data
+        if isinstance(data, _Inert):  # Protocol 2 stores bytes as Latin-1 text.
+            data = data.arguments[0].encode("latin-1")
         if code := _NUMPY_SCALARS.get(dtype.arguments[0]):
             return struct.unpack(f"<{code}", data)[0]
     if isinstance(value, _Inert) and value.origin == ("torch", "Size"):
@@ -96,9 +97,11 @@ def _measurement(value: Any) -> _Measurement:
     if not times or not all(0 <= time < math.inf for time in times):
         raise ValueError(f"a measurement of {task['stmt']!r} has no valid times")
     metadata = fields.get("metadata")
+    if not isinstance(metadata, dict):
+        metadata = {}
     return _Measurement(
         {name: str(_plain(task.get(name)) or "") for name in _FIELDS["TaskSpec"]},
-        {str(k): _plain(v) for k, v in metadata.items()} if isinstance(metadata, dict) else {},
+        {str(key): _plain(item) for key, item in metadata.items()},
         times,
     )
 
@@ -124,7 +127,7 @@ def read_pickles(ref: Path, new: Path) -> list[tuple[Case, dict[str, list[Sequen
     paths = {REF: ref, NEW: new}
     sides = {side: _read(path) for side, path in paths.items()}
     names = [name for name in _FIELDS["TaskSpec"] if name != "env"]
-    if all(len({m.task["description"] for m in own}) == 1 for own in sides.values()):
+    if all(map(_share_a_description, sides.values())):
         names.remove("description")  # People often put the build's name there.
     tasks: dict[tuple[str, ...], tuple[Case, dict[str, list[Sequence[float]]]]] = {}
     for side, measurements in sides.items():
@@ -147,11 +150,14 @@ def read_pickles(ref: Path, new: Path) -> list[tuple[Case, dict[str, list[Sequen
     return list(tasks.values())
 
 
+def _share_a_description(measurements: Sequence[_Measurement]) -> bool:
+    return len({measurement.task["description"] for measurement in measurements}) == 1
+
+
 def _case(measurement: _Measurement, described: bool) -> Case:
     task = measurement.task
-    labels = {
-        name: task[name] for name in ("sub_label", "description")[: 1 + described] if task[name]
-    }
+    label_names = ["sub_label", "description"] if described else ["sub_label"]
+    labels = {name: task[name] for name in label_names if task[name]}
     return Case(
         workload=task["label"] or task["stmt"],
         setup=task["setup"],

@@ -53,5 +53,9 @@ def _measurements(case: Case, replicates: Iterable[Replicate]) -> Iterator[bytes
 
 
 def measurements_pickle(cases: Iterable[tuple[Case, Iterable[Replicate]]]) -> bytes:
-    items = (item + pickle.APPEND for case, own in cases for item in _measurements(case, own))
+    items = (
+        item + pickle.APPEND
+        for case, replicates in cases
+        for item in _measurements(case, replicates)
+    )
     return pickle.PROTO + bytes([_PROTOCOL]) + pickle.EMPTY_LIST + b"".join(items) + pickle.STOP

@@ -25,18 +25,24 @@ def shown_variables(variables: Mapping[str, str]) -> dict[str, str]:
 
 def secrets_in(*variables: Mapping[str, str]) -> list[str]:
     """The longest first. Short ones, such as 1 or true, would blot out innocent text."""
-    found = {v for each in variables for name, v in each.items() if _SECRET_NAME.search(name)}
-    found |= {line.strip() for value in found for line in value.splitlines()}  # Logs go by lines.
-    return sorted((v for v in found if len(v) >= _SHORTEST_SECRET), key=len, reverse=True)
+    secrets = {
+        value
+        for environment in variables
+        for name, value in environment.items()
+        if _SECRET_NAME.search(name)
+    }
+    # Logs are scrubbed line by line.
+    secrets |= {line.strip() for secret in secrets for line in secret.splitlines()}
+    long_enough = (secret for secret in secrets if len(secret) >= _SHORTEST_SECRET)
+    return sorted(long_enough, key=len, reverse=True)
 
 
 def scrubbed(text: str, secrets: Iterable[str]) -> str:
     """For text that other programs wrote, such as an error that prints a variable."""
     for secret in secrets:
         text = text.replace(secret, HIDDEN)
-        if "..." in text and (
-            secret[:_SHORTEST_SECRET] in text or secret[-_SHORTEST_SECRET:] in text
-        ):
+        has_an_end = secret[:_SHORTEST_SECRET] in text or secret[-_SHORTEST_SECRET:] in text
+        if has_an_end and "..." in text:
             text = _without_ends(text, secret)
     return without_credentials(text)
 

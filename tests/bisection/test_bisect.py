@@ -27,8 +27,8 @@ def bisect(steps, broken=(), length=32, replicates=64, seed=0):
         asked.append((old, new, confirming))
 
         def ratio(case):
-            own = steps.get(case.workload, {})
-            return math.prod(factor for at, factor in own.items() if int(old) < at <= int(new))
+            factors = steps.get(case.workload, {})
+            return math.prod(factor for at, factor in factors.items() if int(old) < at <= int(new))
 
         cases = [case for case in CASES if case.id in case_ids]
         return SimulatedProbe(ratio, seed + len(asked), Rules())(cases, replicates)

@@ -60,8 +60,8 @@ def project(requires=()):
 
 
 def native_project():
-    own = {"native.c": NATIVE, "generate.py": generator(200_000)}
-    return project() | own | {"demo/__init__.py": "from demo.native import work\n"}
+    native = {"native.c": NATIVE, "generate.py": generator(200_000)}
+    return project() | native | {"demo/__init__.py": "from demo.native import work\n"}
 
 
 def write_files(folder, files):

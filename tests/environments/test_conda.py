@@ -142,3 +142,10 @@ def test_an_environment_file_with_pip_packages(installer, index):
     assert "demo-2.0-0" in Path("locks/conda-lock.yml").read_text()
     unsolvable = abtest("env", "create", "conda:demo=9")
     assert (unsolvable.code, "demo" in unsolvable.err.partition("failed")[2]) == (2, True)
+
+
+def test_defaults_means_condas_channels_unless_the_settings_name_others(monkeypatch):
+    monkeypatch.setattr(conda, "conda_settings", dict)
+    assert [url.rpartition("/pkgs/")[2] for url in conda._expanded(["defaults"])] == ["main", "r"]
+    monkeypatch.setattr(conda, "conda_settings", lambda: {"default_channels": ["mirror"]})
+    assert conda._expanded(["defaults", "nodefaults"]) == ["mirror"]

@@ -95,7 +95,7 @@ def test_list_diff_lock_remove_and_prune():
     abtest("env", "create", "pip:demo==1.0", "one")
     abtest("env", "create", "pip:demo==2.0", "two")
     unnamed = Path(abtest("env", "create", "pip:extra").out.split(": ")[1].strip())
-    own = make_env(managed.folder() / "mine")
+    users = make_env(managed.folder() / "mine")
     assert "pip:demo==1.0" in abtest("env", "list").out
     assert "demo 1.0 2.0 dep 2.0 1.0" in abtest("env", "diff", "one", "two").text
     assert "demo==2.0\n" in abtest("env", "lock", "two").out
@@ -106,7 +106,7 @@ def test_list_diff_lock_remove_and_prune():
     assert not unnamed.exists()
     assert abtest("env", "remove", "one").code == 0
     assert "no environment named 'one'" in abtest("env", "lock", "one").err
-    for name in ("mine", own):
+    for name in ("mine", users):
         assert "did not create" in abtest("env", "remove", name).err
     abtest("env", "prune", "--days", "0", "--all")
     assert managed.all_names() == ["mine"]

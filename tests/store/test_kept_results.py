@@ -3,6 +3,8 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 import abtest
 
 HERE = Path(__file__).parent
@@ -34,3 +36,10 @@ def test_caches_in_format_1_open_whole():
         ("frozen", 0.55),
         ("nvfuser", None),
     ]
+
+
+def test_a_damaged_cache_is_named_with_the_key_at_fault():
+    text = (HERE / "cache-format-1" / "speedups.json").read_text()
+    Path("speedups.json").write_text(text.replace('"threads": 1', '"threads": "one"'))
+    with pytest.raises(abtest.AbtestError, match=r"speedups\.json is damaged: .*'one' at threads"):
+        abtest.backends(stats=True, cache_file="speedups.json")

@@ -15,7 +15,7 @@ def dump(path, env, mode="wb", replicates=5, **seconds):
         return Replicate("", 0, "", {env: Timing(10, [each, each * 1.01])}, 0)
 
     cases = [
-        (Case(name, "", "f()"), [replicate(each)] * replicates) for name, each in seconds.items()
+        (Case(name, "", "f()"), [replicate(time)] * replicates) for name, time in seconds.items()
     ]
     with open(path, mode) as file:
         file.write(measurements_pickle(cases))

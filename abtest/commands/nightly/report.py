@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from abtest.bisection.results import Bisected
 from abtest.commands.nightly.state import Alert, Night, Regression, Version
 from abtest.model.case import Case
+from abtest.model.findings import Finding
 from abtest.model.results import Result
 from abtest.report import formats
 from abtest.report.findings import sentence
@@ -15,34 +16,50 @@ _CHAT_CHARACTERS, _ALERT_CHARACTERS = 12_000, 1500
 _GOOD_NEWS = ("recovery", "resumed")
 
 
+def workload_title(workload: str, device: str) -> str:
+    return workload if device == "cpu" else f"{workload} on {device}"
+
+
+def version_title(version: Version) -> str:
+    return f"{version.name} ({version.title})" if version.title else version.name
+
+
 def what(regression: Regression, delta: float | None) -> str:
-    subject = regression.workload + f" on {regression.device}" * (regression.device != "cpu")
+    subject = workload_title(regression.workload, regression.device)
     cases = formats.counted(len(regression.cases), "case")
     if delta is not None:
-        limit = "up to " * (len(regression.cases) > 1)
+        limit = "up to " if len(regression.cases) > 1 else ""
         return f"{subject} is slower in {cases}, by {limit}{formats.percent(delta)}"
     verb = "fails" if regression.trouble == "fails" else "gives other outputs"
     return f"{subject} {verb} in {cases}"
 
 
 def announcement(regression: Regression, runs: Sequence[Result | None]) -> str:
-    ids = {case.id for case in regression.cases}
-    findings = (f for run in runs if run for f in run.findings if ids & set(f.case_ids))
-    rule = next((sentence(f) for f in findings if f.delta > 0 and f.kind == "rule"), "")
-    example = formats.parameters(regression.cases[0])
     parts = [
         f"Regression {regression.number}: {what(regression, regression.delta)}, from "
-        f"{regression.good.name} to {regression.bad.name}.",
-        regression.detail and f"{regression.detail.rstrip('.')}.",
-        rule if example else "",
-        example and f"For example {example}.",
+        f"{regression.good.name} to {regression.bad.name}."
     ]
-    return " ".join(filter(None, parts))
+    if regression.detail:
+        parts.append(f"{regression.detail.rstrip('.')}.")
+    if example := formats.parameters(regression.cases[0]):
+        if rule := _rule_behind(regression, runs):
+            parts.append(sentence(rule))
+        parts.append(f"For example {example}.")
+    return " ".join(parts)
+
+
+def _rule_behind(regression: Regression, runs: Sequence[Result | None]) -> Finding | None:
+    ids = {case.id for case in regression.cases}
+    for run in filter(None, runs):
+        for finding in run.findings:
+            if finding.kind == "rule" and finding.delta > 0 and ids.intersection(finding.case_ids):
+                return finding
+    return None
 
 
 def unsettled(cases: Sequence[Case]) -> str:
     first, count = formats.title(cases[0]), formats.counted(len(cases), "case")
-    which = f"{first} and others" if cases[1:] else first
+    which = f"{first} and others" if len(cases) > 1 else first
     return f"{count} looked worse, and measuring again did not settle it: {which}."
 
 
@@ -59,7 +76,9 @@ def recovery(regression: Regression, version: Version) -> str:
 def culprits(regression: Regression, found: Bisected) -> str:
     ids = {case.id for case in regression.cases}
     named = []
-    for step in (s for s in found.culprits if any(r.case.id in ids for r in s.cases)):
+    for step in found.culprits:
+        if not any(result.case.id in ids for result in step.cases):
+            continue
         ends = (step.candidates[0], step.commit)
         first, last = (end[:10] if found.subjects else Version(end).name for end in ends)
         if step.kind == "gradual":
@@ -85,12 +104,14 @@ def culprit_text(regression: Regression, error: str = "") -> str:
 def chat_text(alerts: Sequence[Alert], labels: Mapping[str, str]) -> str:
     """With the three characters escaped by which Slack would mention people or make links."""
     facts = ", ".join(f"{key}={value}" for key, value in shown_variables(labels).items())
-    lines, room = ["abtest nightly" + f" ({facts})" * bool(facts)], _CHAT_CHARACTERS
+    lines = [f"abtest nightly ({facts})" if facts else "abtest nightly"]
+    room = _CHAT_CHARACTERS
     for number, alert in enumerate(alerts):
         text = alert.text
         if len(text) > _ALERT_CHARACTERS:  # A build's error is at the end of its log.
             text = f"{text[: _ALERT_CHARACTERS // 3]}\n…\n{text[-2 * _ALERT_CHARACTERS // 3 :]}"
-        if (room := room - len(text)) < 0:
+        room -= len(text)
+        if room < 0:
             lines.append(f"and {len(alerts) - number} more: see `abtest history`.")
             break
         lines.append(text)
@@ -100,32 +121,42 @@ def chat_text(alerts: Sequence[Alert], labels: Mapping[str, str]) -> str:
 def open_lines(regressions: Sequence[Regression]) -> Iterator[Line]:
     if regressions:
         yield Line(formats.counted(len(regressions), "open regression"), "bold")
-    for each in regressions:
-        cause = f" It comes from {each.culprits}." * bool(each.culprits)
-        since = f"since {each.opened} ({each.good.name} → {each.bad.name})"
-        yield Line(f"{each.number}. {what(each, each.latest_delta)}, {since}.{cause}", "", 2)
+    for regression in regressions:
+        trouble = what(regression, regression.latest_delta)
+        since = f"since {regression.opened} ({regression.good.name} → {regression.bad.name})"
+        text = f"{regression.number}. {trouble}, {since}."
+        if regression.culprits:
+            text += f" It comes from {regression.culprits}."
+        yield Line(text, "", 2)
 
 
 def night_lines(night: Night, quiet: bool = False) -> Iterator[Line]:
     state = night.state
     if night.version:
-        title = f" ({night.version.title})" * bool(night.version.title)
-        yield Line(f"Night {night.version.night}: {night.version.name}{title}", "bold")
+        yield Line(f"Night {night.version.night}: {version_title(night.version)}", "bold")
     elif state.previous:
         yield Line(f"Nothing measured since {state.previous.name}.", "bold")
     for name, run in {"previous night": night.step, "baseline": night.drift}.items():
         if run and not quiet:
-            counts = ", ".join(f"{n} {verdict}" for verdict, n in run.summary.items() if n)
-            means = (f"{d} {formats.percent(c.delta)}" for d, c in run.geomeans.items())
+            counts = ", ".join(
+                f"{count} {verdict}" for verdict, count in run.summary.items() if count
+            )
+            means = (
+                f"{device} {formats.percent(change.delta)}"
+                for device, change in run.geomeans.items()
+            )
             yield Line(f"Against the {name}: {counts}; mean {', '.join(means) or 'none'}.", "", 2)
     for alert in night.alerts:
         first, *rest = alert.text.split("\n")
         yield Line(first, "green" if alert.kind in _GOOD_NEWS else "bold red")
         yield from (Line(line.strip(), "dim", 4) for line in rest)
     told = {alert.regression for alert in night.alerts}
-    yield from open_lines([each for each in state.with_status("open") if each.number not in told])
+    untold = [
+        regression for regression in state.with_status("open") if regression.number not in told
+    ]
+    yield from open_lines(untold)
     said = {alert.text.partition("\n")[0] for alert in night.alerts}
     yield from (Line(f"Incomplete: {gap}", "yellow") for gap in night.gaps if gap not in said)
     yield from (Line(note, "yellow") for note in night.notes)
     if not night.alerts:
-        yield Line("No alert.", "bold green" if not night.gaps else "bold")
+        yield Line("No alert.", "bold" if night.gaps else "bold green")

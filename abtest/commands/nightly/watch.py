@@ -54,13 +54,14 @@ class Watch:
     def review(self, step: Sequence[CaseResult], drift: Sequence[CaseResult]) -> None:
         """`step` is against the previous version, and `drift` against the baseline."""
         state, tonight = self._state, self._tonight
-        self._right_outputs = {result.case.id for result in drift if result.outputs == "match"}
+        self._right_outputs = _ids_with_matching_outputs(drift)
         self._look_for_recoveries()
         earlier, state.suspects = state.suspects, []
         for old, results in ((state.previous, step), (state.baseline, drift)):
             slower = (result for result in results if "slower" in self._signs(result))
             self._seen_slower |= {(old, tonight, result.case.id) for result in slower}
-        self._seen_slower |= {(s.good, tonight, case.id) for s in earlier for case in s.cases}
+        for suspect in earlier:
+            self._seen_slower |= {(suspect.good, tonight, case.id) for case in suspect.cases}
         if state.previous:
             self._confirm_step(state.previous, step)
         for (good, accepted), cases in self._running_again(step).items():
@@ -80,17 +81,25 @@ class Watch:
         signs = set(troubles_of(result))
         if result.looks_slower:
             signs.add("slower")
-        return signs | {"outputs"} if result.outputs_in_doubt else signs
+        if result.outputs_in_doubt:
+            signs.add("outputs")
+        return signs
 
     def _confirm_step(self, good: Version, results: Sequence[CaseResult]) -> None:
-        mended = {(r.workload, r.device) for r in self.fixed if r.trouble == "outputs"}
+        mended = {
+            (fixed.workload, fixed.device) for fixed in self.fixed if fixed.trouble == "outputs"
+        }
 
         def is_news(case: Case, trouble: Trouble) -> bool:
             """Outputs that are right again differ from last night's too."""
             right = case.id in self._right_outputs or (case.workload, case.device) in mended
             return trouble != "outputs" or not right
 
-        due = [r.case for r in results if any(is_news(r.case, sign) for sign in self._signs(r))]
+        due = [
+            result.case
+            for result in results
+            if any(is_news(result.case, sign) for sign in self._signs(result))
+        ]
         self._confirm(good, self._tonight, due, is_news)
 
     def _running_again(self, step: Sequence[CaseResult]) -> dict[tuple[Version, bool], list[Case]]:
@@ -99,10 +108,12 @@ class Watch:
         The flag says that the failure was accepted, and so may have ended long ago.
         """
         standing = (*self._state.with_status("accepted", "open"), *self.fixed)
-        failures = [each for each in reversed(standing) if each.trouble == "fails"]
+        failures = [
+            regression for regression in reversed(standing) if regression.trouble == "fails"
+        ]
         found: dict[tuple[Version, bool], list[Case]] = {}
         for case in _cases(result for result in step if result.failed_sides == (REF,)):
-            if last := next((each for each in failures if _holds([each], case)), None):
+            if last := next(_holding(failures, case), None):
                 found.setdefault((last.good, last.status == "accepted"), []).append(case)
         return found
 
@@ -114,7 +125,9 @@ class Watch:
         lacking = _cases(result for result in drift if result.failed_sides == (REF,))
         if drift:
             kept = {result.case.id for result in drift if not result.reading}
-            state.anchors = {case_id: v for case_id, v in state.anchors.items() if case_id in kept}
+            state.anchors = {
+                case_id: anchor for case_id, anchor in state.anchors.items() if case_id in kept
+            }
         by_anchor: dict[Version, list[Case]] = {}
         for case in lacking:
             first = state.previous if state.previous and case.id in stepped else self._tonight
@@ -124,7 +137,8 @@ class Watch:
         return by_anchor
 
     def _is_untold(self, case: Case, trouble: Trouble) -> bool:
-        return not _holds((r for r in self._known(case, trouble) if r.status == "open"), case)
+        known = _holding(self._known(case, trouble), case)
+        return not any(regression.status == "open" for regression in known)
 
     def _confirm(
         self,
@@ -139,16 +153,17 @@ class Watch:
         settled = set()
         for result in slowest_first(results):
             case, troubles = result.case, troubles_of(result)
-            for trouble in (each for each in troubles if is_news(case, each)):
-                groups.setdefault((case.workload, case.device, trouble), []).append(result)
+            for trouble in troubles:
+                if is_news(case, trouble):
+                    groups.setdefault((case.workload, case.device, trouble), []).append(result)
             doubts = self._signs(result) - set(troubles)
             seen_slower = (good, bad, case.id) in self._seen_slower
             if seen_slower and not (troubles or is_cleared(result, self._rules)):
                 doubts.add("slower")  # A second look that is too noisy refutes nothing.
             if not (result.unreached or any(is_news(case, sign) for sign in doubts)):
                 settled.add(case.id)
-        for (workload, device, trouble), own in groups.items():
-            self._open(workload, device, trouble, good, bad, own[:_MOST_CASES_KEPT])
+        for (workload, device, trouble), group in groups.items():
+            self._open(workload, device, trouble, good, bad, group[:_MOST_CASES_KEPT])
         # Tomorrow's step will not show these, so they are carried over.
         left = [case for case in cases if case.id not in settled]
         self.unsettled |= {case.id: case for case in left}
@@ -189,36 +204,51 @@ class Watch:
         stretches: dict[tuple[Version, Version], dict[tuple[str, Trouble], Case]] = {}
         for result in results:
             case = result.case
-            for sign in sorted(s for s in self._signs(result) if self._is_untold(case, s)):
-                for stretch in self._unexplained(baseline, case, sign):
-                    stretches.setdefault(stretch, {})[case.id, sign] = case
+            for sign in sorted(self._signs(result)):
+                if self._is_untold(case, sign):
+                    for stretch in self._unexplained(baseline, case, sign):
+                        stretches.setdefault(stretch, {})[case.id, sign] = case
         while stretches:
-            wanted = stretches.pop(ends := next(iter(stretches)))
-            due = {key: case for key, case in wanted.items() if self._is_untold(case, key[1])}
-            cases = [*{case.id: case for case in due.values()}.values()]
-            for result in self._confirm(*ends, cases, _among(due)):
+            ends = next(iter(stretches))
+            due = {
+                (case_id, trouble): case
+                for (case_id, trouble), case in stretches.pop(ends).items()
+                if self._is_untold(case, trouble)
+            }
+            for result in self._confirm(*ends, _distinct(due.values()), _among(due)):
                 if other := self._around_failure(result, baseline, *ends):
-                    for key in (k for k in due if k[0] == result.case.id and k[1] != "fails"):
-                        stretches.setdefault(other, {})[key] = result.case
-        # What is left is another face of a known regression, which now stands for it.
+                    for case_id, trouble in due:
+                        if case_id == result.case.id and trouble != "fails":
+                            stretches.setdefault(other, {})[case_id, trouble] = result.case
+        self._add_to_known(results)
+
+    def _add_to_known(self, results: Sequence[CaseResult]) -> None:
+        """What is left is another face of a known regression, which now stands for it."""
         doubtful = {case.id for suspect in self._state.suspects for case in suspect.cases}
-        for result in (result for result in results if result.case.id not in doubtful):
+        for result in results:
+            if result.case.id in doubtful:
+                continue
             for trouble in troubles_of(result):
                 known = self._known(result.case, trouble)
                 has_room = known and len(known[-1].cases) < _MOST_CASES_KEPT
-                if has_room and not _holds(known, result.case):
+                if has_room and not any(_holding(known, result.case)):
                     known[-1].cases.append(result.case)
-                    known[-1].deltas |= _deltas([result]) if trouble == "slower" else {}
+                    if trouble == "slower":
+                        known[-1].deltas |= _deltas([result])
 
     def _around_failure(
         self, result: CaseResult, baseline: Version, good: Version, bad: Version
     ) -> tuple[Version, Version] | None:
         """Where an end cannot run the case, the last version that could takes its place."""
-        case, every = result.case, self._state.regressions
-        ran = [r.good for r in every if (r.trouble, r.workload) == ("fails", case.workload)]
+        last_to_run = [
+            regression.good
+            for regression in self._state.regressions
+            if regression.trouble == "fails" and regression.workload == result.case.workload
+        ]
 
         def before(version: Version) -> Version:
-            return max([baseline, *(v for v in ran if v.night < version.night)], key=_night)
+            earlier = (ran for ran in last_to_run if ran.night < version.night)
+            return max([baseline, *earlier], key=_night)
 
         start = before(good) if REF in result.failed_sides else good
         end = before(bad) if NEW in result.failed_sides and bad != self._tonight else bad
@@ -227,18 +257,25 @@ class Watch:
     def _known(self, case: Case, trouble: Trouble) -> list[Regression]:
         kind = (case.workload, case.device, trouble)
         standing = self._state.with_status("open", "accepted")
-        return [each for each in standing if (each.workload, each.device, each.trouble) == kind]
+        return [
+            regression
+            for regression in standing
+            if (regression.workload, regression.device, regression.trouble) == kind
+        ]
 
     def _unexplained(
         self, baseline: Version, case: Case, trouble: Trouble
     ) -> Iterator[tuple[Version, Version]]:
         known = sorted(self._known(case, trouble), key=lambda regression: regression.good.night)
-        own = (each.bad for each in known if _holds([each], case))
-        start = max([baseline, *own], key=_night)
+        start = max(
+            [baseline, *(regression.bad for regression in _holding(known, case))], key=_night
+        )
         # Up to its own last fix, its past holds slowdowns that are gone.
-        fixed = (r for r in self._state.with_status("fixed") if r.trouble == trouble)
-        fixed_on = max((r.fixed_on for r in fixed if _holds([r], case)), default=0)
-        for regression in (each for each in known if each.good.night >= fixed_on):
+        fixes = _holding(self._state.with_status("fixed"), case)
+        fixed_on = max((fix.fixed_on for fix in fixes if fix.trouble == trouble), default=0)
+        for regression in known:
+            if regression.good.night < fixed_on:
+                continue
             if start.night < regression.good.night:
                 yield start, regression.good
             start = max(start, regression.bad, key=_night)
@@ -250,27 +287,32 @@ class Watch:
         for regression in self._state.with_status("open"):
             by_good.setdefault(regression.good, []).append(regression)
         for good, regressions in by_good.items():
-            cases = {case.id: case for each in regressions for case in each.cases}
-            results = {r.case.id: r for r in self._compare(good, self._tonight, [*cases.values()])}
+            cases = _distinct(case for regression in regressions for case in regression.cases)
+            by_id = {result.case.id: result for result in self._compare(good, self._tonight, cases)}
             for regression in regressions:
-                own = [results[case.id] for case in regression.cases if case.id in results]
-                if regression.trouble == "slower" and (deltas := _deltas(own)):
-                    regression.latest_delta = max(deltas.values())
-                if regression.trouble == "outputs":
-                    self._right_outputs |= {r.case.id for r in own if r.outputs == "match"}
-                over = own and all(self._recovered(regression, result) for result in own)
-                if over and self._would_show_here(regression):
-                    regression.status, regression.fixed_on = "fixed", self._tonight.night
-                    self.fixed.append(regression)
+                results = [by_id[case.id] for case in regression.cases if case.id in by_id]
+                self._update(regression, results)
+
+    def _update(self, regression: Regression, results: Sequence[CaseResult]) -> None:
+        """`results` are its cases tonight, against its good version."""
+        if regression.trouble == "slower" and (deltas := _deltas(results)):
+            regression.latest_delta = max(deltas.values())
+        if regression.trouble == "outputs":
+            self._right_outputs |= _ids_with_matching_outputs(results)
+        is_over = results and all(self._recovered(regression, result) for result in results)
+        if is_over and self._would_show_here(regression):
+            regression.status, regression.fixed_on = "fixed", self._tonight.night
+            self.fixed.append(regression)
 
     def _recovered(self, regression: Regression, result: CaseResult) -> bool:
         """A slowdown must have halved too, or one near the threshold would come and go."""
         if not result.reading:
             return False
-        if regression.trouble != "slower":
+        if regression.trouble == "fails":
+            return True
+        if regression.trouble == "outputs":
             differs = result.outputs == "differ" or result.outputs_in_doubt
-            right = result.case.id in self._right_outputs
-            return regression.trouble == "fails" or right or not differs
+            return result.case.id in self._right_outputs or not differs
         change, threshold = result.reading.change, self._rules.threshold_of(result.case)
         half = regression.deltas.get(result.case.id, math.inf) / 2
         return change.delta < min(threshold, half) and change.ci[1] < max(threshold, half)
@@ -280,7 +322,9 @@ class Watch:
         if regression.machine == self._machine:
             return True
         results = self._compare(regression.good, regression.bad, regression.cases)
-        return any(regression.trouble in troubles_of(replace(r, allowed=False)) for r in results)
+        return any(
+            regression.trouble in troubles_of(replace(result, allowed=False)) for result in results
+        )
 
 
 def _night(version: Version) -> int:
@@ -299,5 +343,15 @@ def _deltas(results: Iterable[CaseResult]) -> dict[str, float]:
     return {result.case.id: result.reading.change.delta for result in results if result.reading}
 
 
-def _holds(regressions: Iterable[Regression], case: Case) -> bool:
-    return any(own.id == case.id for regression in regressions for own in regression.cases)
+def _distinct(cases: Iterable[Case]) -> list[Case]:
+    return list({case.id: case for case in cases}.values())
+
+
+def _ids_with_matching_outputs(results: Iterable[CaseResult]) -> set[str]:
+    return {result.case.id for result in results if result.outputs == "match"}
+
+
+def _holding(regressions: Iterable[Regression], case: Case) -> Iterator[Regression]:
+    for regression in regressions:
+        if any(held.id == case.id for held in regression.cases):
+            yield regression

@@ -25,7 +25,7 @@ def post(url: str, alerts: Sequence[Alert], labels: Mapping[str, str]) -> str | 
         raise_on_status=False,
         respect_retry_after_header=False,  # It could hold the job for hours.
     )
-    message = {"text": chat_text(alerts, labels), "mrkdwn": False, "alerts": to_data(list(alerts))}
+    message = {"text": chat_text(alerts, labels), "mrkdwn": False, "alerts": to_data(alerts)}
     with requests.Session() as session:
         for scheme in ("http://", "https://"):
             session.mount(scheme, HTTPAdapter(max_retries=retry))

@@ -26,7 +26,8 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         status = self.server.statuses.pop(0) if self.server.statuses else 200
         self.server.tries += 1
-        self.server.posts += [body] * (status == 200)
+        if status == 200:
+            self.server.posts.append(body)
         self.send_response(status)
         self.send_header("Content-Length", "0")
         self.end_headers()

@@ -16,10 +16,11 @@ from tests.conftest import abtest
 def log_time(night, case):
     if case.workload == "calm":
         return 0.0
+    common = 0.2 if night >= 50 else 0.0
+    if case.params["n"] != 0 or night < 20:
+        return common
     # One case has a regression of its own and then misses nights, which must not look like a fix.
-    if case.params["n"] == 0:
-        return None if 70 < night < 75 else 0.8 * (night >= 20) + 0.2 * (night >= 50)
-    return 0.2 * (night >= 50)
+    return None if 70 < night < 75 else 0.8 + common
 
 
 def test_change_points_are_the_true_ones_across_a_new_baseline_and_missing_cases(tmp_path):
@@ -42,7 +43,9 @@ def test_change_points_are_the_true_ones_across_a_new_baseline_and_missing_cases
 
 def test_neither_a_new_baseline_nor_a_missed_night_hides_or_makes_a_change(tmp_path):
     def truth(night, case):
-        return 0.0 if case.workload != "gap" or night < 9 else None if night == 9 else 0.3
+        if case.workload != "gap" or night < 9:
+            return 0.0
+        return None if night == 9 else 0.3
 
     names = ["gap", *(f"calm{number}" for number in range(30))]
     state = write_history(tmp_path / "s", 60, names, 2, truth, lambda n: 1 if n < 30 else 29)

@@ -25,13 +25,15 @@ class Series:
     """Where it was pieced together, the variance of the lasting jump that makes."""
 
 
-def change_points(every: Sequence[Series]) -> Iterator[list[tuple[int, float]]]:
+def change_points(all_series: Sequence[Series]) -> Iterator[list[tuple[int, float]]]:
     """For each series: each level's first place, and its distance from the level before."""
-    for start in range(0, len(every), _SERIES_AT_ONCE):
-        some = every[start : start + _SERIES_AT_ONCE]
-        penalties = [_PENALTY * math.log(max(10, len(each.values))) for each in some]
-        found = best_partitions([each.values / _noise(each) for each in some], penalties)
-        yield from map(_changes, some, found)
+    for start in range(0, len(all_series), _SERIES_AT_ONCE):
+        batch = all_series[start : start + _SERIES_AT_ONCE]
+        penalties = [_PENALTY * math.log(max(10, len(series.values))) for series in batch]
+        partitions = best_partitions(
+            [series.values / _noise(series) for series in batch], penalties
+        )
+        yield from map(_changes, batch, partitions)
 
 
 def _noise(series: Series) -> float:
@@ -51,14 +53,14 @@ def _changes(series: Series, bounds: Sequence[int]) -> list[tuple[int, float]]:
     return [(place, change) for place, change in changes if abs(change) >= least(place)]
 
 
-def best_partitions(every: Sequence[Values], penalties: Sequence[float]) -> list[list[int]]:
+def best_partitions(batch: Sequence[Values], penalties: Sequence[float]) -> list[list[int]]:
     """The bounds that give the least squared error, plus the penalty for each level.
 
     The same as PELT in ruptures, which takes two seconds to import.
     """
-    longest, rows = max(map(len, every)), np.arange(len(every))
-    sums, best = np.zeros((2, len(every), longest + 1))
-    for row, values in enumerate(every):
+    longest, rows = max(map(len, batch)), np.arange(len(batch))
+    sums, best = np.zeros((2, len(batch), longest + 1))
+    for row, values in enumerate(batch):
         sums[row, 1 : len(values) + 1] = np.cumsum(values - values.mean())
     last_start = np.zeros(sums.shape, int)
     for end in range(1, longest + 1):
@@ -67,7 +69,7 @@ def best_partitions(every: Sequence[Values], penalties: Sequence[float]) -> list
         costs = best[:, :end] - explained
         last_start[:, end] = costs.argmin(axis=1)
         best[:, end] = costs[rows, last_start[:, end]] + penalties
-    found = [[len(values)] for values in every]
+    found = [[len(values)] for values in batch]
     for row, bounds in enumerate(found):
         while bounds[0]:
             bounds.insert(0, int(last_start[row, bounds[0]]))

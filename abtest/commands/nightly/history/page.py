@@ -27,13 +27,13 @@ class _Chart:
 def as_html(history: History) -> str:
     moments, span = history.moments, max(1, len(history.moments) - 1)
     across = {moment.version.night: place / span for place, moment in enumerate(moments)}
-    labelled = sorted({int(share * span) for share in (0.1, 0.5, 0.9)}) if moments[1:] else []
+    labelled = sorted({int(share * span) for share in (0.1, 0.5, 0.9)}) if len(moments) > 1 else []
     return render(
         "history.html",
         Path(__file__).parent,
         heading=words.heading(history),
         notes=words.machine_notes(history),
-        open_lines=open_lines([each for each in history.regressions if each.status == "open"]),
+        open_lines=open_lines(history.open_regressions),
         closed_lines=words.closed_lines(history),
         x_ticks=[Tick(place / span, moments[place].time[:10]) for place in labelled],
         charts=[_chart(trend, across) for trend in words.most_moved_first(history)],

@@ -3,9 +3,10 @@
 import math
 import statistics
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from abtest.commands.nightly.history.trends import ChangePoint, History, Trend
-from abtest.commands.nightly.report import open_lines, what
+from abtest.commands.nightly.report import open_lines, version_title, what, workload_title
 from abtest.report import formats
 from abtest.report.sections import Line
 
@@ -16,7 +17,7 @@ _SHOWN_POINTS, _SHOWN_CLOSED = 3, 5
 
 
 def title_of(trend: Trend) -> str:
-    return trend.workload + f" on {trend.device}" * (trend.device != "cpu")
+    return workload_title(trend.workload, trend.device)
 
 
 def machine_notes(history: History) -> list[str]:
@@ -33,14 +34,13 @@ def heading(history: History) -> str:
         return "No night has been measured yet."
     first, last = (history.moments[end].time[:10] for end in (0, -1))
     baseline = f" The baseline is {history.baseline.name}." if history.baseline else ""
-    where = f", on {history.machines[0]}" * (len(history.machines) == 1)
+    where = f", on {history.machines[0]}" if len(history.machines) == 1 else ""
     return f"{formats.counted(len(history.moments), 'night')}, {first} to {last}{where}.{baseline}"
 
 
 def point_text(point: ChangePoint) -> str:
-    version = point.moment.version
-    title = f" ({version.title})" * bool(version.title)
-    return f"{formats.percent(point.delta)} on {point.moment.time[:10]}, at {version.name}{title}"
+    version = version_title(point.moment.version)
+    return f"{formats.percent(point.delta)} on {point.moment.time[:10]}, at {version}"
 
 
 def most_moved_first(history: History) -> list[Trend]:
@@ -49,18 +49,23 @@ def most_moved_first(history: History) -> list[Trend]:
 
 def closed_lines(history: History, most: int | None = None) -> Iterator[Line]:
     """The latest first."""
-    if closed := [each for each in reversed(history.regressions) if each.status != "open"]:
+    closed = [
+        regression for regression in reversed(history.regressions) if regression.status != "open"
+    ]
+    if closed:
         yield Line(formats.counted(len(closed), "closed regression"), "bold")
-    for each in closed[:most]:
-        note = f": {each.note}" * bool(each.note)
-        text = f"{each.number}. {each.opened}: {what(each, each.delta)} ({each.status}{note})."
-        yield Line(text, "dim", 2)
+    for regression in closed[:most]:
+        trouble = what(regression, regression.delta)
+        outcome = (
+            f"{regression.status}: {regression.note}" if regression.note else regression.status
+        )
+        yield Line(f"{regression.number}. {regression.opened}: {trouble} ({outcome}).", "dim", 2)
 
 
 def history_lines(history: History, full: bool) -> Iterator[Line]:
     yield Line(heading(history), "bold")
     yield from (Line(note, "yellow") for note in machine_notes(history))
-    yield from open_lines([each for each in history.regressions if each.status == "open"])
+    yield from open_lines(history.open_regressions)
     yield from closed_lines(history, None if full else _SHOWN_CLOSED)
     width = min(_SPARK_WIDTH, len(history.moments))
     for trend in most_moved_first(history):
@@ -69,8 +74,9 @@ def history_lines(history: History, full: bool) -> Iterator[Line]:
         yield Line(f"{level}\xa0\xa0{spark}\xa0\xa0{title_of(trend)}")
         largest = sorted(trend.change_points, key=lambda point: -abs(math.log1p(point.delta)))
         shown = largest if full else largest[:_SHOWN_POINTS]
-        for point in (each for each in trend.change_points if each in shown):
-            yield Line(point_text(point), "red" if point.delta > 0 else "green", 9)
+        for point in trend.change_points:
+            if point in shown:
+                yield Line(point_text(point), "red" if point.delta > 0 else "green", 9)
         if more := len(largest) - len(shown):
             yield Line(f"and {formats.counted(more, 'smaller change point')}", "dim", 9)
     if history.trends:
@@ -79,9 +85,7 @@ def history_lines(history: History, full: bool) -> Iterator[Line]:
 
 def _spark(levels: Sequence[float], width: int) -> str:
     count = min(width, len(levels))
-    parts = (
-        levels[n * len(levels) // count : (n + 1) * len(levels) // count] for n in range(count)
-    )
-    means = [math.log1p(statistics.fmean(part)) for part in parts]
+    bounds = [bar * len(levels) // count for bar in range(count + 1)]
+    means = [math.log1p(statistics.fmean(levels[start:end])) for start, end in pairwise(bounds)]
     low, span = min(means), max(_LEAST_SPAN, max(means) - min(means))
     return "".join(_BARS[round((mean - low) / span * (len(_BARS) - 1))] for mean in means)

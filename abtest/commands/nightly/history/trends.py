@@ -56,6 +56,10 @@ class History:
     def machines(self) -> list[str]:
         return list(dict.fromkeys(moment.machine for moment in self.moments))
 
+    @property
+    def open_regressions(self) -> list[Regression]:
+        return [regression for regression in self.regressions if regression.status == "open"]
+
     def rows(self) -> list[dict[str, Any]]:
         """One for each workload and night."""
         rows = []
@@ -92,25 +96,36 @@ class History:
             "baseline": self.baseline and self.baseline.spec,
             "machines": self.machines,
             "other_machines": self.other_machines,
-            "nights": [
-                {"night": m.version.night, "version": m.version.spec, "title": m.version.title}
-                | {"time": m.time, "baseline": m.baseline, "machine": m.machine}
-                for m in self.moments
-            ],
-            "regressions": [each.summary() for each in self.regressions],
-            "trends": [
-                {
-                    "workload": trend.workload,
-                    "device": trend.device,
-                    "nights": [moment.version.night for moment in trend.moments],
-                    "levels": [round(level, 5) for level in trend.levels],
-                    "change_points": [
-                        {"night": p.moment.version.night, "version": p.moment.version.spec}
-                        | {"delta": p.delta}
-                        for p in trend.change_points
-                    ],
-                }
-                for trend in self.trends
-            ],
+            "nights": [_night_json(moment) for moment in self.moments],
+            "regressions": [regression.summary() for regression in self.regressions],
+            "trends": [_trend_json(trend) for trend in self.trends],
         }
         return dict(strict_json(data))
+
+
+def _night_json(moment: Moment) -> dict[str, Any]:
+    return {
+        "night": moment.version.night,
+        "version": moment.version.spec,
+        "title": moment.version.title,
+        "time": moment.time,
+        "baseline": moment.baseline,
+        "machine": moment.machine,
+    }
+
+
+def _trend_json(trend: Trend) -> dict[str, Any]:
+    return {
+        "workload": trend.workload,
+        "device": trend.device,
+        "nights": [moment.version.night for moment in trend.moments],
+        "levels": [round(level, 5) for level in trend.levels],
+        "change_points": [
+            {
+                "night": point.moment.version.night,
+                "version": point.moment.version.spec,
+                "delta": point.delta,
+            }
+            for point in trend.change_points
+        ],
+    }
