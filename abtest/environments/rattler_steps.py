@@ -6,6 +6,7 @@ its request from the JSON file, and writes its answer over it.
 
 import asyncio
 import json
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -79,6 +80,8 @@ def main() -> None:
         file.write_text(json.dumps(asyncio.run(step(json.loads(file.read_text())))))
     except Exception as error:
         sys.exit(str(error) or type(error).__name__)
+    # py-rattler's threads can abort Python while it shuts down, which would pass for a failure.
+    os._exit(0)
 
 
 if __name__ == "__main__":
