@@ -6,8 +6,9 @@ import pytest
 
 from abtest import AbtestError, bisect, load
 from abtest.model.reasons import Reason
-from abtest.model.records import Skip
-from abtest.store.run_folder import RunFolder
+from abtest.model.records import Outputs, Skip
+from abtest.report.wording import worded
+from abtest.store.run_folder import Ending, RunFolder
 
 
 @pytest.fixture
@@ -87,3 +88,45 @@ def test_format_4_opens_whole():
     assert (temporaries.verdict, temporaries.measured_by) == ("regressed", "plain")
     assert "page faults" in temporaries.caveats[0]
     assert steady.calls_in_a_row > 100
+
+
+def test_format_5_opens_whole():
+    wrong, broken, absent, changes = load(Path(__file__).parent / "format-5").cases
+    assert (wrong.outputs, wrong.outputs_detail.code) == ("differ", "part_differs")
+    assert wrong.outputs_detail.fields == {"path": "result['total']", "ref": "1", "new": "2"}
+    assert broken.reason == "new side: ValueError: no (in stmt)"
+    assert broken.reason.fields["faults"]["new"].fields["error"] == "ValueError"
+    assert (absent.verdict, absent.reason.code) == ("skipped", "cannot_run")
+    (caveat,) = changes.caveats
+    assert (caveat.code, caveat.fields) == ("changes_inputs", {"names": ["items"]})
+
+
+def test_reasons_that_were_stored_as_text_get_their_codes(run):
+    cases = {case.case.workload: case for case in load(run).cases}
+    assert cases["absent"].reason.code == "cannot_run"
+    fault = cases["broken"].reason.fields["faults"]["new"]
+    assert fault.fields == {"error": "AssertionError", "message": "", "place": "stmt"}
+    details = [case.outputs_detail for case in load(Path(__file__).parent / "format-2").cases]
+    assert [detail.code for detail in details] == ["no_result", "no_result", "values_differ"]
+
+
+def test_old_and_new_records_can_share_a_folder(run):
+    folder = RunFolder(run)
+    steady = next(case for case in folder.cases() if case.workload == "steady")
+    no_room = "there was no room to compare results that differ: OSError(28)"
+    old = {"type": "outputs", "case_id": steady.id, "status": "unchecked", "detail": no_room}
+    with (run / "samples.jsonl").open("a") as samples:
+        print(json.dumps(old), file=samples)
+    folder.ready_for_more({})
+    folder.append(Outputs(steady.id, "unchecked", worded("inputs_differ", names=["x"])))
+    *_, earlier, later = folder.records(folder.cases())
+    assert (earlier.detail.code, later.detail.fields) == ("no_room", {"names": ["x"]})
+    assert any(case.outputs_in_doubt for case in load(run).cases)
+
+
+def test_the_reason_for_a_stop_has_its_code_in_any_format(run):
+    folder, reason = RunFolder(run), worded("lanes_lost", device="cpu")
+    folder.write_ending(Ending(interrupted=False, stopped=reason))
+    assert load(run).to_json()["codes"]["stopped"]["fields"] == {"device": "cpu"}
+    (run / "ending.json").write_text(json.dumps({"interrupted": False, "stopped": str(reason)}))
+    assert (load(run).stopped, load(run).stopped.code) == (reason, "lanes_lost")
