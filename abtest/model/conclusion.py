@@ -2,13 +2,36 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-if TYPE_CHECKING:
-    from abtest.model.results import CaseResult, Result
+from abtest.model.case_result import CaseResult, Rules
+from abtest.model.trust import Trust
 
 
-def conclusion(result: "Result") -> tuple[int, str]:
+class Run(Protocol):
+    """The part of a `Result` that its exit code rests on."""
+
+    @property
+    def cases(self) -> Sequence[CaseResult]: ...
+    @property
+    def counted(self) -> Sequence[CaseResult]: ...
+    @property
+    def looking_slower(self) -> Sequence[CaseResult]: ...
+    @property
+    def must_settle(self) -> bool: ...
+    @property
+    def rules(self) -> Rules: ...
+    @property
+    def trust(self) -> Mapping[str, Trust]: ...
+    @property
+    def shortfalls(self) -> Sequence[str]: ...
+    @property
+    def interrupted(self) -> bool: ...
+    @property
+    def stopped(self) -> str | None: ...
+
+
+def conclusion(result: Run) -> tuple[int, str]:
     if result.interrupted:
         return 130, "Interrupted: this is what was known."
     if result.stopped:
@@ -31,12 +54,12 @@ def conclusion(result: "Result") -> tuple[int, str]:
     return 0, f"{start}."
 
 
-def faults_of(case: "CaseResult", result: "Result") -> dict[str, bool]:
+def faults_of(case: CaseResult, result: Run) -> dict[str, bool]:
     """In a self-test the sides are the same, so a regression is the machine's fault."""
     return case.faults | {"regressed": False} if result.trust else case.faults
 
 
-def gaps_of(result: "Result", for_shortfalls: str = "see the top of the report") -> str:
+def gaps_of(result: Run, for_shortfalls: str = "see the top of the report") -> str:
     """What leaves the answer incomplete, apart from cases that look slower. Empty if nothing."""
     must_settle = result.must_settle
     gaps = _tally(case.gaps(must_settle) for case in result.cases)
@@ -47,7 +70,7 @@ def gaps_of(result: "Result", for_shortfalls: str = "see the top of the report")
     return ", ".join(gaps)
 
 
-def few_timed(result: "Result") -> str:
+def few_timed(result: Run) -> str:
     """Says so if most cases were skipped, or failed. Empty if not."""
     counted = result.counted
     untimed = sum(case.verdict in ("failed", "skipped") for case in counted)
@@ -56,7 +79,7 @@ def few_timed(result: "Result") -> str:
     return f"{untimed} of {_cases(len(counted))} could not be timed"
 
 
-def distrust(result: "Result") -> str:
+def distrust(result: Run) -> str:
     """Says so if a self-test could not vouch for the machine. Empty if not."""
     devices = " or ".join(device for device, trust in result.trust.items() if not trust.trusted)
     if not devices:
@@ -64,7 +87,7 @@ def distrust(result: "Result") -> str:
     return f"The self-test does not vouch for {devices} at a {result.rules.threshold:g}% threshold"
 
 
-def _looks_slower(cases: Sequence["CaseResult"]) -> str:
+def _looks_slower(cases: Sequence[CaseResult]) -> str:
     if not cases:
         return ""
     worst = max(reading.change.delta for case in cases for reading in case.clocks.values())
@@ -74,7 +97,7 @@ def _looks_slower(cases: Sequence["CaseResult"]) -> str:
     return f"{len(cases)} cases look slower (up to {size}) and were not settled"
 
 
-def _nothing_regressed(result: "Result") -> str:
+def _nothing_regressed(result: Run) -> str:
     tolerated = sum(case.verdict == "regressed" or case.looks_slower for case in result.cases)
     return f"Nothing regressed but {tolerated} allowed" if tolerated else "Nothing regressed"
 

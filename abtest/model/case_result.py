@@ -1,0 +1,259 @@
+"""What a run concludes about one case, and the rules that it goes by."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any, Literal, get_args
+
+from abtest.model.case import Case
+from abtest.model.json_values import as_coded, as_text
+from abtest.model.reasons import Reason
+from abtest.model.records import NEW, REF, SIDES, OutputStatus
+from abtest.stats.estimate import Estimate
+from abtest.stats.stopping import looks_slower
+
+_LARGEST_LOG_RATIO = 100.0
+
+Verdict = Literal["improved", "regressed", "unchanged", "inconclusive", "failed", "skipped"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What turns measurements into verdicts, and verdicts into an exit code."""
+
+    threshold: float = 5.0
+    alpha: float = 0.01
+    allow: Sequence[str] = ()
+    strict: bool = False
+    min_calls: int | None = None
+
+    def threshold_of(self, case: Case) -> float:
+        """As a fraction."""
+        return (case.threshold or self.threshold) / 100
+
+    def allows(self, case: Case) -> bool:
+        return any(fnmatchcase(case.workload, pattern) for pattern in self.allow)
+
+
+RULE_OPTIONS = tuple(Rules.__dataclass_fields__)
+
+
+@dataclass(frozen=True)
+class Change:
+    """new/ref − 1 with its 95% interval."""
+
+    delta: float
+    ci: tuple[float, float]
+    p_value: float
+
+    @classmethod
+    def of(cls, log_ratio: Estimate) -> "Change":
+        low, high = (math.expm1(min(end, _LARGEST_LOG_RATIO)) for end in log_ratio.interval)
+        return cls(math.expm1(log_ratio.value), (low, high), log_ratio.p_value)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A case as one clock saw it. Times are seconds a call."""
+
+    verdict: Verdict
+    change: Change
+    ref_s: float
+    new_s: float
+    estimate: Estimate
+    """The same change as a log ratio, for pooling with others."""
+    samples: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    """Each side's time in each replicate. In a paired run, the two lists line up."""
+
+    def rate(self, amount: float | None, unit: float) -> dict[str, float]:
+        """Each side's `unit`s a second, if one call does this `amount` of work."""
+        if not (amount and self.ref_s and self.new_s):
+            return {}
+        return {REF: amount / unit / self.ref_s, NEW: amount / unit / self.new_s}
+
+
+def clock_behind(verdict: Verdict, clocks: Mapping[str, Reading], threshold: float) -> str:
+    """The clock that a case's row shows. An open case shows one by which it looks slower."""
+    if verdict == "inconclusive":
+        for clock, reading in clocks.items():
+            if looks_slower(reading.estimate, threshold):
+                return clock
+    return next((clock for clock in clocks if clocks[clock].verdict == verdict), "wall")
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    case: Case
+    verdict: Verdict
+    clocks: Mapping[str, Reading] = field(default_factory=dict)
+    """"wall", and on a GPU "device" too."""
+    clock: str = "wall"
+    """The clock behind the verdict. Every time and rate in the case's row is by this one."""
+    cause: str | None = None
+    """For a change on a GPU: "kernel", "launch" or "kernel and launch"."""
+    replicates: int = 0
+    calls: int = 0
+    reason: Reason | None = None
+    """Why it failed, was skipped or is still open."""
+    failed_sides: tuple[str, ...] = ()
+    allowed: bool = False
+    first_call_s: Mapping[str, float] = field(default_factory=dict)
+    peak_device_bytes: Mapping[str, int] = field(default_factory=dict)
+    caveats: tuple[Reason, ...] = ()
+    outputs: OutputStatus = "unchecked"
+    outputs_detail: Reason | None = None
+    """Where they differ, or why they are unchecked."""
+    outputs_in_doubt: bool = False
+    largest_error: float | None = None
+    peak_bytes: Mapping[str, int] = field(default_factory=dict)
+    """What one call takes on its device, if that was asked for."""
+    memory_grew: bool = False
+    threshold: float = Rules.threshold / 100
+    """The one that it was judged by, as a fraction."""
+    calls_in_a_row: int = 0
+    """The most that were timed in one process. A cost that comes more rarely may be missed."""
+    measured_by: Literal["quick", "plain"] = "quick"
+    """Whose figures these are: the quick turns', or those of a plain loop that differs."""
+
+    @property
+    def tflops(self) -> dict[str, float]:
+        return self.reading.rate(self.case.flops, 1e12) if self.reading else {}
+
+    @property
+    def gbps(self) -> dict[str, float]:
+        return self.reading.rate(self.case.bytes, 1e9) if self.reading else {}
+
+    @property
+    def reading(self) -> Reading | None:
+        return self.clocks.get(self.clock)
+
+    @property
+    def unreached(self) -> bool:
+        return self.verdict == "inconclusive" and not self.clocks
+
+    @property
+    def looks_slower(self) -> bool:
+        """Whether it is still open, and looks slower by either clock. That is never a pass."""
+        return self.verdict == "inconclusive" and any(
+            looks_slower(reading.estimate, self.threshold) for reading in self.clocks.values()
+        )
+
+    @property
+    def faults(self) -> dict[str, bool]:
+        """Each way to fail a run, and whether this case does."""
+        return {
+            "gave different outputs": self.outputs == "differ" and not self.allowed,
+            "regressed": self.verdict == "regressed" and not self.allowed,
+            "failed on the new side only": self.failed_sides == (NEW,) and not self.allowed,
+        }
+
+    def gaps(self, must_settle: bool) -> dict[str, bool]:
+        """Each way to leave an answer incomplete, but for looking slower, and whether it does."""
+        is_open = self.verdict == "inconclusive" and not (self.unreached or self.looks_slower)
+        gaps = {
+            "never reached": self.unreached,
+            "failed on both sides": self.failed_sides == SIDES,
+            "with outputs in doubt": self.outputs_in_doubt,
+            "inconclusive": must_settle and is_open,
+        }
+        return {gap: holds and not self.allowed for gap, holds in gaps.items()}
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "id": self.case.id,
+            "workload": self.case.workload,
+            "params": dict(self.case.params),
+            "device": self.case.device,
+            "threads": self.case.threads,
+            "verdict": self.verdict,
+            "looks_slower": self.looks_slower,
+            **_numbers(self.reading),
+            "replicates": self.replicates,
+            "calls": self.calls,
+            "calls_in_a_row": self.calls_in_a_row,
+            "measured_by": self.measured_by,
+            "outputs": self.outputs,
+            "outputs_detail": as_text(self.outputs_detail),
+            "largest_error": self.largest_error,
+            "caveats": [str(caveat) for caveat in self.caveats],
+            "reason": as_text(self.reason),
+            "codes": {
+                "reason": as_coded(self.reason),
+                "caveats": [as_coded(caveat) for caveat in self.caveats],
+                "outputs_detail": as_coded(self.outputs_detail),
+            },
+            "failed_sides": list(self.failed_sides),
+            "allowed": self.allowed,
+            "clock": self.clock,
+            "cause": self.cause,
+            "clocks": {
+                clock: {"verdict": reading.verdict, **_numbers(reading), **_rates(self, reading)}
+                for clock, reading in self.clocks.items()
+            },
+            "first_call_s": dict(self.first_call_s),
+            "peak_device_bytes": dict(self.peak_device_bytes),
+            "peak_bytes": dict(self.peak_bytes),
+            "memory_grew": self.memory_grew,
+            "tflops": self.tflops,
+            "gbps": self.gbps,
+            "model": self.case.model or None,
+            "weight": self.case.weight or None,
+        }
+
+    def row(self, labels: Mapping[str, str]) -> dict[str, Any]:
+        """For the CSV: flat, with a column for each label and parameter."""
+        case, numbers = self.case, _numbers(self.reading)
+        low, high = numbers["ci"] or (None, None)
+        row = {
+            "id": case.id,
+            "workload": case.workload,
+            "device": case.device,
+            "threads": case.threads,
+            "verdict": self.verdict,
+            "delta": numbers["delta"],
+            "ci_low": low,
+            "ci_high": high,
+            "p_value": numbers["p_value"],
+            "delta_s": self.reading and self.reading.new_s - self.reading.ref_s,
+            "ref_s": numbers["ref_s"],
+            "new_s": numbers["new_s"],
+            "replicates": self.replicates,
+            "calls": self.calls,
+            "outputs": self.outputs,
+            "reason": as_text(self.reason),
+            "caveats": "; ".join(self.caveats),
+            "outputs_detail": as_text(self.outputs_detail),
+            "largest_error": self.largest_error,
+            "looks_slower": self.looks_slower,
+            "calls_in_a_row": self.calls_in_a_row,
+            "measured_by": self.measured_by,
+        }
+        for name in ("tflops", "gbps", "peak_bytes"):
+            row |= {f"{side}_{name}": value for side, value in getattr(self, name).items()}
+        if case.model:
+            row |= {"model": case.model, "weight": case.weight}
+        if "device" in self.clocks:
+            row |= {"clock": self.clock, "cause": self.cause}
+            for clock, reading in self.clocks.items():
+                row[f"{clock}_delta"] = reading.change.delta
+                row |= {f"{clock}_ref_s": reading.ref_s, f"{clock}_new_s": reading.new_s}
+                for name, rates in _rates(self, reading).items():
+                    row |= {f"{clock}_{side}_{name}": rate for side, rate in rates.items()}
+            row |= {f"{side}_peak_device_bytes": n for side, n in self.peak_device_bytes.items()}
+        row |= {f"label_{name}": value for name, value in labels.items()}
+        return row | {f"param_{k}" if k in row else k: value for k, value in case.params.items()}
+
+
+def _numbers(reading: Reading | None) -> dict[str, Any]:
+    if reading is None:
+        return dict.fromkeys(("delta", "ci", "p_value", "ref_s", "new_s"))
+    change = reading.change
+    times = {"ref_s": reading.ref_s, "new_s": reading.new_s}
+    return {"delta": change.delta, "ci": list(change.ci), "p_value": change.p_value, **times}
+
+
+def _rates(result: CaseResult, reading: Reading) -> dict[str, dict[str, float]]:
+    case = result.case
+    return {"tflops": reading.rate(case.flops, 1e12), "gbps": reading.rate(case.bytes, 1e9)}
