@@ -52,8 +52,8 @@ def test_two_pickles_give_every_export_through_the_api():
     case = Case("a", "", "at::add(x, y);")
     evidence = gather([case], run_fake({"a": Truth(ratio=2)}, cases=[case]).records)[case.id]
     for name, side in (("a.pkl", "ref"), ("b.pkl", "new")):
-        own = [replace(r, sides={side: r.sides[side]}) for r in evidence.replicates]
-        Path(name).write_bytes(measurements_pickle([(case, own)]))
+        one_sided = [replace(r, sides={side: r.sides[side]}) for r in evidence.replicates]
+        Path(name).write_bytes(measurements_pickle([(case, one_sided)]))
     result = api.load("a.pkl", "b.pkl", label={"from": "pickles"}, **FILES)
     assert without("pickles") == []
     assert "at::add(x, y);" in FILES["html"].read_text()

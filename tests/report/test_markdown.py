@@ -63,7 +63,7 @@ def test_users_text_stays_text_throughout_a_report():
     text = as_markdown(runs.awkward())
     own_html = re.compile(r"</?(sub|details|summary)>|<!-- abtest -->")
     seen = [shown(children) for children in inlines(own_html.sub("", text))]
-    assert sum(formats.printable(runs.AWKWARD) in each for each in seen) >= 9
+    assert sum(formats.printable(runs.AWKWARD) in text for text in seen) >= 9
 
 
 def test_a_nights_alerts_stay_text_and_fit_a_comment_with_its_run(tmp_path):
@@ -90,5 +90,5 @@ def test_a_huge_run_fits_a_comment_and_says_what_is_missing(name):
 
 @given(st.lists(st.lists(st.integers(0, 300), max_size=30), max_size=5), st.integers(1000, 3000))
 def test_any_sections_fit_any_limit(lengths, limit):
-    sections = [Section("t", ["é" * n for n in own], "head", folded=True) for own in lengths]
+    sections = [Section("t", ["é" * n for n in sizes], "head", folded=True) for sizes in lengths]
     assert len(fitted("top", sections, "bottom", limit).encode()) <= limit
