@@ -1,6 +1,10 @@
 """A value that each of the release's options takes. All name local things."""
 
+import contextlib
 import copy
+import socket
+
+from tests.promises.released import offered
 
 _BY_NAME = {
     "ref": "./ref",
@@ -62,3 +66,15 @@ def sample_for(name, reader, repeats):
     if reader in _BY_READER:
         return copy.deepcopy(_BY_READER[reader])  # YAML would write a shared one as a reference.
     return [f"some-{name}"] if repeats else f"some-{name}"
+
+
+@contextlib.contextmanager
+def local_samples():
+    """A value for each released option. Addresses name a port that is ours, and takes no call."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{held.getsockname()[1]}"
+        values = dict(offered("options"))
+        for name in ("ray", "webhook"):
+            values[name] = values[name].replace("ADDRESS", address)
+        yield values
