@@ -3,6 +3,7 @@
 Only the measured environment can list them, since that runs their code. See worker/helpers.
 """
 
+import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from abtest.errors import AbtestError
 from abtest.model.case import HELPERS, Case, Check
 from abtest.options.values import as_code
 from abtest.system.files import read_text
-from abtest.workloads.suite import suite_files
+from abtest.workloads.tables.files import suite_files
 
 _ASV_CONFIGS = ("asv.conf.json", "asv.conf.jsonc")
 _ASV = re.compile(
@@ -42,23 +43,39 @@ def foreign_suite(path: Path) -> ForeignSuite | None:
     """None if `path` is for abtest's own suite reader."""
     path = path.resolve()
     configs = [path] if path.name in _ASV_CONFIGS else [path / name for name in _ASV_CONFIGS]
-    if config := next((file for file in configs if file.is_file()), None):
-        # The file has comments, so it is not JSON.
-        named = re.search(r'^[\s{]*"benchmark_dir"\s*:\s*"([^"]*)"', read_text(config), re.M)
-        if not (root := config.parent / (named[1] if named else "benchmarks")).is_dir():
-            raise AbtestError(f"{config} has its benchmarks in {root}, which is not a folder.")
-        return ForeignSuite("asv", root.resolve())
-    if not ((path.is_file() and path.suffix == ".py") or (path.is_dir() and not suite_files(path))):
+    for config in configs:
+        if config.is_file():
+            return _configured_asv_suite(config)
+    is_python_file = path.is_file() and path.suffix == ".py"
+    is_other_folder = path.is_dir() and not suite_files(path)
+    if not (is_python_file or is_other_folder):
         return None
     sources = list(_sources(path))
-    has_tests = any(b"def test" in source and _PYTEST.search(source) for source in sources)
-    if has_tests or (any(map(_PYTEST.search, sources)) and not any(map(_ASV.search, sources))):
-        root = path if path.is_dir() else path.parent
-        return ForeignSuite("pytest_benchmark", root, "" if path.is_dir() else path.name)
-    if not any(map(_ASV.search, sources)):
+    uses_fixture = [source for source in sources if _PYTEST.search(source)]
+    has_tests = any(b"def test" in source for source in uses_fixture)
+    has_asv_benchmarks = any(map(_ASV.search, sources))
+    if has_tests or (uses_fixture and not has_asv_benchmarks):
+        if path.is_dir():
+            return ForeignSuite("pytest_benchmark", path)
+        return ForeignSuite("pytest_benchmark", path.parent, path.name)
+    if not has_asv_benchmarks:
         raise AbtestError(
             f"{path} holds no suite (.toml) file, asv benchmark or pytest-benchmark test."
         )
+    return _asv_suite_around(path)
+
+
+def _configured_asv_suite(config: Path) -> ForeignSuite:
+    # The file has comments, so it is not JSON.
+    named = re.search(r'^[\s{]*"benchmark_dir"\s*:\s*"([^"]*)"', read_text(config), re.M)
+    root = config.parent / (named[1] if named else "benchmarks")
+    if not root.is_dir():
+        raise AbtestError(f"{config} has its benchmarks in {root}, which is not a folder.")
+    return ForeignSuite("asv", root.resolve())
+
+
+def _asv_suite_around(path: Path) -> ForeignSuite:
+    """Its root is the outermost package, so that relative imports work."""
     root = path if path.is_dir() else path.parent
     while (root / "__init__.py").is_file() and (root.parent / "__init__.py").is_file():
         root = root.parent
@@ -69,7 +86,7 @@ def foreign_suite(path: Path) -> ForeignSuite | None:
 
 def _sources(path: Path) -> Iterator[bytes]:
     files = path.rglob("*.py") if path.is_dir() else [path]
-    for file, _ in zip(files, range(_FILES_TO_LOOK_AT), strict=False):
+    for file in itertools.islice(files, _FILES_TO_LOOK_AT):
         if file.is_file():
             yield file.read_bytes()
 

@@ -4,14 +4,13 @@ import itertools
 import json
 import math
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from abtest.errors import suggestion
-from abtest.model.case import ITEM_BYTES, Case, Check, TensorSpec
+from abtest.model.case import Case, Check
 from abtest.options import values
 from abtest.workloads.expressions import Expression
+from abtest.workloads.located import located
 from abtest.workloads.params import (
     Choice,
     Derived,
@@ -22,7 +21,7 @@ from abtest.workloads.params import (
     Repeat,
     Split,
 )
-from abtest.workloads.suite import PATTERNS, located
+from abtest.workloads.tensor_specs import tensor_spec
 from abtest.workloads.workload import Workload
 
 DEFAULT_CASES = 24
@@ -42,7 +41,7 @@ class Draw:
     max_numel: int | None = None
 
 
-def with_own_limits(draw: Draw, workload: Workload) -> Draw:
+def _with_workload_limits(draw: Draw, workload: Workload) -> Draw:
     return Draw(draw.cases or workload.cases, draw.seed, draw.max_numel or workload.max_numel)
 
 
@@ -55,24 +54,28 @@ def draw_with_genomes(
     workload: Workload, draw: Draw, device: str, lenient: bool = False
 ) -> list[tuple[Case, Genome]]:
     """If `lenient`, a draw on which one of the suite's expressions fails is passed over."""
-    draw = with_own_limits(draw, workload)
+    draw = _with_workload_limits(draw, workload)
     space = full_space(workload, draw)
-    wanted = len(space) if space else draw.cases or DEFAULT_CASES
+    wanted = len(space) or draw.cases or DEFAULT_CASES
+    case_at = _case_if_valid if lenient else _case_at
     cases: dict[str, tuple[Case, Genome]] = {}
     misses = 0
     rng = random.Random(f"{draw.seed} {workload.name}")
     with located(f"Workload {workload.name!r}"):
         for positions in space or _points(len(workload.params), rng):
             genes = [_Gene([position], rng) for position in positions]
-            case = (_case_if_valid if lenient else _case_at)(workload, genes, draw, device)
-            misses = misses + 1 if case is None or case.id in cases else 0
+            case = case_at(workload, genes, draw, device)
+            is_new = case is not None and case.id not in cases
+            misses = 0 if is_new else misses + 1
             if case:
                 cases[case.id] = (case, tuple(tuple(gene.numbers) for gene in genes))
             if len(cases) == wanted or (misses > _MISSES_IN_A_ROW and not space):
                 break
         if not cases:
-            fixed = ", --param" * bool(workload.fixed)
-            raise ValueError(f"no case meets its ranges, its constraints{fixed} and --max-numel")
+            limits = "its ranges, its constraints"
+            if workload.fixed:
+                limits += ", --param"
+            raise ValueError(f"no case meets {limits} and --max-numel")
     return list(cases.values())
 
 
@@ -80,7 +83,7 @@ def case_of(workload: Workload, genome: Genome, draw: Draw, device: str) -> Case
     """None if the workload's ranges or constraints rule it out."""
     spare = random.Random(0)
     genes = [_Gene(list(numbers), spare) for numbers in genome]
-    return _case_if_valid(workload, genes, with_own_limits(draw, workload), device)
+    return _case_if_valid(workload, genes, _with_workload_limits(draw, workload), device)
 
 
 def random_genome(workload: Workload, rng: random.Random) -> Genome:
@@ -148,7 +151,9 @@ def _case_at(workload: Workload, genes: Sequence[_Gene], draw: Draw, device: str
             raise ValueError(f"parameter {name!r}: {error}") from error
     if not all(constraint(variables) for constraint in workload.constraints):
         return None
-    tensors = {name: _tensor(name, spec, variables) for name, spec in workload.tensors.items()}
+    tensors = {}
+    for name, expressions in workload.tensors.items():
+        tensors[name] = tensor_spec(name, expressions, variables)
     sizes = [variables.get("numel"), *(tensor.numel for tensor in tensors.values())]
     if draw.max_numel and any(isinstance(n, int) and n > draw.max_numel for n in sizes):
         return None
@@ -185,32 +190,3 @@ def _case_at(workload: Workload, genes: Sequence[_Gene], draw: Draw, device: str
         bytes=number(workload.bytes),
         check=check if workload.checked else None,
     )
-
-
-def _tensor(name: str, spec: Mapping[str, Expression], variables: Mapping[str, Any]) -> TensorSpec:
-    def whole_numbers(key: str, default: tuple[int, ...] = ()) -> tuple[int, ...]:
-        value = spec[key](variables) if key in spec else default
-        items = tuple(value) if isinstance(value, list | tuple) else (value,)
-        if not all(type(item) is int and item >= 0 for item in items):
-            raise ValueError(f"tensor {name!r}: {key} must be whole numbers, not {value!r}")
-        return items
-
-    shape = whole_numbers("shape")
-    dims = tuple(range(len(shape)))
-    steps, layout = whole_numbers("steps", (1,) * len(shape)), whole_numbers("layout", dims)
-    dtype = values.dtype(spec["dtype"](variables)) if "dtype" in spec else "float32"
-    if dtype not in ITEM_BYTES:
-        raise ValueError(
-            f"tensor {name!r}: unknown dtype {dtype!r}.{suggestion(dtype, ITEM_BYTES)}"
-        )
-    if len(steps) != len(shape) or 0 in steps:
-        raise ValueError(f"tensor {name!r}: steps needs a number from 1 up for each dimension")
-    if tuple(sorted(layout)) != dims:
-        raise ValueError(f"tensor {name!r}: layout must list each dimension once")
-    pattern = values.one_of(*PATTERNS)(spec["values"](variables) if "values" in spec else "random")
-    bounds = spec["range"](variables) if "range" in spec else ()
-    if not isinstance(bounds, list | tuple) or (
-        bounds and (len(bounds) != 2 or values.number(bounds[0]) > values.number(bounds[1]))
-    ):
-        raise ValueError(f"tensor {name!r}: range must be [lowest, highest], not {bounds!r}")
-    return TensorSpec(shape, dtype, steps, layout, (), pattern.replace("random", ""), tuple(bounds))

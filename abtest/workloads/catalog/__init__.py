@@ -7,7 +7,8 @@ from typing import Any
 
 from abtest.errors import AbtestError, suggestion
 from abtest.options import DEFAULT_OPS
-from abtest.workloads.suite import read_tables, read_workload, suite_files
+from abtest.workloads.tables.files import read_tables, suite_files
+from abtest.workloads.tables.workload import read_workload
 from abtest.workloads.workload import Workload
 
 _CI_OPS = (
@@ -19,8 +20,12 @@ _CI_CASES, _CI_MAX_NUMEL = 3, 2**16
 
 @functools.cache
 def _entries() -> list[tuple[str, dict[str, Any]]]:
-    files = suite_files(Path(__file__).parent)
-    return [(f.name.partition(".")[0], table) for f in files for _, table in read_tables(f)]
+    """Each workload's collection and its table."""
+    return [
+        (file.name.partition(".")[0], table)
+        for file in suite_files(Path(__file__).parent)
+        for _, table in read_tables(file)
+    ]
 
 
 def tables() -> dict[str, dict[str, Any]]:
@@ -29,7 +34,10 @@ def tables() -> dict[str, dict[str, Any]]:
 
 @functools.cache
 def catalog() -> dict[str, Workload]:
-    return {t["name"]: replace(read_workload(t), collection=group) for group, t in _entries()}
+    return {
+        table["name"]: replace(read_workload(table), collection=collection_name)
+        for collection_name, table in _entries()
+    }
 
 
 @functools.cache
