@@ -13,10 +13,11 @@ from abtest.workloads.sampling import Genome
 T = TypeVar("T")
 
 _TOURNAMENT = 3
-_NEWCOMERS = 0.15
+_NEWCOMERS = 0.15  # The share of a generation that is drawn at random, and not bred.
 _STANDS_OUT = 2.5  # Standard errors.
 _CROWDING = 4.0  # Of DEAP's polynomial mutation: the lower, the longer its steps.
-_TRIES = 60
+_MOST_MUTATIONS = 60
+_MOST_DRAWS = 1200
 
 
 @dataclass(frozen=True)
@@ -60,29 +61,33 @@ def evolve(
     habitat: Habitat[T], settings: Evolution, seed: int, first: Sequence[Genome] = ()
 ) -> Iterator[list[Individual[T]]]:
     """After each generation, all who were ever scored, the best first. None is scored twice."""
-    rng, population = random.Random(seed), list[Individual[T]]()
+    rng = random.Random(seed)
+    population: list[Individual[T]] = []
     known: dict[Hashable, Individual[T]] = {}
 
     def born(genome: Genome) -> Individual[T] | None:
-        if (candidate := habitat.build(genome)) is None or habitat.key(candidate) in known:
+        """None if it is invalid, or a copy of someone."""
+        candidate = habitat.build(genome)
+        if candidate is None or habitat.key(candidate) in known:
             return None
         known[habitat.key(candidate)] = individual = Individual(genome, candidate)
         return individual
 
+    def first_born(genomes: Iterator[Genome]) -> Individual[T] | None:
+        return next(filter(None, map(born, genomes)), None)
+
     for _ in range(settings.generations):
         elites = _best(population)[: settings.elites]
         children = [child for genome in first[: settings.pop_size] if (child := born(genome))]
-        # Breeding from noise would only narrow the search.
-        signal = any(i.score and i.score.value > _STANDS_OUT * i.score.error for i in population)
+        breeds = _is_worth_breeding(population, habitat)
         with _seeded(rng):
             for _ in range(settings.pop_size - len(elites) - len(children)):
-                bred = (
-                    signal or (habitat.always_breeds and bool(population))
-                ) and rng.random() > _NEWCOMERS
-                genomes = _offspring(population, settings) if bred else iter(())
-                drawn = (habitat.draw(rng) for _ in range(20 * _TRIES))
-                child = next(filter(None, map(born, genomes)), None)
-                if not (child := child or next(filter(None, map(born, drawn)), None)):
+                child = None
+                if breeds and rng.random() > _NEWCOMERS:
+                    child = first_born(_offspring(population, settings))
+                if child is None:
+                    child = first_born(habitat.draw(rng) for _ in range(_MOST_DRAWS))
+                if child is None:
                     break  # The space is used up.
                 children.append(child)
         if not children:
@@ -94,18 +99,30 @@ def evolve(
         yield _best([individual for individual in known.values() if individual.score])
 
 
+def _is_worth_breeding(population: Sequence[Individual[T]], habitat: Habitat[T]) -> bool:
+    """Breeding from noise would only narrow the search."""
+    if habitat.always_breeds:
+        return bool(population)
+    scores = [individual.score for individual in population if individual.score]
+    return any(score.value > _STANDS_OUT * score.error for score in scores)
+
+
 def _best(individuals: Sequence[Individual[T]]) -> list[Individual[T]]:
     return sorted(individuals, key=lambda individual: -individual.fitness)
 
 
 def _offspring(population: Sequence[Individual[T]], settings: Evolution) -> Iterator[Genome]:
     """One child, mutated further for as long as it is a copy of someone, or invalid."""
-    mother, father = (list(i.genome) for i in tools.selTournament(population, 2, _TOURNAMENT))
+    parents = tools.selTournament(population, 2, _TOURNAMENT)
+    mother, father = (list(parent.genome) for parent in parents)
     if random.random() < settings.crossover_rate:
         tools.cxUniform(mother, father, 0.5)
-    for attempt in range(_TRIES if settings.mutation_rate else 1):
+    attempts = _MOST_MUTATIONS if settings.mutation_rate else 1
+    for attempt in range(attempts):
         rate = min(0.5, settings.mutation_rate * (1 + attempt))
-        mutated = (tools.mutPolynomialBounded(list(g), _CROWDING, 0, 1, rate)[0] for g in mother)
+        mutated = (
+            tools.mutPolynomialBounded(list(gene), _CROWDING, 0, 1, rate)[0] for gene in mother
+        )
         yield tuple(tuple(min(number, 1 - 1e-9) for number in gene) for gene in mutated)
 
 

@@ -34,10 +34,10 @@ def from_callable_spec(spec: str, flag: str) -> tuple[str, str, Path]:
             raise AbtestError(f"{flag}: {module} is not a file.")
         module, folder = file.stem, file.parent
     if not (re.fullmatch(_DOTTED, module) and re.fullmatch(_DOTTED, function)):
-        others = ", a .pt2 archive or a folder of subgraphs" * (flag == "--model")
-        raise AbtestError(
-            f"{flag}: expected pkg.module:factory or file.py:factory{others}, got {spec!r}."
-        )
+        expected = "pkg.module:factory or file.py:factory"
+        if flag == "--model":
+            expected += ", a .pt2 archive or a folder of subgraphs"
+        raise AbtestError(f"{flag}: expected {expected}, got {spec!r}.")
     return module, function, folder
 
 

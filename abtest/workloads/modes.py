@@ -3,7 +3,7 @@
 import ast
 from dataclasses import replace
 
-from abtest.model.case import HELPERS, Case
+from abtest.model.case import HELPERS, Case, Check
 from abtest.workloads.params import Choice
 from abtest.workloads.workload import Workload
 
@@ -17,35 +17,47 @@ def with_gradients(workload: Workload) -> Workload | None:
     if not isinstance(choice, Choice):
         return workload
     weights = [
-        weight * (not any(word in str(value) for word in ("int", "bool")))
-        for value, weight in zip(choice.values, choice.weights, strict=True)
+        weight if _has_gradients(str(dtype)) else 0
+        for dtype, weight in zip(choice.values, choice.weights, strict=True)
     ]
     params = {**workload.params, "dtype": Choice(choice.values, weights)}
     return replace(workload, params=params) if any(weights) else None
 
 
+def _has_gradients(dtype: str) -> bool:
+    return "int" not in dtype and "bool" not in dtype
+
+
 def in_mode(case: Case, mode: str) -> Case:
     if mode == "fwd":
         return case
-    *earlier, last = ast.parse(case.stmt).body
-    before, result = "".join(f"{ast.unparse(each)}\n" for each in earlier), ast.unparse(last)
-    named = {n.id for n in ast.walk(ast.parse(case.stmt)) if isinstance(n, ast.Name)}
+    tree = ast.parse(case.stmt)
+    *earlier, last = tree.body
+    before = "".join(f"{ast.unparse(statement)}\n" for statement in earlier)
+    result = ast.unparse(last)
+    named = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
     setup = (
         f"{case.setup}\nfrom {HELPERS}.backward import Backward, track\n"
         f"tracked = track(*map(globals().get, {sorted(named)}))\n"
         f"{before}backward = Backward(tracked, {result})"
     )
-    # The gradient of what only picks elements is a sum, wherever one is picked twice.
-    check = case.check and replace(case.check, slack=case.check.slack * _SLACK, exact=False)
+    mode_param = "pass" if "mode" in case.params else "mode"
     return replace(
         case,
         mode=mode,
         setup=setup,
         stmt="backward()" if mode == "bwd" else f"{before}backward({result})",
         restore="" if mode == "bwd" else case.restore,
-        params={**case.params, "pass" if "mode" in case.params else "mode": mode},
+        params={**case.params, mode_param: mode},
         flops=case.flops and case.flops * _PASSES[mode],
         bytes=None,
-        # A forward pass with several right answers has several right gradients.
-        check=None if case.check and case.check.code else check,
+        check=_check_of_gradients(case.check),
     )
+
+
+def _check_of_gradients(forward: Check | None) -> Check | None:
+    # A forward pass with several right answers has several right gradients.
+    if forward is None or forward.code:
+        return None
+    # The gradient of what only picks elements is a sum, wherever one is picked twice.
+    return replace(forward, slack=forward.slack * _SLACK, exact=False)

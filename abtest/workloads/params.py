@@ -102,9 +102,9 @@ class Permutation:
 
     def draw(self, position: float, rng: Dice, variables: Variables) -> Any:
         order = list(range(_length(self.length, variables)))
-        return (
-            order if position < self.identity_share else sorted(order, key=lambda _: rng.random())
-        )
+        if position < self.identity_share:
+            return order
+        return sorted(order, key=lambda _: rng.random())
 
 
 @dataclass(frozen=True)
@@ -125,17 +125,19 @@ class Fixed:
     instead_of: "Param"
 
     def draw(self, position: float, rng: Dice, variables: Variables) -> Any:
-        param, value = self.instead_of, self.own.draw(position, rng, variables)
-        if isinstance(param, Range):
+        value = self.own.draw(position, rng, variables)
+        usual = self.instead_of
+        if isinstance(usual, Range):
             if not isinstance(value, int | float):
                 raise ValueError(f"expected a number, got {value!r}")
             # A bound that is a plain number only says what is usual.
-            too_low = param.low.depends and value < param.low(variables)
-            if too_low or (param.high.depends and value > param.high(variables)):
+            if usual.low.depends and value < usual.low(variables):
                 raise EmptyRange
-        elif isinstance(param, Split | Permutation | Repeat):
+            if usual.high.depends and value > usual.high(variables):
+                raise EmptyRange
+        elif isinstance(usual, Split | Permutation | Repeat):
             value = value if isinstance(value, list) else [value]
-            if len(value) != len(param.draw(position, rng, variables)):
+            if len(value) != len(usual.draw(position, rng, variables)):
                 raise EmptyRange
         return value
 
@@ -143,8 +145,8 @@ class Fixed:
 Param = Choice | Range | Derived | Split | Permutation | Repeat | Fixed
 
 
-def in_place_of(usual: Param, own: Param) -> Param:
-    return own if isinstance(usual, Choice | Derived) else Fixed(own, usual)
+def in_place_of(usual: Param, given: Param) -> Param:
+    return given if isinstance(usual, Choice | Derived) else Fixed(given, usual)
 
 
 def _pow2(value: int) -> int:

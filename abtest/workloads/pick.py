@@ -1,5 +1,6 @@
 """Guess from a PR's files and title which built-in workloads it bears on."""
 
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from abtest.workloads.workload import Workload
 _NOT_CODE = re.compile(r"(^|/)(tests?|testing|docs?|benchmarks)/|(^|/)test_|\.(md|rst|txt)$")
 _GPU_FILE = re.compile(r"\.cuh?$|(^|/)(cuda|cudnn)/")
 _CPU_FILE = re.compile(r"(^|/)(cpu|mkl|mkldnn)/")
-_BOTH = ("cpu", "cuda")
+_ON_DEVICE = {"cpu": " on the CPU", "cuda": " on the GPU"}
 
 
 @dataclass(frozen=True)
@@ -27,24 +28,25 @@ def _words(text: str) -> set[str]:
     words: set[str] = set()
     for name in re.findall(r"\w+", text):
         parts = [part.lower() for part in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
-        words.update(parts, map(str.__add__, parts, parts[1:]))
+        words.update(parts)
+        words.update(first + second for first, second in itertools.pairwise(parts))
     return words
 
 
-def _devices(paths: Iterable[str]) -> set[str]:
-    kinds = (
-        ("cuda",) if _GPU_FILE.search(p) else ("cpu",) if _CPU_FILE.search(p) else _BOTH
-        for p in paths
-    )
-    return {device for kind in kinds for device in kind}
+def _devices_of(path: str) -> tuple[str, ...]:
+    if _GPU_FILE.search(path):
+        return ("cuda",)
+    if _CPU_FILE.search(path):
+        return ("cpu",)
+    return ("cpu", "cuda")
 
 
 def pick_workloads(title: str, changed: Sequence[str], workloads: Iterable[Workload]) -> Pick:
     code = [path for path in changed if not _NOT_CODE.search(path)]
     # Every file counts: a shared header can slow the CPU while the op's own file is for CUDA.
-    devices = _devices(code)
+    devices = {device for path in code for device in _devices_of(path)}
     only = tuple(devices) if len(devices) == 1 else ()
-    where = {"cpu": " on the CPU", "cuda": " on the GPU"}[only[0]] if only else ""
+    where = _ON_DEVICE[only[0]] if only else ""
     ops, reasons = [], []
     for workload in workloads:
         keywords = set(workload.keywords)

@@ -63,9 +63,12 @@ class Workload:
             return self.declared_devices
         nodes = [node for code in (self.setup, self.stmt) for node in ast.walk(ast.parse(code))]
         uses = {type(n.ctx) for n in nodes if isinstance(n, ast.Name) and n.id == "device"}
-        if self.tensors or (uses == {ast.Load} and "device" not in self.params):
+        reads_given_device = uses == {ast.Load} and "device" not in self.params
+        if self.tensors or reads_given_device:
             return ("cpu", "cuda")
-        return ("cuda",) if asked == ("cuda",) or any(map(_moves_to_gpu, nodes)) else ("cpu",)
+        if asked == ("cuda",) or any(map(_moves_to_gpu, nodes)):
+            return ("cuda",)
+        return ("cpu",)
 
 
 def _moves_to_gpu(node: ast.AST) -> bool:

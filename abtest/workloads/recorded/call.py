@@ -43,7 +43,9 @@ def mapped(value: Any, change: Callable[[Any], Any]) -> Any:
 
 def tensor(shape: Any, dtype: str, strides: Any = None) -> TensorSpec:
     for sizes in (shape, strides or shape):
-        whole = isinstance(sizes, list) and all(type(n) is int and 0 <= n < 2**63 for n in sizes)
-        if not whole or len(sizes) != len(shape):
+        are_whole = isinstance(sizes, list) and all(
+            type(size) is int and 0 <= size < 2**63 for size in sizes
+        )
+        if not are_whole or len(sizes) != len(shape):
             raise Unreadable("a tensor's sizes are not whole numbers")
     return TensorSpec.plain(shape, dtype, strides=tuple(strides or ()))

@@ -74,7 +74,7 @@ def _value(node: ast.expr | None) -> Any:
         case ast.Attribute(ast.Name("torch"), name):
             return Constant(name)
         case ast.Call(ast.Name("T"), [shape, ast.Name(dtype), *rest], named) if dtype in _DTYPES:
-            strides = [*rest, *(each.value for each in named if each.arg == "stride")]
+            strides = [*rest, *(keyword.value for keyword in named if keyword.arg == "stride")]
             return tensor(_value(shape), _DTYPES[dtype], *map(_value, strides))
         case ast.Call(ast.Name("ST")):
             raise Unreadable("a sparse tensor's entries are not recorded")
