@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from abtest.findings.groups import CAREFUL, ROUGH, Group, Probe, shows
-from abtest.findings.rules import Rule, learn
+from abtest.findings.rules import Condition, Rule, learn
 from abtest.model.case import Case
 from abtest.model.results import CaseResult, Rules
 
@@ -14,7 +15,13 @@ _SETTLED_BELOW = 0.015  # The share of cases on which a typical rival disagrees.
 _TRIALS_A_SIDE, _FEWEST_TRIALS = 6, 3
 _ATTEMPTS = 3
 _RIGHT_IN_TRIALS, _RIGHT_OVERALL = 0.8, 0.75
-_CANDIDATES, _MOST_EXAMPLES = 400, 600
+_CANDIDATES = 400
+_MOST_EXAMPLES_A_LABEL = 300
+
+
+class _Example(NamedTuple):
+    case: Case
+    changed: bool
 
 
 @dataclass(frozen=True)
@@ -26,7 +33,9 @@ class Confirmed:
 
 def find_rule(group: Group, sign: int, rules: Rules, probe: Probe) -> Confirmed | None:
     finder = _Finder(group, sign, rules, probe)
-    return finder.describe() if group.whole else finder.search() if group.space else None
+    if group.whole:
+        return finder.describe()
+    return finder.search() if group.space else None
 
 
 class _Finder:
@@ -36,31 +45,29 @@ class _Finder:
 
     def describe(self) -> Confirmed | None:
         """With nothing left to try it on, only a rule that has no exception is worth stating."""
-        rule, examples = self._learn()[0], self._labelled(self._group.own)
-        exact = all(self._holds(rule, case) == label for case, label in examples)
-        changed, words = sum(label for _, label in examples), sum(map(len, rule.clauses))
-        return Confirmed(rule, 0) if exact and words <= changed else None
+        rule = self._learn()[0]
+        examples = self._examples(self._group.run_results)
+        exact = all(self._holds(rule, case) == changed for case, changed in examples)
+        changed_cases = [case for case, changed in examples if changed]
+        conditions = sum(map(len, rule.clauses))
+        return Confirmed(rule, 0) if exact and conditions <= len(changed_cases) else None
 
     def search(self) -> Confirmed | None:
         rounds = _ROUNDS
-        for attempts_left in reversed(range(_ATTEMPTS)):
+        for attempt in range(1, _ATTEMPTS + 1):
             while rounds and self._sharpen():
                 rounds -= 1
             rule, unused = self._learn()[0], self._group.unused()
             if not unused:
                 return self.describe() if self._group.fresh else None
-            sides = [[c for c in unused if self._holds(rule, c) == inside] for inside in (1, 0)]
-            chosen = [case for side in sides for case in side[:_TRIALS_A_SIDE]]
+            inside = [case for case in unused if self._holds(rule, case)]
+            outside = [case for case in unused if not self._holds(rule, case)]
+            chosen = [*inside[:_TRIALS_A_SIDE], *outside[:_TRIALS_A_SIDE]]
             if not (trials := self._group.measure(chosen, CAREFUL, self._probe)):
                 return None
-            new_stray = any(
-                label and not self._holds(rule, c) for c, label in self._labelled(trials)
-            )
-            if (
-                self._passes(rule, trials, sides)
-                and self._fits(rule)
-                and not (new_stray and attempts_left)
-            ):
+            is_right = self._passes(rule, trials, len(inside), len(outside)) and self._fits(rule)
+            may_lack_a_clause = bool(self._strays(rule, trials))
+            if is_right and (attempt == _ATTEMPTS or not may_lack_a_clause):
                 return Confirmed(rule, len(trials))
             rounds = max(rounds, 1)
         return None
@@ -70,12 +77,7 @@ class _Finder:
         best, *rivals = self._learn()
         unused = self._group.unused()
         candidates = unused[:_CANDIDATES]
-        doubt = {
-            case.id: sum(self._holds(rival, case) != verdict for rival in rivals)
-            / max(1, len(rivals))
-            for case in candidates
-            for verdict in [self._holds(best, case)]
-        }
+        doubt = {case.id: self._doubt(best, rivals, case) for case in candidates}
         edge = self._at_the_edge(best, candidates)
         alike = self._like_a_stray(best, candidates)
         sure = not alike and sum(doubt.values()) < _SETTLED_BELOW * len(candidates)
@@ -88,74 +90,100 @@ class _Finder:
         }
         return bool(self._group.measure(list(chosen.values()), ROUGH, self._probe))
 
+    def _doubt(self, best: Rule, rivals: Sequence[Rule], case: Case) -> float:
+        """The share of the rivals that judge it otherwise."""
+        verdict = self._holds(best, case)
+        return sum(self._holds(rival, case) != verdict for rival in rivals) / max(1, len(rivals))
+
+    def _strays(self, rule: Rule, results: Sequence[CaseResult]) -> list[Case]:
+        """The changed cases that it leaves out."""
+        examples = self._examples(results)
+        return [case for case, changed in examples if changed and not self._holds(rule, case)]
+
     def _like_a_stray(self, rule: Rule, candidates: Sequence[Case]) -> list[Case]:
         """One changed case outside the rule is too few for a clause. Its like may be more."""
-        examples = self._labelled(self._group.results)
-        strays = (case for case, label in examples if label and not self._holds(rule, case))
-        if not (stray := next((case for case in strays if case.id not in self._followed), None)):
+        results, features = self._group.results, self._group.features
+        strays = [case for case in self._strays(rule, results) if case.id not in self._followed]
+        if not strays:
             return []
-        self._followed.add(stray.id)
-        own, quiet = self._group.features(stray), [c for c, label in examples if not label]
+        self._followed.add(strays[0].id)
+        of_stray = features(strays[0])
+        unchanged = [features(case) for case, changed in self._examples(results) if not changed]
         # What it shares with few unchanged cases is most likely what changed it.
         rarity = {
-            feature: 1 / (1 + sum(self._group.features(c).get(feature) == value for c in quiet))
-            for feature, value in own.items()
+            feature: 1 / (1 + sum(other.get(feature) == value for other in unchanged))
+            for feature, value in of_stray.items()
         }
 
         def likeness(case: Case) -> float:
-            other = self._group.features(case)
-            return sum(rarity[f] ** 2 for f, value in own.items() if other.get(f) == value)
+            other = features(case)
+            shared = (feature for feature, value in of_stray.items() if other.get(feature) == value)
+            return sum(rarity[feature] ** 2 for feature in shared)
 
         outside = (case for case in candidates if not self._holds(rule, case))
         return sorted(outside, key=likeness, reverse=True)[:_DISPUTED]
 
     def _at_the_edge(self, rule: Rule, candidates: Sequence[Case]) -> list[Case]:
         """Cases in the gap between the examples on either side of one of its numbers."""
-        features, found = self._group.features, []
-        examples = [features(case) for case, _ in self._labelled(self._group.results)]
+        found = []
         for clause in rule.clauses:
-            for cut in (each for each in clause if each.relation in (">", "<=")):
-                rest = Rule((tuple(each for each in clause if each is not cut),))
-                seen = [e[cut.feature] for e in examples if rest.holds(e) and cut.feature in e]
-                low = max((value for value in seen if value <= cut.value), default=cut.value)
-                high = min((value for value in seen if value > cut.value), default=cut.value)
-                found += [
-                    case
-                    for case in candidates
-                    if rest.holds(own := features(case)) and low < own.get(cut.feature, low) < high
-                ]
+            for cut in clause:
+                if cut.is_cut:
+                    rest = Rule((tuple(other for other in clause if other is not cut),))
+                    found += self._in_the_gap(cut, rest, candidates)
         return self._group.rng.sample(found, len(found))
 
+    def _in_the_gap(self, cut: Condition, rest: Rule, candidates: Sequence[Case]) -> list[Case]:
+        """Among the cases that meet the `rest` of its clause."""
+        features = self._group.features
+
+        def is_relevant(case: Case) -> bool:
+            return rest.holds(features(case)) and cut.feature in features(case)
+
+        measured = (case for case, _ in self._examples(self._group.results))
+        seen = [features(case)[cut.feature] for case in filter(is_relevant, measured)]
+        low = max((value for value in seen if value <= cut.value), default=cut.value)
+        high = min((value for value in seen if value > cut.value), default=cut.value)
+        relevant = filter(is_relevant, candidates)
+        return [case for case in relevant if low < features(case)[cut.feature] < high]
+
     def _passes(
-        self, rule: Rule, trials: Sequence[CaseResult], sides: Sequence[Sequence[Case]]
+        self, rule: Rule, trials: Sequence[CaseResult], unused_inside: int, unused_outside: int
     ) -> bool:
-        examples = self._labelled(trials)
-        for inside, available in zip((True, False), sides, strict=True):
-            labels = [label for case, label in examples if self._holds(rule, case) == inside]
-            if len(labels) < min(_FEWEST_TRIALS, len(available)) or (inside and not labels):
-                return False
-            if labels.count(inside) < _RIGHT_IN_TRIALS * len(labels):
-                return False
-        return True
+        """Whether it foretold enough of the trials, both inside it and outside."""
+        examples = self._examples(trials)
+        right_inside = [changed for case, changed in examples if self._holds(rule, case)]
+        right_outside = [not changed for case, changed in examples if not self._holds(rule, case)]
+        return (
+            bool(right_inside)
+            and _is_right_enough(right_inside, unused_inside)
+            and _is_right_enough(right_outside, unused_outside)
+        )
 
     def _fits(self, rule: Rule) -> bool:
         """A rule can be right on most cases and still miss most of the changed ones."""
-        examples = self._labelled(self._group.results)
-        covered = [self._holds(rule, case) for case, label in examples if label]
-        return sum(covered) >= _RIGHT_OVERALL * len(covered)
+        examples = self._examples(self._group.results)
+        covered = [self._holds(rule, case) for case, changed in examples if changed]
+        return covered.count(True) >= _RIGHT_OVERALL * len(covered)
 
     def _holds(self, rule: Rule, case: Case) -> bool:
         return rule.holds(self._group.features(case))
 
-    def _labelled(self, results: Sequence[CaseResult]) -> list[tuple[Case, bool]]:
-        labels = ((r.case, shows(r, self._sign, self._rules)) for r in results)
-        return [(case, label) for case, label in labels if label is not None]
+    def _examples(self, results: Sequence[CaseResult]) -> list[_Example]:
+        labelled = ((result.case, shows(result, self._sign, self._rules)) for result in results)
+        return [_Example(case, changed) for case, changed in labelled if changed is not None]
 
     def _learn(self) -> list[Rule]:
-        examples = self._labelled(self._group.results)
-        kept = [
-            example
-            for label in (True, False)
-            for example in [e for e in examples if e[1] == label][-_MOST_EXAMPLES // 2 :]
-        ]
-        return learn([self._group.features(case) for case, _ in kept], [label for _, label in kept])
+        examples = self._examples(self._group.results)
+        changed = [example for example in examples if example.changed]
+        unchanged = [example for example in examples if not example.changed]
+        kept = [*changed[-_MOST_EXAMPLES_A_LABEL:], *unchanged[-_MOST_EXAMPLES_A_LABEL:]]
+        features = [self._group.features(example.case) for example in kept]
+        return learn(features, [example.changed for example in kept])
+
+
+def _is_right_enough(foretold: Sequence[bool], available: int) -> bool:
+    """`foretold` has an entry for each trial. `available` cases could have been tried."""
+    if len(foretold) < min(_FEWEST_TRIALS, available):
+        return False
+    return foretold.count(True) >= _RIGHT_IN_TRIALS * len(foretold)

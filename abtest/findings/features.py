@@ -27,17 +27,23 @@ def features_of(case: Case) -> dict[Feature, Any]:
             found[Feature(name)] = value
         elif name not in _LAYOUT_PARAMS:
             found[Feature(name, 0.2)] = str(value).replace(" ", "")
-            for index, item in enumerate(value if _are_sizes(value) else ()):
-                found[Feature(f"{name}[{index}]", 0.2)] = item
-    found |= {f: value for f, value in _of_first_tensor(case) if f not in found}
+            if _are_sizes(value):
+                for index, size in enumerate(value):
+                    found[Feature(f"{name}[{index}]", 0.2)] = size
+    for feature, value in _of_first_tensor(case):
+        found.setdefault(feature, value)
     for feature, value in list(found.items()):
         if type(value) is int and value > 0 and feature.name not in ("dim", "ndim"):
-            name, oddness = feature.name.replace("{", "{{").replace("}", "}}"), feature.oddness
-            found[Feature(f"{name} is {{}}a power of two", oddness + 0.2)] = not value & value - 1
-            for step in _ALIGNMENTS:
-                aligned = Feature(f"{name} is {{}}a multiple of {step}", oddness + 0.3)
-                found[aligned] = not value % step
+            found.update(_of_size(feature, value))
     return found
+
+
+def _of_size(feature: Feature, size: int) -> Iterator[tuple[Feature, bool]]:
+    name = feature.name.replace("{", "{{").replace("}", "}}")
+    yield Feature(f"{name} is {{}}a power of two", feature.oddness + 0.2), size.bit_count() == 1
+    for step in _ALIGNMENTS:
+        aligned = Feature(f"{name} is {{}}a multiple of {step}", feature.oddness + 0.3)
+        yield aligned, size % step == 0
 
 
 def _are_sizes(value: Any) -> bool:
@@ -53,7 +59,8 @@ def _of_first_tensor(case: Case) -> Iterator[tuple[Feature, Any]]:
     yield Feature("ndim", 0.1), len(shape)
     yield Feature("the last dimension", 0.15), shape[-1]
     yield Feature("the first dimension", 0.2), shape[0]
-    in_memory = [dim for dim in (spec.layout if spec else range(len(shape))) if shape[dim] > 1]
+    layout = spec.layout if spec else range(len(shape))
+    in_memory = [dim for dim in layout if shape[dim] > 1]
     if spec and not spec.strides:
         sliced = any(step > 1 for step in spec.steps)
         permuted = in_memory != sorted(in_memory)

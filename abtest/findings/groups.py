@@ -35,6 +35,15 @@ def ref_s(result: CaseResult) -> float:
     return result.reading.ref_s
 
 
+def is_changed(result: CaseResult) -> bool:
+    """Either way."""
+    return result.verdict in VERDICT_OF.values()
+
+
+def changed_among(results: Sequence[CaseResult], sign: int) -> list[CaseResult]:
+    return [result for result in results if result.verdict == VERDICT_OF[sign]]
+
+
 def shows(result: CaseResult, sign: int, rules: Rules) -> bool | None:
     """Whether it changed that way. None if it is too near the threshold to serve as an example."""
     if result.verdict != "inconclusive":
@@ -43,22 +52,31 @@ def shows(result: CaseResult, sign: int, rules: Rules) -> bool | None:
     looks_changed = looks_slower if sign == SLOWER else looks_faster
     if looks_changed(estimate, threshold):
         return True
-    return False if sign * estimate.value < math.log1p(threshold) / 2 else None
+    if sign * estimate.value < math.log1p(threshold) / 2:
+        return False
+    return None
 
 
 class Group:
     def __init__(self, results: Sequence[CaseResult], space: Space | None, whole: bool) -> None:
         """`whole` says that the workload has no other cases."""
-        self.own = list(results)
+        self.run_results = list(results)
         self.fresh: list[CaseResult] = []
+        """Of the cases that were drawn after the run, to learn more."""
         self.space, self.whole = space, whole
-        self.rng = random.Random(self.own[0].case.id)
+        self.first_case = self.run_results[0].case
+        """All have its workload, mode, device and threads."""
+        self.rng = random.Random(self.first_case.id)
         self._features: dict[str, Features] = {}
         self._used = {result.case.id for result in results}
 
     @property
     def results(self) -> list[CaseResult]:
-        return [*self.own, *self.fresh]
+        return [*self.run_results, *self.fresh]
+
+    def changed(self, sign: int) -> list[CaseResult]:
+        """Among the run's results."""
+        return changed_among(self.run_results, sign)
 
     def features(self, case: Case) -> Features:
         if case.id not in self._features:
@@ -68,22 +86,31 @@ class Group:
     @cached_property
     def drawn(self) -> dict[str, tuple[Case, Genome]]:
         """The run's own cases, and many more."""
-        pairs = self.space.drawn(len(self.own) + _POOL) if self.space else ()
+        pairs = self.space.drawn(len(self.run_results) + _POOL) if self.space else ()
         return {case.id: (case, genome) for case, genome in pairs}
 
     def unused(self) -> list[Case]:
-        """In random order. Cases much slower than the changed ones would eat the time."""
-        changed = [ref_s(r) for r in self.own if r.verdict in VERDICT_OF.values()]
-        limit_s = max(_AFFORDABLE_CALL_S, statistics.median(changed or [0]))
-        dear = [self.features(r.case).get(NUMEL) for r in self.own if ref_s(r) > 2 * limit_s]
-        cheap = [self.features(r.case).get(NUMEL) for r in self.own if ref_s(r) <= limit_s]
-        limit = max(filter(None, cheap), default=math.inf) if any(dear) else math.inf
+        """In random order."""
+        limit = self._affordable_numel()
         cases = [
             case
             for case, _ in self.drawn.values()
             if case.id not in self._used and self.features(case).get(NUMEL, 0) <= limit
         ]
         return self.rng.sample(cases, len(cases))
+
+    def _affordable_numel(self) -> float:
+        """Cases much slower than the changed ones would eat the time."""
+        changed_s = [ref_s(result) for result in self.run_results if is_changed(result)]
+        limit_s = max(_AFFORDABLE_CALL_S, statistics.median(changed_s or [0]))
+        sized = [
+            (numel, ref_s(result))
+            for result in self.run_results
+            if (numel := self.features(result.case).get(NUMEL))
+        ]
+        if not any(seconds > 2 * limit_s for _, seconds in sized):
+            return math.inf
+        return max((numel for numel, seconds in sized if seconds <= limit_s), default=math.inf)
 
     def measure(self, cases: Sequence[Case], replicates: int, probe: Probe) -> list[CaseResult]:
         self._used.update(case.id for case in cases)

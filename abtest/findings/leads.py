@@ -7,15 +7,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from abtest.findings import trends
-from abtest.findings.conditions import Confirmed, find_rule
+from abtest.findings.conditions import find_rule
 from abtest.findings.groups import (
     CAREFUL,
     FASTER,
     SLOWER,
-    VERDICT_OF,
     Group,
     Probe,
+    changed_among,
     estimate_of,
+    is_changed,
     ref_s,
     shows,
 )
@@ -27,7 +28,7 @@ from abtest.model.results import CaseResult, Change, Rules
 from abtest.stats.estimate import Estimate, overall
 from abtest.workloads.space import Space
 
-ALL_CASES = "all cases"
+_ALL_CASES = "all cases"
 _FRESH_FOR_TRENDS = 10
 _WORTH_CONFIRMING, _AGREES_AFRESH = 0.02, 0.05
 
@@ -39,6 +40,8 @@ class Lead:
     finding: Finding
     example: CaseResult
     group: Group
+    covers_all_cases: bool
+    """Its finding names no condition, count or exception."""
     rule: Rule | None = None
 
 
@@ -47,21 +50,27 @@ def completed(
 ) -> list[Finding]:
     """With a plain count for each workload whose change no finding speaks of."""
     findings = [finding for finding in known if finding.kind != "cases"]
-    plain = {_subject(finding): finding for finding in known if finding.kind == "cases"}
+    counts = {_subject(finding): finding for finding in known if finding.kind == "cases"}
     spoken_of = {_subject(finding) for finding in findings if finding.kind == "rule"}
-    explained = {
-        id for finding in findings if finding.kind == "overhead" for id in finding.case_ids
-    }
+    overheads = [finding for finding in findings if finding.kind == "overhead"]
+    explained = {case_id for finding in overheads for case_id in finding.case_ids}
     for group, sign in itertools.product(grouped(results, None), (SLOWER, FASTER)):
-        if not _changed(group.own, sign):
+        if not group.changed(sign):
             continue
-        finding = _change(group, sign, rules, lambda cases, replicates: []).finding
+        finding = _count(group, sign).finding
         subject = _subject(finding)
-        if subject not in spoken_of and not explained.issuperset(finding.case_ids):
+        if subject in spoken_of or explained.issuperset(finding.case_ids):
+            continue
+        if earlier := counts.get(subject):
             # The counts may have grown since its example was shrunk and profiled.
-            earlier = vars(plain.get(subject, finding))
-            kept = {key: earlier[key] for key in ("example", "example_s", "reproducer", "profile")}
-            findings.append(replace(finding, **kept))
+            finding = replace(
+                finding,
+                example=earlier.example,
+                example_s=earlier.example_s,
+                reproducer=earlier.reproducer,
+                profile=earlier.profile,
+            )
+        findings.append(finding)
     return sorted(findings, key=_worst_first)
 
 
@@ -75,44 +84,57 @@ def _worst_first(finding: Finding) -> tuple[bool, float]:
 
 def grouped(results: Iterable[CaseResult], spaces: Sequence[Space] | None) -> list[Group]:
     """Without `spaces`, nothing is known of the cases that were not run."""
-    own: dict[tuple[str, str, str, int], list[CaseResult]] = {}
+    results_by_key: dict[tuple[str, str, str, int], list[CaseResult]] = {}
     for result in results:
         case = result.case
-        own.setdefault((case.workload, case.mode, case.device, case.threads), []).append(result)
-    by_key = {(s.workload.name, s.mode, s.device, s.threads): s for s in spaces or ()}
+        key = (case.workload, case.mode, case.device, case.threads)
+        results_by_key.setdefault(key, []).append(result)
+    space_by_key = {
+        (space.workload.name, space.mode, space.device, space.threads): space
+        for space in spaces or ()
+    }
     groups = []
-    for key, members in own.items():
+    for key, members in results_by_key.items():
         if timed := [result for result in members if result.reading]:
-            space = by_key.get(key)
-            listed = spaces is not None and (not space or space.ends_within(len(members)))
-            reached = not any(result.unreached for result in members)
-            groups.append(Group(timed, None if listed else space, listed and reached))
+            space = space_by_key.get(key)
+            all_listed = spaces is not None and (not space or space.ends_within(len(members)))
+            all_reached = not any(result.unreached for result in members)
+            groups.append(Group(timed, None if all_listed else space, all_listed and all_reached))
     return groups
 
 
 def find_leads(groups: Sequence[Group], rules: Rules, probe: Probe) -> list[Lead]:
     """Slowdowns first, and the largest of them first, in case time runs out."""
-    leads: list[Lead] = []
-    for sign in (SLOWER, FASTER):
-        left = []
-        for device in dict.fromkeys(group.own[0].case.device for group in groups):
-            own = [group for group in groups if group.own[0].case.device == device]
-            shared = len(own) > 1 and _overhead(own, sign, probe)
-            leads += [shared] if shared else []
-            explained = set(shared.finding.case_ids if shared else ())
-            left += [
-                g for g in own if any(r.case.id not in explained for r in _changed(g.own, sign))
-            ]
-        for group in sorted(left, key=lambda g: -abs(_pooled(_changed(g.own, sign)).value)):
-            leads.append(_overhead([group], sign, probe) or _change(group, sign, rules, probe))
+    leads = [*_changes(groups, SLOWER, rules, probe), *_changes(groups, FASTER, rules, probe)]
     for group in groups:
-        whole = any(
-            lead.finding.where == ALL_CASES and group.own[0].case.id in lead.finding.case_ids
-            for lead in leads
+        is_covered = any(
+            lead.covers_all_cases and group.first_case.id in lead.finding.case_ids for lead in leads
         )
-        if not whole and len(group.own) >= trends.FEWEST_CASES:
-            leads += _shift(group, rules, rules.alpha / len(groups), probe)
+        if is_covered or len(group.run_results) < trends.FEWEST_CASES:
+            continue
+        if shift := _shift(group, rules.alpha / len(groups), probe):
+            leads.append(shift)
     return sorted(leads, key=lambda lead: _worst_first(lead.finding))
+
+
+def _changes(groups: Sequence[Group], sign: int, rules: Rules, probe: Probe) -> Iterator[Lead]:
+    """An overhead that a device's workloads share, and then a lead for each that is left."""
+    left = []
+    for device in dict.fromkeys(group.first_case.device for group in groups):
+        on_device = [group for group in groups if group.first_case.device == device]
+        explained: set[str] = set()
+        if len(on_device) > 1 and (shared := _overhead(on_device, sign, probe)):
+            explained.update(shared.finding.case_ids)
+            yield shared
+        left += [
+            group for group in on_device if not explained.issuperset(_ids(group.changed(sign)))
+        ]
+    for group in sorted(left, key=lambda group: -abs(_pooled(group.changed(sign)).value)):
+        yield (
+            _overhead([group], sign, probe)
+            or _rule(group, sign, rules, probe)
+            or _count(group, sign)
+        )
 
 
 def shrunk(lead: Lead, rules: Rules, probe: Probe) -> Finding:
@@ -120,13 +142,13 @@ def shrunk(lead: Lead, rules: Rules, probe: Probe) -> Finding:
         return not lead.rule or lead.rule.holds(lead.group.features(case))
 
     example = lead.example
-    if example.verdict in VERDICT_OF.values():
+    if is_changed(example):
         example = shrink(example, lead.group, allowed, rules, probe)
-    return replace(lead.finding, **_about_example(example))
+    return replace(lead.finding, example=example.case, example_s=_seconds(example))
 
 
-def _changed(results: Sequence[CaseResult], sign: int) -> list[CaseResult]:
-    return [result for result in results if result.verdict == VERDICT_OF[sign]]
+def _ids(results: Iterable[CaseResult]) -> list[str]:
+    return [result.case.id for result in results]
 
 
 def _pooled(results: Sequence[CaseResult]) -> Estimate:
@@ -134,50 +156,86 @@ def _pooled(results: Sequence[CaseResult]) -> Estimate:
     return trends.with_scatter(overall(estimates), estimates)
 
 
-def _about_example(result: CaseResult) -> dict[str, Any]:
+def _seconds(result: CaseResult) -> tuple[float, float]:
     assert result.reading
-    return {"example": result.case, "example_s": (result.reading.ref_s, result.reading.new_s)}
+    return result.reading.ref_s, result.reading.new_s
+
+
+def _example(among: Sequence[CaseResult], change: Estimate) -> CaseResult:
+    """The quickest case that shows the change at least half as well as most."""
+
+    def share_shown(result: CaseResult) -> float:
+        return estimate_of(result).value / change.value
+
+    decided = changed_among(among, SLOWER if change.value > 0 else FASTER) or among
+    usual = statistics.median(map(share_shown, decided))
+    clear = (result for result in decided if share_shown(result) >= min(usual, usual / 2))
+    return min(clear, key=ref_s)
 
 
 def _lead(
-    kind: str, group: Group, among: Sequence[CaseResult], change: Estimate, **facts: Any
+    kind: str,
+    group: Group,
+    among: Sequence[CaseResult],
+    change: Estimate,
+    where: str | None,
+    **facts: Any,
 ) -> Lead:
-    """Its example is the quickest case that shows the change at least half as well as most."""
-    decided = _changed(among, SLOWER if change.value > 0 else FASTER) or among
-    usual = statistics.median(estimate_of(result).value / change.value for result in decided)
-    clear = (r for r in decided if estimate_of(r).value / change.value >= min(usual, usual / 2))
-    example, case, about = min(clear, key=ref_s), group.own[0].case, Change.of(change)
-    place = {"workload": case.workload, "device": case.device, "mode": case.mode}
-    fields = {**place, "threads": case.threads, "where": ALL_CASES, **_about_example(example)}
-    finding = Finding(kind=kind, delta=about.delta, ci=about.ci, **(fields | facts))
-    return Lead(finding, example, group)
+    """`where` is None for all cases. `facts` are further fields of the finding."""
+    example, case, size = _example(among, change), group.first_case, Change.of(change)
+    finding = Finding(
+        kind=kind,
+        workload=case.workload,
+        device=case.device,
+        mode=case.mode,
+        threads=case.threads,
+        where=_ALL_CASES if where is None else where,
+        delta=size.delta,
+        ci=size.ci,
+        example=example.case,
+        example_s=_seconds(example),
+        **facts,
+    )
+    return Lead(finding, example, group, covers_all_cases=where is None)
 
 
-def _change(group: Group, sign: int, rules: Rules, probe: Probe) -> Lead:
-    confirmed: Confirmed | None = find_rule(group, sign, rules, probe)
-    if not confirmed:
-        changed = _changed(group.own, sign)
-        counts = {"changed": len(changed), "inside": len(group.own)}
-        ids = [result.case.id for result in changed]
-        where = f"{len(changed)} of {len(group.own)} cases"
-        return _lead("cases", group, changed, _pooled(changed), where=where, case_ids=ids, **counts)
+def _count(group: Group, sign: int) -> Lead:
+    changed, total = group.changed(sign), len(group.run_results)
+    return _lead(
+        "cases",
+        group,
+        changed,
+        _pooled(changed),
+        where=f"{len(changed)} of {total} cases",
+        case_ids=_ids(changed),
+        inside=total,
+        changed=len(changed),
+    )
+
+
+def _rule(group: Group, sign: int, rules: Rules, probe: Probe) -> Lead | None:
+    if not (confirmed := find_rule(group, sign, rules, probe)):
+        return None
     rule = confirmed.rule
-    inside = [r for r in group.results if rule.holds(group.features(r.case))]
-    outside = [r for r in group.results if not rule.holds(group.features(r.case))]
+
+    def holds(result: CaseResult) -> bool:
+        return rule.holds(group.features(result.case))
+
+    inside = [result for result in group.results if holds(result)]
+    outside = [result for result in group.results if not holds(result)]
     changed = [result for result in inside if shows(result, sign, rules)]
-    own = {result.case.id for result in group.own}
     lead = _lead(
         "rule",
         group,
         changed,
         _pooled(changed),
-        where=ALL_CASES if rule.always else str(rule),
-        case_ids=[result.case.id for result in inside if result.case.id in own],
+        where=None if rule.always else str(rule),
+        case_ids=_ids(filter(holds, group.run_results)),
         inside=len(inside),
         changed=len(changed),
         outside=len(outside),
-        outside_changed=sum(bool(shows(result, sign, rules)) for result in outside),
-        outside_unchanged=sum(result.verdict == "unchanged" for result in outside),
+        outside_changed=sum(1 for result in outside if shows(result, sign, rules)),
+        outside_unchanged=sum(1 for result in outside if result.verdict == "unchanged"),
         confirmed_on=confirmed.trials,
     )
     return replace(lead, rule=rule)
@@ -188,63 +246,70 @@ def _fresh(groups: Sequence[Group], probe: Probe) -> list[CaseResult] | None:
     if all(group.whole for group in groups):
         return []
     open_ended = [group for group in groups if group.space][:_FRESH_FOR_TRENDS]
-    fresh = [
-        result
-        for group in open_ended
-        for result in group.measure(
-            group.unused()[: _FRESH_FOR_TRENDS // len(open_ended)], CAREFUL, probe
-        )
-    ]
+    fresh = []
+    for group in open_ended:
+        cases = group.unused()[: _FRESH_FOR_TRENDS // len(open_ended)]
+        fresh += group.measure(cases, CAREFUL, probe)
     return fresh if len(fresh) >= trends.FEWEST_CASES else None
 
 
 def _overhead(groups: Sequence[Group], sign: int, probe: Probe) -> Lead | None:
-    own = [result for group in groups for result in group.own]
-    affected = [group for group in groups if _changed(group.own, sign)]
-    if len(affected) < min(2, len(groups)) or not (cost := trends.fixed_cost(own, sign)):
+    """A fixed cost on every call: of one workload, or shared by several."""
+    is_shared = len(groups) > 1
+    results = [result for group in groups for result in group.run_results]
+    affected = [group for group in groups if group.changed(sign)]
+    if len(affected) < (2 if is_shared else 1):
         return None
-    if (fresh := _fresh(groups, probe)) is None or not trends.explains(cost.value, fresh):
+    if not (cost := trends.fixed_cost(results, sign)):
         return None
-    changed = _changed(own, sign)
-    if not groups[1:] and not all(trends.fits(cost.value, result) for result in changed):
+    fresh = _fresh(groups, probe)
+    if fresh is None or not trends.explains(cost.value, fresh):
+        return None
+    changed = changed_among(results, sign)
+    if not is_shared and not all(trends.fits(cost.value, result) for result in changed):
         return None  # Something else is going on too, and a rule may find it.
-    group = min(affected, key=lambda group: min(map(ref_s, _changed(group.own, sign))))
-    return _lead(
+    quickest = min(affected, key=lambda group: min(map(ref_s, group.changed(sign))))
+    lead = _lead(
         "overhead",
-        group,
-        _changed(group.own, sign),
+        quickest,
+        quickest.changed(sign),
         _pooled(changed),
-        **({"workload": "*", "mode": "fwd", "threads": 1} if groups[1:] else {}),
-        case_ids=[result.case.id for result in own if trends.fits(cost.value, result)],
-        inside=len(own),
+        where=None,
+        case_ids=_ids(result for result in results if trends.fits(cost.value, result)),
+        inside=len(results),
         changed=len(changed),
         confirmed_on=len(fresh),
         added_s=cost.value,
         added_ci=cost.interval,
     )
+    if is_shared:
+        return replace(lead, finding=replace(lead.finding, workload="*", mode="fwd", threads=1))
+    return lead
 
 
-def _shift(group: Group, rules: Rules, alpha: float, probe: Probe) -> Iterator[Lead]:
-    def quiet(results: Sequence[CaseResult]) -> list[CaseResult]:
-        return [result for result in results if result.verdict not in VERDICT_OF.values()]
-
-    own = quiet(group.own)
-    if not (first := trends.common_shift(own, _WORTH_CONFIRMING)):
-        return
+def _shift(group: Group, alpha: float, probe: Probe) -> Lead | None:
+    """A change that is too small for any case's verdict, but that most of them lean to."""
+    from_run = [result for result in group.run_results if not is_changed(result)]
+    if not (first := trends.common_shift(from_run, _WORTH_CONFIRMING)):
+        return None
     if (fresh := _fresh([group], probe)) is None:
-        return
-    again = trends.common_shift(quiet(fresh), _AGREES_AFRESH) if fresh else first
-    results = [*own, *quiet(fresh)]
-    if again and again.value * first.value > 0 and (shift := trends.common_shift(results, alpha)):
-        rest = "the other cases" if len(own) < len(group.own) else ALL_CASES
-        yield _lead(
-            "shift",
-            group,
-            results,
-            shift,
-            where=rest,
-            case_ids=[result.case.id for result in own],
-            inside=len(results),
-            changed=sum(estimate_of(result).value * shift.value > 0 for result in results),
-            confirmed_on=len(fresh),
-        )
+        return None
+    from_fresh = [result for result in fresh if not is_changed(result)]
+    if fresh:
+        again = trends.common_shift(from_fresh, _AGREES_AFRESH)
+        if not again or again.value * first.value <= 0:
+            return None
+    results = [*from_run, *from_fresh]
+    if not (shift := trends.common_shift(results, alpha)):
+        return None
+    return _lead(
+        "shift",
+        group,
+        results,
+        shift,
+        where="the other cases" if len(from_run) < len(group.run_results) else None,
+        case_ids=_ids(from_run),
+        inside=len(results),
+        changed=sum(1 for result in results if estimate_of(result).value * shift.value > 0),
+        confirmed_on=len(fresh),
+    )

@@ -16,7 +16,9 @@ from abtest.findings.features import Feature
 Features = Mapping[Feature, Any]
 
 _MOST_CONDITIONS, _MOST_CLAUSES = 3, 3
-_CONDITION_COST = 0.7  # In misjudged cases.
+# Costs are in misjudged cases.
+_CONDITION_COST = 0.7
+_RELATION_COSTS = {"!=": 0.02, "in": 0.2}
 _CLAUSE_COST = 0.8
 _BEAM = 40
 _RIVALS, _RIVALS_WITHIN = 60, 1.2
@@ -29,20 +31,28 @@ class Condition:
     relation: str
     value: Any
 
+    @property
+    def is_cut(self) -> bool:
+        """Whether it divides a range of numbers in two."""
+        return self.relation in (">", "<=")
+
     def holds(self, features: Features) -> bool:
-        if (own := features.get(self.feature)) is None and self.feature not in features:
+        actual = features.get(self.feature)
+        if actual is None and self.feature not in features:
             return False
-        if self.relation in (">", "<="):
-            return _is_number(own) and (own > self.value) == (self.relation == ">")
+        if self.relation == ">":
+            return _is_number(actual) and actual > self.value
+        if self.relation == "<=":
+            return _is_number(actual) and actual <= self.value
         if self.relation == "in":
-            return own in self.value
-        return bool(own == self.value) == (self.relation == "=")
+            return actual in self.value
+        if self.relation == "=":
+            return bool(actual == self.value)
+        return bool(actual != self.value)
 
     @property
     def cost(self) -> float:
-        return (
-            _CONDITION_COST + self.feature.oddness + {"!=": 0.02, "in": 0.2}.get(self.relation, 0)
-        )
+        return _CONDITION_COST + self.feature.oddness + _RELATION_COSTS.get(self.relation, 0)
 
     def __str__(self) -> str:
         name = self.feature.name
@@ -63,7 +73,9 @@ class Rule:
     clauses: tuple[Clause, ...]
 
     def holds(self, features: Features) -> bool:
-        return any(all(each.holds(features) for each in clause) for clause in self.clauses)
+        return any(
+            all(condition.holds(features) for condition in clause) for clause in self.clauses
+        )
 
     @property
     def always(self) -> bool:
@@ -71,7 +83,7 @@ class Rule:
 
     def __str__(self) -> str:
         ordered = (
-            sorted(clause, key=lambda c: (c.relation in (">", "<="), c.feature.oddness))
+            sorted(clause, key=lambda condition: (condition.is_cut, condition.feature.oddness))
             for clause in self.clauses
         )
         return ", or ".join(" and ".join(map(str, clause)) for clause in ordered)
@@ -89,11 +101,12 @@ def learn(cases: Sequence[Features], changed: Sequence[bool]) -> list[Rule]:
     left = everything
     while wanted & left and len(chosen) < _MOST_CLAUSES:
         ranked = _ranked_clauses(masks, wanted & left, left)
-        cost, _, mask = ranked[0]
-        if chosen and cost + _CLAUSE_COST >= (wanted & left).bit_count():
+        winner = ranked[0]
+        if chosen and winner.cost + _CLAUSE_COST >= (wanted & left).bit_count():
             break
-        chosen.append([c for own, c, _ in ranked[:_RIVALS] if own <= cost + _RIVALS_WITHIN])
-        left &= ~mask
+        most_cost = winner.cost + _RIVALS_WITHIN
+        chosen.append([entry.clause for entry in ranked[:_RIVALS] if entry.cost <= most_cost])
+        left &= ~winner.cases
     best = [clauses[0] for clauses in chosen]
     rivals = (
         Rule((*best[:place], rival, *best[place + 1 :]))
@@ -103,49 +116,60 @@ def learn(cases: Sequence[Features], changed: Sequence[bool]) -> list[Rule]:
     return [Rule(tuple(best)), *rivals]
 
 
-class _Partial(NamedTuple):
-    promise: float
-    """The lower, the more it is worth adding to."""
+class _Ranked(NamedTuple):
     cost: float
-    used: int
+    """Of its conditions, and of the cases that it misjudges."""
     clause: Clause
     cases: int
 
 
-def _ranked_clauses(
-    masks: Mapping[Condition, int], wanted: int, among: int
-) -> list[tuple[float, Clause, int]]:
-    """Each clause with its cost and its cases, the cheapest first."""
+class _Partial(NamedTuple):
+    promise: float
+    """The lower, the more it is worth adding to."""
+    cost: float
+    """Of its conditions alone."""
+    used: int
+    """A bit for each of its conditions, so that their order does not matter."""
+    clause: Clause
+    cases: int
+
+
+def _ranked_clauses(masks: Mapping[Condition, int], wanted: int, among: int) -> list[_Ranked]:
+    """Clauses that pick the `wanted` cases from `among`, the cheapest first."""
     options = [
-        (c, c.cost, mask, 1 << n) for n, (c, mask) in enumerate(masks.items()) if mask & wanted
+        (condition, condition.cost, cases, 1 << number)
+        for number, (condition, cases) in enumerate(masks.items())
+        if cases & wanted
     ]
-    others, count = among & ~wanted, wanted.bit_count()
-    found: list[tuple[float, Clause, int]] = [(others.bit_count(), (), among)]
-    bound, beam = found[0][0] + _RIVALS_WITHIN, [_Partial(0.0, 0.0, 0, (), among)]
+    unwanted, wanted_count = among & ~wanted, wanted.bit_count()
+    found = [_Ranked(unwanted.bit_count(), (), among)]
+    bound = found[0].cost + _RIVALS_WITHIN
+    beam = [_Partial(0.0, 0.0, 0, (), among)]
     for _ in range(_MOST_CONDITIONS):
         longer: dict[int, _Partial] = {}
-        for _, cost, used, clause, mask in beam:
-            wrongly_in = mask & others
-            for condition, own_cost, own, bit in options if wrongly_in else ():
-                missed = count - (mask & own & wanted).bit_count()
+        for _, cost, used, clause, cases in beam:
+            wrongly_in = cases & unwanted
+            if not wrongly_in:
+                continue
+            for condition, condition_cost, condition_cases, bit in options:
+                narrowed = cases & condition_cases
+                missed = wanted_count - (narrowed & wanted).bit_count()
                 # A further condition can shut more cases out, but never bring a changed one back.
-                least, still_in = cost + own_cost + missed, wrongly_in & own
-                if (
-                    least > bound
-                    or missed == count
-                    or still_in == wrongly_in
-                    or used | bit in longer
-                ):
+                least = cost + condition_cost + missed
+                if least > bound or missed == wanted_count:
                     continue
-                total, whole = least + still_in.bit_count(), (*clause, condition)
-                longer[used | bit] = _Partial(
-                    total + 3 * missed, cost + own_cost, used | bit, whole, mask & own
+                still_in, now_used = wrongly_in & condition_cases, used | bit
+                if still_in == wrongly_in or now_used in longer:
+                    continue
+                total, extended = least + still_in.bit_count(), (*clause, condition)
+                longer[now_used] = _Partial(
+                    total + 3 * missed, cost + condition_cost, now_used, extended, narrowed
                 )
                 if total <= bound:
-                    found.append((total, whole, mask & own))
+                    found.append(_Ranked(total, extended, narrowed))
                     bound = min(bound, total + _RIVALS_WITHIN)
         beam = heapq.nsmallest(_BEAM, longer.values())
-    return sorted(found, key=lambda entry: entry[0])
+    return sorted(found, key=lambda entry: entry.cost)
 
 
 def _is_number(value: Any) -> bool:
@@ -160,10 +184,11 @@ def _conditions(cases: Sequence[Features], changed: Sequence[bool]) -> Iterator[
                 labels.setdefault(case[feature], set()).add(label)
         numeric = all(map(_is_number, labels))
         values = sorted(labels, key=None if numeric else str)
-        for low, high in itertools.pairwise(values) if numeric and len(values) > 2 else ():
-            if len(labels[low] | labels[high]) == 2:
-                cut = _round_between(low, high)
-                yield from (Condition(feature, relation, cut) for relation in (">", "<="))
+        if numeric and len(values) > 2:
+            for low, high in itertools.pairwise(values):
+                if labels[low] | labels[high] == {True, False}:
+                    cut = _round_between(low, high)
+                    yield from (Condition(feature, relation, cut) for relation in (">", "<="))
         if 1 < len(values) <= (_FEW_VALUES if numeric else 10 * _FEW_VALUES):
             yield from (Condition(feature, "=", value) for value in values)
         if 2 < len(values) <= _FEW_VALUES:
@@ -178,5 +203,5 @@ def _round_between(low: float, high: float) -> float:
     whole = isinstance(low, int) and isinstance(high, int)
     candidates = [2 ** round(math.log2(middle))] if whole and middle >= 1 else []
     candidates += [float(f"{middle:.{digits}g}") for digits in range(1, 16)]
-    cut = next((each for each in candidates if low <= each < high), low)
+    cut = next((candidate for candidate in candidates if low <= candidate < high), low)
     return math.floor(cut) if whole else cut

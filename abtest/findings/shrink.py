@@ -7,7 +7,9 @@ power of two, no slicing and no permutation.
 from collections.abc import Callable, Iterator
 
 from abtest.findings.groups import (
+    FASTER,
     ROUGH,
+    SLOWER,
     UNTIL_DECIDED,
     VERDICT_OF,
     Group,
@@ -29,8 +31,16 @@ def shrink(
     """`allowed` rules cases out without measuring them. What is returned has a real verdict."""
     if not group.space or start.case.id not in group.drawn:
         return start
-    value = estimate_of(start).value
-    sign, (case, genome) = 1 if value > 0 else -1, group.drawn[start.case.id]
+    change = estimate_of(start).value
+    sign = SLOWER if change > 0 else FASTER
+
+    def keeps_the_change(candidate: Case) -> bool:
+        seen = probe([candidate], ROUGH)
+        if not seen or not shows(seen[0], sign, rules):
+            return False
+        return estimate_of(seen[0]).value / change > _KEPT_SHARE
+
+    case, genome = group.drawn[start.case.id]
     tried, kept = {case.id}, []
     for gene in range(len(genome)):
         for simpler in _simpler(genome, gene):
@@ -41,17 +51,12 @@ def shrink(
             if not candidate or candidate.id in tried or not allowed(candidate):
                 continue
             tried.add(candidate.id)
-            seen = probe([candidate], ROUGH) if len(tried) <= _MOST_TRIES else []
-            if (
-                seen
-                and shows(seen[0], sign, rules)
-                and estimate_of(seen[0]).value / value > _KEPT_SHARE
-            ):
+            if len(tried) <= _MOST_TRIES and keeps_the_change(candidate):
                 case, genome = candidate, simpler
                 kept.append(case)
                 break
     # Afresh, since each step kept what happened to look changed.
-    for case in kept[::-1][:2]:
+    for case in reversed(kept[-2:]):
         if (seen := probe([case], UNTIL_DECIDED)) and seen[0].verdict == VERDICT_OF[sign]:
             return seen[0]
     return start
@@ -62,5 +67,6 @@ def _simpler(genome: Genome, gene: int) -> Iterator[Genome]:
     position, *rest = genome[gene]
     plain = [0.0] * max(len(rest), 8)
     options = [(position * share, *plain) for share in (0, 0.5, 0.8, 1)]
-    for option in [*options, *((position * share, *rest) for share in (0, 0.5))]:
+    options += [(position * share, *rest) for share in (0, 0.5)]
+    for option in options:
         yield (*genome[:gene], option, *genome[gene + 1 :])

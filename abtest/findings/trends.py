@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 
-from abtest.findings.groups import VERDICT_OF, estimate_of, ref_s
+from abtest.findings.groups import changed_among, estimate_of, ref_s
 from abtest.model.results import CaseResult
 from abtest.stats.estimate import Estimate, overall
 
@@ -28,20 +28,18 @@ def common_shift(results: Sequence[CaseResult], alpha: float) -> Estimate | None
 
 def fixed_cost(results: Sequence[CaseResult], sign: int) -> Estimate | None:
     """The seconds that every call gained, if that explains the cases from short to long."""
-    changed = [result for result in results if result.verdict == VERDICT_OF[sign]]
+    changed = changed_among(results, sign)
     if len(changed) < 2 or len(results) < FEWEST_CASES:
         return None
     cost_s = statistics.median(_in_seconds(result).value for result in changed)
-    telling = [r for r in results if abs(cost_s) > 2 * _in_seconds(r).error]
+    telling = [result for result in results if abs(cost_s) > 2 * _in_seconds(result).error]
     times = [ref_s(result) for result in telling]
     # Over a narrow span, it could as well be a slowdown of the short cases by one factor.
     if len(telling) < 3 or max(times) < _SPAN * min(times):
         return None
     if not (explains(cost_s, telling) and explains(cost_s, results)):
         return None
-    if not all(
-        fits(cost_s, result) for result in (min(telling, key=ref_s), max(changed, key=ref_s))
-    ):
+    if not (fits(cost_s, min(telling, key=ref_s)) and fits(cost_s, max(changed, key=ref_s))):
         return None
     costs = [_in_seconds(result) for result in telling]
     return with_scatter(overall(costs, [cost.error**-2 for cost in costs]), costs)

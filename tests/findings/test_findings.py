@@ -25,7 +25,7 @@ def findings(ratio, seed=0, op="sort", **flags):
 def test_the_stated_rule_matches_the_planted_one_in_nine_trials_of_ten():
     names = ["dtype = float64 and dim is not the last", "not contiguous and reduced length > 170"]
     trials = [trial(names[seed % 2], 0.3, seed) for seed in range(10)]
-    assert sum(each.right >= 0.95 for each in trials) >= 9
+    assert sum(outcome.right >= 0.95 for outcome in trials) >= 9
 
 
 def test_both_directions_are_stated_with_their_size_and_counts():
@@ -55,7 +55,7 @@ def test_a_change_with_no_pattern_gets_no_rule():
 
 def test_a_rule_is_not_stated_without_time_to_confirm_it():
     space = space_of("sort", 0)
-    results = SimulatedProbe(lambda c: 1 + (c.params["dtype"] == "int8"), 0, Rules())(
+    results = SimulatedProbe(lambda case: 2 if case.params["dtype"] == "int8" else 1, 0, Rules())(
         space.cases(), 32
     )
     (lead,) = find_leads(grouped(results, [space]), Rules(), lambda cases, replicates: [])
@@ -174,7 +174,7 @@ def test_a_mistake_in_a_far_corner_of_a_suite_does_not_end_the_run():
 
 def test_a_small_range_is_described_only_if_all_of_it_was_reached():
     space = own_space("k = { min = 1, max = 8 }")
-    results, probe = measured(space, lambda case: 1 + (case.params["k"] > 4))
+    results, probe = measured(space, lambda case: 2 if case.params["k"] > 4 else 1)
     assert find_leads(grouped(results, [space]), Rules(), probe)[0].finding.where == "k > 4"
     cut_short = [
         r if r.verdict == "regressed" else CaseResult(r.case, "inconclusive") for r in results
