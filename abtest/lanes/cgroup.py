@@ -17,8 +17,8 @@ def _groups(controller: str, root: Path) -> Iterator[Path]:
     for line in read_or_empty(root / "proc/self/cgroup").splitlines():
         _, controllers, group = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
-            own = Path(group.lstrip("/"))
-            yield from (root / "sys/fs/cgroup" / controllers / part for part in (own, *own.parents))
+            path, mount = Path(group.lstrip("/")), root / "sys/fs/cgroup" / controllers
+            yield from (mount / level for level in (path, *path.parents))
 
 
 def cpu_quota(root: Path = Path("/")) -> float:
@@ -35,13 +35,11 @@ def cpu_quota(root: Path = Path("/")) -> float:
 def memory_left(root: Path = Path("/")) -> float:
     left = [math.inf]
     for group in _groups("memory", root):
-        limit = read_or_empty(group / "memory.max") or read_or_empty(
-            group / "memory.limit_in_bytes"
-        )
+        limit = read_or_empty(group / "memory.max")
+        limit = limit or read_or_empty(group / "memory.limit_in_bytes")
         if limit.isdigit():
+            lines = read_or_empty(group / "memory.stat").splitlines()
+            used = dict(line.split()[:2] for line in lines)
             # Only anonymous memory counts as used: the page cache gives way.
-            used = dict(
-                line.split()[:2] for line in read_or_empty(group / "memory.stat").splitlines()
-            )
             left.append(int(limit) - int(used.get("anon") or used.get("total_rss") or 0))
     return min(left)

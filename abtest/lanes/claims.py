@@ -28,13 +28,15 @@ class Claims:
     def __init__(self) -> None:
         # Not under $TMPDIR or $ABTEST_HOME, which differ from job to job.
         self._folder = Path(os.environ.get("ABTEST_CLAIMS") or "/tmp/abtest-claims")
-        self._own: dict[str, int] = {}
+        self._hosted: dict[str, int] = {}
+        """Each name that this run came to first, and the descriptor that holds its lock."""
         self._joined: dict[str, int] = {}
 
     @contextlib.contextmanager
     def alone(self) -> Iterator[None]:
         """For looking and then claiming, with no other run in between."""
-        deadline = time.monotonic() + _TURN_WITHIN_S * self.usable
+        patience_s = _TURN_WITHIN_S if self.usable else 0.0
+        deadline = time.monotonic() + patience_s
         while (held := self._locked("turn", fcntl.LOCK_EX | fcntl.LOCK_NB)) is None:
             if time.monotonic() > deadline:
                 break
@@ -47,12 +49,13 @@ class Claims:
 
     @cached_property
     def usable(self) -> bool:
-        if (file := self._opened("turn")) is not None:
-            os.close(file)
-        return file is not None
+        if (file := self._opened("turn")) is None:
+            return False
+        os.close(file)
+        return True
 
     def is_free(self, name: str) -> bool:
-        return not self.is_shared(name) and (name in self._own or not self._is_held(name))
+        return not self.is_shared(name) and (name in self._hosted or not self._is_held(name))
 
     def is_shared(self, name: str) -> bool:
         return self._is_held(name if name in self._joined else f"{name}.guests")
@@ -62,12 +65,12 @@ class Claims:
         self.release()
         for name in names:
             if (held := self._locked(name, fcntl.LOCK_EX | fcntl.LOCK_NB)) is not None:
-                self._own[name] = held
+                self._hosted[name] = held
             elif (held := self._locked(f"{name}.guests", fcntl.LOCK_SH)) is not None:
                 self._joined[name] = held
 
     def release(self) -> None:
-        for held in (self._own, self._joined):
+        for held in (self._hosted, self._joined):
             while held:
                 os.close(held.popitem()[1])
 

@@ -21,12 +21,15 @@ _USABLE_MEMORY_SHARE = 0.8
 
 
 def system_caveats() -> list[str]:
-    caveats = {
-        "This system cannot pin processes to cores, so the timings are noisier.": CAN_PIN,
-        "This system cannot fork safely after imports, so each worker imports for itself, and "
-        "runs take longer.": CAN_FORK_AFTER_IMPORTS,
-    }
-    return [caveat for caveat, can in caveats.items() if not can]
+    caveats = []
+    if not CAN_PIN:
+        caveats.append("This system cannot pin processes to cores, so the timings are noisier.")
+    if not CAN_FORK_AFTER_IMPORTS:
+        caveats.append(
+            "This system cannot fork safely after imports, so each worker imports for itself, and "
+            "runs take longer."
+        )
+    return caveats
 
 
 def system_name() -> str:
@@ -67,8 +70,10 @@ def physical_cores(
 def as_list(cpus: Sequence[int]) -> str:
     """As taskset writes it: 0,2-7."""
     members = set(cpus)
-    starts, ends = ([cpu for cpu in cpus if cpu + step not in members] for step in (-1, 1))
-    return ",".join(f"{a}-{b}" if b > a else str(a) for a, b in zip(starts, ends, strict=True))
+    starts = [cpu for cpu in cpus if cpu - 1 not in members]
+    ends = [cpu for cpu in cpus if cpu + 1 not in members]
+    spans = zip(starts, ends, strict=True)
+    return ",".join(f"{start}-{end}" if end > start else str(start) for start, end in spans)
 
 
 def usable_memory() -> int:

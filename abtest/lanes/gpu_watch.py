@@ -36,7 +36,8 @@ class GpuWatch:
     def __init__(self, gpu: Gpu) -> None:
         self._nvml = library = nvml()
         self._board = library.nvmlDeviceGetHandleByUUID(gpu.board_uuid)
-        self._own = library.nvmlDeviceGetHandleByUUID(gpu.uuid)
+        self._device = library.nvmlDeviceGetHandleByUUID(gpu.uuid)
+        """The board itself, or a MIG instance on it."""
         self._clock_mhz: int | None = None
         self._in_a_row = 0
 
@@ -45,12 +46,15 @@ class GpuWatch:
 
     def disturbance(self, own_processes: int) -> Disturbance | None:
         what = self._look(own_processes)
-        self._in_a_row = self._in_a_row + 1 if what else 0
-        return Disturbance(what, self._in_a_row > _LASTING_AFTER) if what else None
+        if not what:
+            self._in_a_row = 0
+            return None
+        self._in_a_row += 1
+        return Disturbance(what, lasting=self._in_a_row > _LASTING_AFTER)
 
     def _look(self, own_processes: int) -> str | None:
         # Counted, not matched by id: in a container NVML gives the host's process ids.
-        processes = ask(self._nvml.nvmlDeviceGetComputeRunningProcesses, self._own) or ()
+        processes = ask(self._nvml.nvmlDeviceGetComputeRunningProcesses, self._device) or ()
         if len(processes) > own_processes:
             return "another process was using the GPU"
         if reasons := throttled_by(clock_reasons(self._nvml, self._board)):

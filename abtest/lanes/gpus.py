@@ -70,28 +70,27 @@ def _gpus_on(library: Any, handle: Any) -> Iterator[Gpu]:
     uuid = library.nvmlDeviceGetUUID(handle)
     words = ask(library.nvmlDeviceGetCpuAffinity, handle, _CPU_MASK_WORDS) or ()
     near = {64 * i + bit for i, word in enumerate(words) for bit in range(64) if word >> bit & 1}
+    compute_mode = ask(library.nvmlDeviceGetComputeMode, handle)
     board = Gpu(
         uuid=uuid,
         model=library.nvmlDeviceGetName(handle),
         board_uuid=uuid,
         near_cpus=frozenset(near),
-        exclusive=ask(library.nvmlDeviceGetComputeMode, handle)
-        == library.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS,
+        exclusive=compute_mode == library.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS,
     )
-    if not (ask(library.nvmlDeviceGetMigMode, handle) or (0,))[0]:
+    uses_mig, _after_next_reset = ask(library.nvmlDeviceGetMigMode, handle) or (False, False)
+    if not uses_mig:
         yield board
         return
     for index in range(library.nvmlDeviceGetMaxMigDeviceCount(handle)):
         if (part := ask(library.nvmlDeviceGetMigDeviceHandleByIndex, handle, index)) is not None:
-            ids = (
-                library.nvmlDeviceGetGpuInstanceId(part),
-                library.nvmlDeviceGetComputeInstanceId(part),
-            )
+            gpu_instance = library.nvmlDeviceGetGpuInstanceId(part)
+            compute_instance = library.nvmlDeviceGetComputeInstanceId(part)
             yield replace(
                 board,
                 uuid=library.nvmlDeviceGetUUID(part),
                 model=library.nvmlDeviceGetName(part),
-                mig_path=f"MIG-{uuid}/{ids[0]}/{ids[1]}",
+                mig_path=f"MIG-{uuid}/{gpu_instance}/{compute_instance}",
             )
 
 
@@ -109,16 +108,21 @@ def cuda_order() -> list[str]:
 
 def visible(gpus: Sequence[Gpu], inherited: str | None) -> list[Gpu]:
     """Those that CUDA_VISIBLE_DEVICES lets through, numbered as CUDA would number them."""
-    seen = list(gpus) if inherited is None else []
+    seen = gpus if inherited is None else _listed(gpus, inherited.split(","))
+    return [replace(gpu, number=number) for number, gpu in enumerate(seen)]
+
+
+def _listed(gpus: Sequence[Gpu], entries: Sequence[str]) -> list[Gpu]:
     boards = [next(parts) for _, parts in groupby(gpus, lambda gpu: gpu.board_uuid)]
-    for entry in [] if inherited is None else inherited.split(","):
+    listed: list[Gpu] = []
+    for entry in entries:
         gpu = _named(entry.strip(), boards, gpus)
         if gpu is None:
             break  # CUDA ignores an invalid entry and all that follow.
-        if gpu in seen:
+        if gpu in listed:
             return []  # And it refuses a list with repeats.
-        seen.append(gpu)
-    return [replace(gpu, number=number) for number, gpu in enumerate(seen)]
+        listed.append(gpu)
+    return listed
 
 
 def visible_gpus() -> list[Gpu]:

@@ -18,6 +18,7 @@ from abtest.system.privacy import scrubbed
 
 _TICK_S = 0.1
 _KEPT_STDERR_BYTES = 8192
+_LONGEST_LAST_WORDS = 300
 _EXIT_WAIT_S = 10
 
 
@@ -117,8 +118,9 @@ class Link:
     def kill(self, strays: bool = True) -> None:
         """End the group, and with `strays` the descendants that left it. Wait until it is gone."""
         descendants = []
-        with contextlib.suppress(psutil.Error):
-            descendants = self.process.children(recursive=True) if self.process and strays else []
+        if self.process and strays:
+            with contextlib.suppress(psutil.Error):
+                descendants = self.process.children(recursive=True)
         self.signal(signal.SIGKILL)
         for descendant in descendants:
             with contextlib.suppress(psutil.Error):
@@ -137,9 +139,8 @@ class Link:
                 self._hear()
         said = scrubbed(self._said.decode(errors="replace"), secrets)
         said = said.partition("Fatal Python error")[0]
-        return next(
-            (line.strip()[:300] for line in reversed(said.splitlines()) if line.strip()), ""
-        )
+        lines = [line.strip() for line in said.splitlines() if line.strip()]
+        return lines[-1][:_LONGEST_LAST_WORDS] if lines else ""
 
     def close(self) -> None:
         self._close_far_ends()

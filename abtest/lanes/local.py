@@ -15,12 +15,14 @@ from abtest.lanes.cpus import as_list, pin
 from abtest.lanes.gpu_watch import GpuWatch
 from abtest.lanes.interface import Block, Disturbance, Worker, WorkerFault
 from abtest.lanes.link import Cancellation, Died, Link
+from abtest.lanes.memory_guard import MemoryGuard
 from abtest.lanes.parents import START_TIMEOUT_S, Launch, ParentPool, new_seed
 from abtest.lanes.placement import Place, Placement
-from abtest.lanes.worker_process import MemoryGuard, WorkerProcess
+from abtest.lanes.worker_process import WorkerProcess
 from abtest.model.records import Stretch
 
 _SPARE_TO_START_AHEAD = 4
+_FORK_ATTEMPTS = 3
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class LocalExecutor:
     def __init__(
         self,
         launches: Mapping[str, Launch],
-        own_variables: Mapping[str, Mapping[str, str]],
+        side_variables: Mapping[str, Mapping[str, str]],
         settings: WorkerSettings,
         memory_bytes: int,
     ) -> None:
@@ -44,7 +46,7 @@ class LocalExecutor:
         self.memory_bytes = self.lane_memory_bytes = memory_bytes
         self.settings = settings
         self.spare_cpus: Sequence[int] = ()
-        self._launches, self._own_variables = launches, own_variables
+        self._launches, self._side_variables = launches, side_variables
         self._guard = MemoryGuard(memory_bytes)
         self._cancellation = Cancellation()
         self._pools: dict[tuple[str, int], ParentPool] = {}
@@ -69,7 +71,8 @@ class LocalExecutor:
         self._cancellation.set()
 
     def retire(self, device: str, parent: int) -> None:
-        next(self.pool(lane.place) for lane in self.lanes if lane.device == device).retire(parent)
+        place = next(lane.place for lane in self.lanes if lane.device == device)
+        self.pool(place).retire(parent)
 
     def retire_all(self) -> int:
         """Returns the first number that no pair has had."""
@@ -82,7 +85,8 @@ class LocalExecutor:
 
     def import_s(self, place: Place, parent: int) -> float:
         """How long the slower side of a running pair took over its imports."""
-        return max(each.import_s for each in self.pool(place).pair(parent, place.cpus).values())
+        pair = self.pool(place).pair(parent, place.cpus)
+        return max(process.import_s for process in pair.values())
 
     def inherited_variables(self, side: str) -> Mapping[str, str]:
         return self._launches[side].variables
@@ -103,10 +107,12 @@ class LocalExecutor:
             lane.await_dismissed()
         self.lanes = [LocalLane(self, place) for place in placement.places]
         self.spare_cpus = placement.spare_cpus
-        wanted = {(place.device, len(place.cpus)) for place in placement.places}
-        for key in [key for key in self._pools if key not in wanted and key[0] in dict(wanted)]:
-            self.cancel()
-            self._pools.pop(key).close()
+        wanted = {_pool_key(place) for place in placement.places}
+        devices = {place.device for place in placement.places}
+        for device, threads in list(self._pools):
+            if device in devices and (device, threads) not in wanted:
+                self.cancel()
+                self._pools.pop((device, threads)).close()
         self._cancellation.clear()
 
     def fork(
@@ -124,7 +130,7 @@ class LocalExecutor:
         gpu = {"cold": settings.cold_cache, "graph": settings.cuda_graph} if place.gpu else None
         plain = {"seed": seed, **vars(stretch)} if stretch else None
         fresh = bool(stretch and stretch.fresh)
-        for _ in range(3):
+        for _ in range(_FORK_ATTEMPTS):
             parent = pool.bare(side, seed) if fresh else pool.pair(number, place.cpus)[side]
             link = Link(self._cancellation)
             try:
@@ -142,24 +148,30 @@ class LocalExecutor:
 
     def pool(self, place: Place) -> ParentPool:
         """GPU lanes have their own, since an import may ask once and for all if there is a GPU."""
-        if (key := (place.device, len(place.cpus))) not in self._pools:
-            launches = {}
-            for side, launch in self._launches.items():
-                own = self._own_variables[side]
-                variables = (
-                    thread_variables.with_counts(launch.variables, own, len(place.cpus))
-                    | _own_folders(self._scratch.path / side)
-                    | {**own}
-                    | _visible_gpu(place)
-                )
-                # OpenMP reads the cores to bind to when it is loaded: that must be on the lane.
-                preload = () if thread_variables.binds_a_pool(variables) else launch.preload
-                launches[side] = replace(launch, variables=variables, preload=preload)
+        key = _pool_key(place)
+        if key not in self._pools:
+            launches = {side: self._launch_in(place, side) for side in self._launches}
             self._pools[key] = ParentPool(launches, self._cancellation)
         return self._pools[key]
 
+    def _launch_in(self, place: Place, side: str) -> Launch:
+        launch, side_variables = self._launches[side], self._side_variables[side]
+        variables = {
+            **thread_variables.with_counts(launch.variables, side_variables, len(place.cpus)),
+            **_scratch_variables(self._scratch.path / side),
+            **side_variables,
+            **_visible_gpu(place),
+        }
+        # OpenMP reads the cores to bind to when it is loaded: that must be on the lane.
+        preload = () if thread_variables.binds_a_pool(variables) else launch.preload
+        return replace(launch, variables=variables, preload=preload)
 
-def _own_folders(scratch: Path) -> dict[str, str]:
+
+def _pool_key(place: Place) -> tuple[str, int]:
+    return place.device, len(place.cpus)
+
+
+def _scratch_variables(scratch: Path) -> dict[str, str]:
     """Two builds with one version number would take each other's compiled kernels for their own."""
     return {
         janitor.VARIABLE: str(scratch),
@@ -206,8 +218,9 @@ class LocalLane:
                 )
                 if place.gpu:
                     workers[side].begin_cuda()
-            for worker in workers.values() if place.gpu else ():
-                worker.await_cuda(place.cpus, START_TIMEOUT_S)
+            if place.gpu:
+                for worker in workers.values():
+                    worker.await_cuda(place.cpus, START_TIMEOUT_S)
         except BaseException:
             for worker in workers.values():
                 worker.close()

@@ -37,6 +37,10 @@ class Launch:
 class _UnfitToPreload(Exception):
     """Importing this module failed, or left threads that a fork would lose."""
 
+    def __init__(self, module: str) -> None:
+        super().__init__(module)
+        self.module = module
+
 
 class Parent:
     def __init__(
@@ -153,7 +157,7 @@ class ParentPool:
                 hash_seed = new_seed()
                 with ThreadPoolExecutor(len(missing)) as threads:
                     starts = [
-                        threads.submit(self._start, pair, s, hash_seed, cpus) for s in missing
+                        threads.submit(self._start, pair, side, hash_seed, cpus) for side in missing
                     ]
                 for start in starts:
                     start.result()
@@ -168,7 +172,8 @@ class ParentPool:
 
     def start_ahead(self, numbers: Sequence[int], cpus: Sequence[int]) -> None:
         """Start pairs in the background. An error shows again when the pair is needed."""
-        if not (numbers := [number for number in numbers if number not in self._locks]):
+        numbers = [number for number in numbers if number not in self._locks]
+        if not numbers:
             return
         threads = ThreadPoolExecutor(max(1, len(cpus) // 2))
         self._starters.append(threads)
@@ -215,4 +220,4 @@ class ParentPool:
                 )
             except _UnfitToPreload as unfit:
                 # Each worker will import it for itself, and a failure then costs only its cases.
-                self._unfit[side].add(str(unfit))
+                self._unfit[side].add(unfit.module)

@@ -38,7 +38,8 @@ def place_lanes(
             f"--threads {threads} needs as many physical cores; {usable} can be used."
         )
     wanted = list(gpus[: cases.get("cuda", 0)])
-    driven = wanted[: max(1, usable - (threads if cpu_cases else 0))]
+    kept_for_cpu_cases = threads if cpu_cases else 0
+    driven = wanted[: max(1, usable - kept_for_cpu_cases)]
     shortfalls = []
     if len(driven) < len(wanted):
         shortfalls.append(f"There are cores to drive only {len(driven)} of {len(wanted)} GPUs.")

@@ -66,7 +66,7 @@ class SavedArray:
 class Part(NamedTuple):
     path: str
     role: str
-    """One of those in engine/parts.py."""
+    """One of those in engine/outputs/parts.py."""
     is_float: bool
     text: str
 

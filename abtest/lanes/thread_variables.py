@@ -11,12 +11,14 @@ _COUNTS = (
 _BINDINGS = ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY")
 
 
-def with_counts(inherited: Mapping[str, str], own: Mapping[str, str], cores: int) -> dict[str, str]:
-    """`own` holds one side's `--ref-var` or `--new-var`."""
-    users = {**inherited, **own}
+def with_counts(
+    inherited: Mapping[str, str], for_side: Mapping[str, str], cores: int
+) -> dict[str, str]:
+    """`for_side` holds one side's `--ref-var` or `--new-var`."""
+    users = {**inherited, **for_side}
     # BLAS libraries follow OpenMP's count unless they have one of their own.
     outer_count = users.get(_OPENMP_COUNT, "").partition(",")[0].strip()
-    count = outer_count if outer_count.isdecimal() and int(outer_count) else str(cores)
+    count = outer_count if outer_count.isdecimal() and int(outer_count) > 0 else str(cores)
     return dict.fromkeys(_COUNTS, count) | users
 
 
@@ -24,11 +26,11 @@ def binds_a_pool(variables: Mapping[str, str]) -> bool:
     return variables[_OPENMP_COUNT] != "1" and any(variables.get(name) for name in _BINDINGS)
 
 
-def clashes(inherited: Mapping[str, str], own: Mapping[str, str], cores: int) -> list[str]:
+def clashes(inherited: Mapping[str, str], for_side: Mapping[str, str], cores: int) -> list[str]:
     """Warnings for counts that were set outside this run, and are not the lane's."""
     return [
         f"{name}={inherited[name]} is set and is kept, though --threads is {cores}. "
         "Unset it, or give the same number to both."
         for name in _COUNTS
-        if name not in own and inherited.get(name, "") not in ("", str(cores))
+        if name not in for_side and inherited.get(name, "") not in ("", str(cores))
     ]

@@ -2,17 +2,15 @@
 
 import contextlib
 import signal
-import threading
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import psutil
 
-from abtest.lanes import cgroup
 from abtest.lanes.cpus import pin
 from abtest.lanes.interface import Block, CallPeak, DeviceBlock, Usage, WorkerFault
 from abtest.lanes.link import Died, Link
+from abtest.lanes.memory_guard import MemoryGuard
 from abtest.lanes.parents import Parent
 from abtest.lanes.returned import LaterCalls, SavedResult, Summary
 from abtest.model.case import Case
@@ -22,49 +20,6 @@ from abtest.system.privacy import scrubbed
 _SENT_TO_WHOLE_JOBS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _SIGNAL_REACHES_ALL_S = 1.5
 _MOST_GROWTH_IN_A_ROW = 2**30
-
-
-class MemoryGuard:
-    """Ends a worker that takes the run over its memory, before the kernel picks a victim."""
-
-    def __init__(self, limit: int) -> None:
-        self.limit = limit
-        self._baselines: dict[psutil.Process, int] = {}
-        self._lock = threading.Lock()
-
-    def add(self, process: psutil.Process) -> None:
-        with self._lock:
-            self._baselines[process] = _resident(process)
-
-    def remove(self, process: psutil.Process) -> None:
-        with self._lock:
-            self._baselines.pop(process, None)
-
-    def check(self, process: psutil.Process) -> None:
-        with self._lock:
-            growth = {each: _growth(each, start) for each, start in self._baselines.items()}
-        total = sum(growth.values())
-        if total > self.limit and growth[process] * len(growth) >= total:
-            limit = f"{self.limit / 2**20:,.0f} MiB"
-            raise WorkerFault("memory", f"out of memory: it took the run past its {limit}")
-
-
-def _growth(process: psutil.Process, start: int) -> int:
-    """With its descendants'. A fork begins as large as the worker did, in pages that they share."""
-    total = max(0, _resident(process) - start)
-    for child in cgroup.read_or_empty(
-        Path(f"/proc/{process.pid}/task/{process.pid}/children")
-    ).split():
-        with contextlib.suppress(psutil.Error):
-            total += _growth(psutil.Process(int(child)), max(start, _resident(process)))
-    return total
-
-
-def _resident(process: psutil.Process) -> int:
-    try:
-        return int(process.memory_info().rss)
-    except psutil.Error:
-        return 0
 
 
 class WorkerProcess:
@@ -109,8 +64,9 @@ class WorkerProcess:
             pin(self._process.pid, cpus)
 
     def load(self, case: Case, slowdown: float, watch_inputs: bool) -> float | None:
-        own = case.to_json() | {"params": {**case.params, **case.variants.get(self._side, {})}}
-        request = {"case": own, "seed": case.seed, "gpu": self._gpu_settings}
+        params = {**case.params, **case.variants.get(self._side, {})}
+        sent_case = case.to_json() | {"params": params}
+        request = {"case": sent_case, "seed": case.seed, "gpu": self._gpu_settings}
         answer = self._ask({"op": "load", "slowdown": slowdown, "watch": watch_inputs, **request})
         return answer.get("compile_s")
 
@@ -215,12 +171,16 @@ class WorkerProcess:
     def _death(self) -> WorkerFault:
         if self._status == -signal.SIGKILL:
             return WorkerFault("memory", "killed (SIGKILL), most likely for lack of memory")
-        how = "ended"
-        if self._status is not None and self._status >= 0:
-            how = f"exited with code {self._status}"
-        elif self._status is not None:
-            known = {int(number): number.name for number in signal.Signals}
-            how = f"crashed with {known.get(-self._status, 'a signal')}"
-            how += f" ({signal.strsignal(-self._status)})"
+        how = _how_it_ended(self._status)
         said = self._link.last_words(self._parent.secrets)
         return WorkerFault("crashed", f"{how}: {said}" if said else how)
+
+
+def _how_it_ended(status: int | None) -> str:
+    """`status` is an exit code, or minus a signal."""
+    if status is None:
+        return "ended"
+    if status >= 0:
+        return f"exited with code {status}"
+    names = {int(number): number.name for number in signal.Signals}
+    return f"crashed with {names.get(-status, 'a signal')} ({signal.strsignal(-status)})"

@@ -55,7 +55,9 @@ def test_twenty_kills_lose_no_replicate_double_none_and_leave_no_process(sides, 
         wait_until(lambda: not marked_processes(scratch), 10)
         now = replicates(run)
         assert now[: len(kept)] == kept
-        kept, with_samples = now, with_samples + (len(now) > len(kept))
+        if len(now) > len(kept):
+            with_samples += 1
+        kept = now
     release()
     outcome = abtest("--resume", run, "--json", "-", TMPDIR=scratch)
     every = replicates(run)
@@ -141,8 +143,8 @@ def test_a_time_out_while_the_reports_are_written_loses_none(sides):
 
 
 def test_a_run_that_cannot_go_on_says_why_and_is_left_as_it_was(envs, tmp_path):
-    own = make_env(tmp_path / "own")
-    abtest("--ref", envs[0], "--new", own, "--suite", many_cases(1), "--out", "run")
+    new = make_env(tmp_path / "new")
+    abtest("--ref", envs[0], "--new", new, "--suite", many_cases(1), "--out", "run")
 
     def refused(words):
         before = {file: file.read_bytes() for file in Path("run").iterdir()}
@@ -150,9 +152,9 @@ def test_a_run_that_cannot_go_on_says_why_and_is_left_as_it_was(envs, tmp_path):
         assert {file: file.read_bytes() for file in Path("run").iterdir()} == before
         return outcome.code == 2 and words in outcome.text
 
-    (site_of(own) / "lib.py").write_text("def steady(): pass")
+    (site_of(new) / "lib.py").write_text("def steady(): pass")
     assert refused("has changed since the run began")
-    own.rename(tmp_path / "elsewhere")
+    new.rename(tmp_path / "elsewhere")
     assert refused("new environment is gone")
     assert load("run").cases[0].reading
     Path("run/run.json").write_text('{"format": 99}')

@@ -26,7 +26,7 @@ def change(uuid, **fields):
 
 
 def _get(uuid, key, default=None):
-    everything = [each for gpu in state() for each in (gpu, *gpu.get("mig", ()))]
+    everything = [device for gpu in state() for device in (gpu, *gpu.get("mig", ()))]
     value = next(gpu for gpu in everything if gpu["uuid"] == uuid).get(key, default)
     if value is None:
         raise NVMLError(NVML_ERROR_NOT_SUPPORTED)

@@ -53,7 +53,8 @@ def test_clocks_are_restored_however_the_coordinator_dies(nvml, number, guardian
     with subprocess.Popen([sys.executable, "-c", HOLD], stdout=subprocess.PIPE) as coordinator:
         coordinator.stdout.readline()
         assert locks(library) == [[1485, 1485]]
-        for guardian in psutil.Process(coordinator.pid).children() if guardian_too else ():
-            guardian.send_signal(number)
+        if guardian_too:
+            for guardian in psutil.Process(coordinator.pid).children():
+                guardian.send_signal(number)
         coordinator.send_signal(number)
     wait_until(lambda: locks(library) == [None])

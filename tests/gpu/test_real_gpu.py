@@ -96,7 +96,7 @@ def test_a_cuda_graph_beats_eager_on_many_small_kernels():
     work = ["--setup", SETUP, "--stmt", "tiny" + ".sin()" * 20, "--backend", "cudagraphs"]
     flags = ["--ref", PYTHON, *work, "--device", "cuda", "--json", "-"]
     found = abtest("backends", *flags, CUDA_VISIBLE_DEVICES=GPUS[0].uuid).json["speedups"]
-    (graph,) = (each for each in found if each["backend"] == "cudagraphs")
+    (graph,) = (speedup for speedup in found if speedup["backend"] == "cudagraphs")
     assert graph["outputs"] == "match" and graph["speedup"] > 1.5
 
 

@@ -147,13 +147,14 @@ def test_both_sides_get_the_same_random_numbers_and_hashes(sides, tmp_path):
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
 @pytest.mark.parametrize("moment", ["import", "stmt"])
 def test_no_process_outlives_the_coordinator(sides, number, moment):
+    on_import = "stay()\n" if moment == "import" else ""
     Path("stubborn.py").write_text(
         "import signal, subprocess, time\n"
         "def stay():\n"
         "    signal.signal(signal.SIGTERM, signal.SIG_IGN)\n"
         "    subprocess.Popen(['sleep', '600'])\n"
         "    open('ready', 'w').close()\n"
-        "    time.sleep(600)\n" + "stay()\n" * (moment == "import")
+        "    time.sleep(600)\n" + on_import
     )
     coordinator = start_abtest(
         *sides, "--path", ".", "--setup", "import stubborn", "--stmt", "stubborn.stay()"

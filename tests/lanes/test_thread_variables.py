@@ -24,11 +24,11 @@ def test_only_an_inherited_count_that_is_not_the_lanes_gets_a_warning():
 
 
 def test_workers_get_the_users_variables_and_none_for_the_allocator(sides):
-    own = {"OMP_PROC_BIND": "close", "OMP_PLACES": "cores", "OMP_WAIT_POLICY": "passive"}
+    binding = {"OMP_PROC_BIND": "close", "OMP_PLACES": "cores", "OMP_WAIT_POLICY": "passive"}
     malloc = sorted(name for name in os.environ if name.startswith("MALLOC_"))
     setup = (
-        f"import os, lib; assert {own!r}.items() <= os.environ.items()\n"
+        f"import os, lib; assert {binding!r}.items() <= os.environ.items()\n"
         f"assert sorted(n for n in os.environ if n.startswith('MALLOC_')) == {malloc!r}"
     )
-    done = abtest(*sides, "--setup", setup, "--stmt", "lib.steady()", "--json", "-", **own)
+    done = abtest(*sides, "--setup", setup, "--stmt", "lib.steady()", "--json", "-", **binding)
     assert done.cases["stmt"]["verdict"] == "unchanged"
