@@ -51,8 +51,9 @@ def mapped_from() -> int:
 
 def steady() -> None:
     """Keep freed memory. Otherwise, by luck, one process faults in fresh pages on every call."""
-    tuned = "glibc.malloc" in os.environ.get("GLIBC_TUNABLES", "")
-    if _is_glibc() and not tuned and not any(n.startswith(_USERS_SETTINGS) for n in os.environ):
+    has_tunables = "glibc.malloc" in os.environ.get("GLIBC_TUNABLES", "")
+    set_by_user = has_tunables or any(name.startswith(_USERS_SETTINGS) for name in os.environ)
+    if _is_glibc() and not set_by_user:
         _libc().mallopt(_M_MMAP_THRESHOLD, 2**_MOST_MAPPED_POWER)
         _libc().mallopt(_M_TRIM_THRESHOLD, _STEADY_TRIM_BYTES)
 

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import gc
 import importlib
 import time
-import traceback
 from typing import Any, Callable, NoReturn
 
 from . import allocator, collector, counters, describe, pool_threads, system
 from .channel import Channel
 from .cuda import CudaClock, start_cuda
+from .faults import fault_of
 from .mutation import InputWatch
 from .outputs import Results
 from .program import Program
@@ -64,7 +63,7 @@ class _Worker:
         try:
             reply = getattr(self, request.pop("op"))(*fds, **request)
         except BaseException as error:
-            reply = {"fault": _fault(error)}
+            reply = {"fault": fault_of(error)}
         self._reply(reply)
 
     def _reply(self, reply: dict[str, Any]) -> None:
@@ -94,7 +93,8 @@ class _Worker:
             self._clock = CpuClock(slowdown)
         self._program = program = Program(case, seed)
         self._declared = case["check"] or {}
-        self._has_pool, self._call_s = case["threads"] > 1 and case["device"] == "cpu", None
+        self._has_pool = case["threads"] > 1 and case["device"] == "cpu"
+        self._call_s = None
         if not case["host"]:
             return self._loaded(watch)
 
@@ -249,21 +249,3 @@ class _Worker:
         gc.freeze()
         CudaClock.release(usage.get("peak_device_bytes", 0))
         return usage
-
-
-def _fault(error: BaseException) -> dict[str, str]:
-    message = ""
-    with contextlib.suppress(Exception):
-        message = str(error).strip()
-    names = {kind.__name__ for kind in type(error).__mro__}
-    kind = "raised"
-    if names & {"MemoryError", "OutOfMemoryError"} or "can't allocate memory" in message:
-        kind = "memory"
-    elif names & {"NotImplementedError", "SkipTest"} or "not implemented for '" in message:
-        kind = "unsupported"
-    frames = traceback.extract_tb(error.__traceback__)
-    places = [frame.filename for frame in frames if frame.filename in Program.FILES]
-    place = f" (in {places[0].strip('<>')})" if places else ""
-    summary = message.splitlines()[0] if message else ""
-    summary = summary[:500] + "..." * (len(summary) > 500)
-    return {"kind": kind, "reason": type(error).__name__ + (summary and f": {summary}") + place}

@@ -56,7 +56,7 @@ class ChildWatch:
 
     def _wrapper(self, name: str) -> Callable[..., Any]:
         def wrapper(*args: Any, **kwargs: Any) -> Any:
-            if name in _KILLS and args[1]:
+            if name in _KILLS and args[1] != 0:  # Signal 0 only asks whether it is there.
                 self._signalled.add(abs(args[0]))
             result = _ORIGINALS[name](*args, **kwargs)
             if name == "system":

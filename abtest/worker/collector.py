@@ -29,10 +29,10 @@ def hide_the_worker() -> None:
     if sys.implementation.name != "cpython":
         return
     gc.freeze()
-    for each in filter(gc.is_tracked, sys.modules[__package__].interpreters_own_objects):
+    for value in filter(gc.is_tracked, sys.modules[__package__].interpreters_own_objects):
         # `gc.unfreeze` is all or nothing. This brings back one object.
-        ctypes.pythonapi.PyObject_GC_UnTrack(ctypes.py_object(each))
-        ctypes.pythonapi.PyObject_GC_Track(ctypes.py_object(each))
+        ctypes.pythonapi.PyObject_GC_UnTrack(ctypes.py_object(value))
+        ctypes.pythonapi.PyObject_GC_Track(ctypes.py_object(value))
     gc.collect()
 
 

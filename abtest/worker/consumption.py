@@ -60,7 +60,7 @@ def _test_for(value: Any, rewinds: bool) -> UsedUp | None:
         # A call that seeks leaves a file at its end too, but the next one starts afresh.
         return None if rewinds or not _has_more_to_read(value) else _is_read(value)
     if cls in _FRAMES:
-        return _falls(lambda: getattr(value, _FRAMES[cls]) is not None)
+        return _loses_its_frame(value, _FRAMES[cls])
     if hasattr(cls, "__length_hint__"):
         return _falls(functools.partial(operator.length_hint, value))
     if isinstance(getattr(cls, "__next__", None), types.FunctionType):
@@ -75,6 +75,11 @@ def _test_for(value: Any, rewinds: bool) -> UsedUp | None:
 def _falls(amount: Callable[[], int]) -> UsedUp:
     before = amount()
     return lambda: amount() < before
+
+
+def _loses_its_frame(generator: Any, attribute: str) -> UsedUp:
+    had_one = getattr(generator, attribute) is not None
+    return lambda: had_one and getattr(generator, attribute) is None
 
 
 def _is_cut_short(variables: dict[str, Any], name: str) -> UsedUp:

@@ -27,7 +27,7 @@ _RECENT_BLOCKS = 5
 _CAPTURE_CHECKS = 3
 _CAPTURE_SLACK_S = 2e-6
 
-ESCAPES_CAPTURE = "--cudagraph cannot capture work that is launched outside torch's current stream"
+_ESCAPES_CAPTURE = "--cudagraph cannot capture work that is launched outside torch's current stream"
 
 
 @functools.cache
@@ -166,12 +166,13 @@ class CudaClock:
             timer = EventTimer(self._gpu, stream)
             for margin in (1.5, 3, 10):
                 calls = min(loops, self._queued_calls)
-                rounds, each = (calls, 1) if self._one_by_one(program) else (1, calls)
-                readings = [self._read(timer, program, each, margin) for _ in range(rounds)]
+                rounds, per_round = (calls, 1) if self._one_by_one(program) else (1, calls)
+                readings = [self._read(timer, program, per_round, margin) for _ in range(rounds)]
                 if self._synchronises or all(reading.held for reading in readings):
                     break
                 # The same count on both sides matters, so it drops only if waiting did not help.
-                self._queued_calls = 1 if margin == 3 else self._queued_calls
+                if margin == 3:
+                    self._queued_calls = 1
             else:
                 self._synchronises = True
         return Reading(
@@ -193,7 +194,7 @@ class CudaClock:
     def _capture(self, program: Program) -> None:
         stream = cuda_torch.stream_for_capture()
         if self._escapes(program, stream):
-            raise RuntimeError(ESCAPES_CAPTURE)
+            raise RuntimeError(_ESCAPES_CAPTURE)
         with cuda_torch.launching_on(stream):
             self._reset(program)
             self._graph = cuda_torch.capture(program)

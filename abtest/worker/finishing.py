@@ -26,7 +26,10 @@ _FRUITLESS_LOOKS = 500
 
 
 class _GaveUp(Exception):
-    """Its argument names the work that is left undone."""
+    def __init__(self, undone: str) -> None:
+        super().__init__(undone)
+        self.undone = undone
+        """Names the work."""
 
 
 class Finisher:
@@ -107,7 +110,7 @@ class Finisher:
                     was_awaited = kind in (lazy.COROUTINE, lazy.AWAITABLE, lazy.TASK)
                     result = await self._visit(result, parts, False, awaited or was_awaited)
         except _GaveUp as gave_up:
-            self.unfinished[str(gave_up)] = None
+            self.unfinished[gave_up.undone] = None
             self._work_s = work_before  # Later calls will not do it.
             return value
         finally:

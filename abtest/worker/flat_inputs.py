@@ -41,8 +41,9 @@ class FlatInputs(Flat):
         elif isinstance(value, types.MethodType):
             self.add(value.__self__, path)
         elif isinstance(value, types.FunctionType):
-            own = value.__globals__ is self._names
-            used = [self._names.get(name) for name in value.__code__.co_names if own]
+            is_from_the_case = value.__globals__ is self._names
+            global_names = value.__code__.co_names if is_from_the_case else ()
+            used = [self._names.get(name) for name in global_names]
             self._add_arrays_among([*used, *map(_contents, value.__closure__ or ())], path)
         elif not isinstance(value, (type, types.ModuleType)):
             held = getattr(value, "__dict__", {}).items()

@@ -117,11 +117,11 @@ class FlatResult(Flat):
         return True
 
     def _add_module(self, module: Any, path: str) -> None:
-        self.note(path, f"of type {', '.join(type(each).__name__ for each in module.modules())}")
+        self.note(path, f"of type {', '.join(type(part).__name__ for part in module.modules())}")
         self.add(module.state_dict(), f"{path}.state_dict()")
         with self.privately():  # Its settings, which releases word differently.
             self.note(f"repr({path})", " ".join(repr(module).split()))
-            self.add([each.training for each in module.modules()], f"{path}.training")
+            self.add([part.training for part in module.modules()], f"{path}.training")
 
     def _add_by_name(self, value: Any, path: str) -> None:
         name = getattr(value, "__qualname__", value.__name__)
@@ -150,11 +150,10 @@ class FlatResult(Flat):
             self._add_native(value, path)
 
     def _add_dataclass(self, value: Any, path: str) -> None:
-        fields = dataclasses.fields(value)
-        self._add_fields(value, path, *(field.name for field in fields if field.compare))
-        declared = {field.name for field in fields if field.compare}
+        compared = [field.name for field in dataclasses.fields(value) if field.compare]
+        self._add_fields(value, path, *compared)
         with self.privately():
-            others = {k: item for k, item in _attributes(value).items() if k not in declared}
+            others = {key: item for key, item in _attributes(value).items() if key not in compared}
             self._add_attributes(others, path, are_all=False)
 
     def _add_array_like(self, value: Any, path: str) -> None:
@@ -162,7 +161,7 @@ class FlatResult(Flat):
         self.add(sys.modules["numpy"].asarray(value.get() if on_gpu else value), path)
         for name in ("column_names", "columns", "dims"):
             labels = getattr(value, name, None)
-            if isinstance(labels, (list, tuple)) and all(type(each) is str for each in labels):
+            if isinstance(labels, (list, tuple)) and all(type(label) is str for label in labels):
                 self.add(labels, f"{path}.{name}")
         if _is_plain(value):
             self._add_attributes(_attributes(value), path, are_all=False)

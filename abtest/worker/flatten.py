@@ -8,12 +8,13 @@ import decimal
 import enum
 import fractions
 import hashlib
+import math
 import sys
 from collections import OrderedDict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
-# A part's role. engine/parts.py says what follows from each.
+# A part's role. engine/outputs/parts.py says what follows from each.
 VALUE, PRIVATE, OPTIONAL, LAYOUT, UNREAD = "value", "private", "optional", "layout", "unread"
 
 MOST_FIELDS = 16
@@ -84,7 +85,8 @@ class Flat:
     def _count_repeats(self, value: Any) -> None:
         if isinstance(value, enum.Enum):
             return  # Every row of a long table may hold the same member.
-        self._repeats += id(value) in self._seen
+        if id(value) in self._seen:
+            self._repeats += 1
         if self._repeats > _MOST_REPEATS:
             raise RecursionError("it refers to its own parts too often")
         if isinstance(value, (dict, list)) or hasattr(value, "__dict__"):
@@ -164,7 +166,8 @@ class Flat:
         flat.add(value, "")
         numbers = [complex(text) for _, _, is_float, text in flat.parts if is_float]
         texts = [text for _, _, is_float, text in flat.parts if not is_float]
-        return " ".join(texts), [(each.real, each.imag) for each in numbers if each == each]
+        points = [(number.real, number.imag) for number in numbers]
+        return " ".join(texts), [point for point in points if not any(map(math.isnan, point))]
 
     def fresh(self) -> Flat:
         """An empty one that reads objects as this one does."""

@@ -49,7 +49,8 @@ class LeftoverWatch:
             if hasattr(running, "get_loop"):
                 yield "a task that is still pending"
             elif not _belongs_to_a_pool(running):
-                yield f"a {'process' if hasattr(running, 'pid') else 'thread'} that is left running"
+                noun = "process" if hasattr(running, "pid") else "thread"
+                yield f"a {noun} that is left running"
         if self._never_awaited:
             yield "a coroutine that is never awaited"
         yield from (text for cls, text in _NEVER_READ.items() if cls in self.dropped_classes)

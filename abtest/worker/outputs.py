@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import array
-import hashlib
 import json
 import os
 import random
@@ -12,6 +11,7 @@ import time
 from typing import Any
 
 from .arrays import Bytes, checksum, describe_array
+from .digests import digest
 from .flat_inputs import FlatInputs
 from .flat_result import FlatResult
 from .flatten import UNREAD, Flat
@@ -40,15 +40,17 @@ class Results:
         self._inputs_s = time.perf_counter() - start
 
     def _note_inputs(self) -> None:
-        program, digests, dtypes, shapes, has_model = self._program, {}, set(), [], False
+        program = self._program
+        digests, dtypes, shapes, has_model = {}, set(), [], False
         earlier = program.names.get("abtest_inputs")
         for name, value in program.inputs().items():
             flat = FlatInputs(program.names)
             flat.add(value, name)
             if not earlier:
-                digests[name] = _digest(flat, trusted=program.is_as_made)
+                digests[name] = digest(flat, trusted=program.is_as_made)
             has_model |= flat.has_model
-            for dtype, shape in (describe_array(each) for _, each in flat.arrays):
+            for _, values in flat.arrays:
+                dtype, shape = describe_array(values)
                 dtypes.add(dtype)
                 shapes.append(shape)
         self._about = {
@@ -113,7 +115,7 @@ class Results:
         if self._check:
             self._result = eval(self._check, {**self._program.names, "result": self._result})
         flat = _flat(self._result)
-        self._digest = _digest(flat)
+        self._digest = digest(flat)
         return flat
 
     def save(self, fd: int) -> dict[str, Any]:
@@ -137,24 +139,10 @@ class Results:
         return {"table_start": table_start, "ties_resolved": resolved}
 
 
-def input_digests(names: dict[str, Any], used: list[str]) -> dict[str, str]:
-    """For a setup that goes on to change its inputs, as a backend may a model's weights."""
-    digests = {}
-    for name in used:
-        (flat := FlatInputs(names)).add(names[name], name)
-        digests[name] = _digest(flat)
-    return digests
-
-
 def _flat(result: Any) -> Flat:
     flat = FlatResult()
     flat.add(result, "result")
     return flat
-
-
-def _digest(flat: Flat, trusted: Any = lambda array: False) -> str:
-    arrays = [(*describe_array(a), 0 if trusted(a) else checksum(a)) for _, a in flat.arrays]
-    return hashlib.sha256(ascii((flat.parts, arrays)).encode()).hexdigest()[:16]
 
 
 def _random_state(program: Program) -> list[Any]:
@@ -173,5 +161,5 @@ def _random_state(program: Program) -> list[Any]:
             states.append(checksum(generator.get_state()))
         elif type(generator).__module__.startswith("numpy.random"):
             bits = getattr(generator, "_bit_generator", generator)
-            states.append(_digest(_flat(getattr(bits, "state", None))))
+            states.append(digest(_flat(getattr(bits, "state", None))))
     return states

@@ -57,7 +57,7 @@ def _quiet_fork() -> int:
 
 
 def _fork(
-    own_channel: Channel, fds: list[int], variables: dict[str, Any], plain: dict[str, Any] | None
+    parent_channel: Channel, fds: list[int], variables: dict[str, Any], plain: dict[str, Any] | None
 ) -> int:
     if plain and not plain["frozen"]:
         collector.catch_up()
@@ -70,7 +70,7 @@ def _fork(
         return pid
     try:
         os.setpgid(0, 0)
-        own_channel.close()
+        parent_channel.close()
         channel, stderr, _lifeline = fds
         os.dup2(stderr, 2)
         os.close(stderr)

@@ -19,14 +19,18 @@ def profile(program: Program, loops: int, cuda: bool) -> dict[str, dict[str, flo
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             found.update(_torch(program, loops, cuda))
-    return {kind: {k: v / loops for k, v in times.items()} for kind, times in found.items()}
+    return {
+        kind: {name: seconds / loops for name, seconds in times.items()}
+        for kind, times in found.items()
+    }
 
 
 def _python(program: Program, loops: int) -> dict[str, float]:
     profiler = cProfile.Profile()
-    for _ in range(loops if program.restores else 1):
+    rounds, calls = (loops, 1) if program.restores else (1, loops)
+    for _ in range(rounds):
         program.restore()
-        profiler.runcall(program.run, 1 if program.restores else loops)
+        profiler.runcall(program.run, calls)
     times: dict[str, float] = {}
     for entry in profiler.getstats():
         if name := _name(entry.code):
@@ -51,8 +55,9 @@ def _name(code: Any) -> str | None:
 def _torch(program: Program, loops: int, cuda: bool) -> dict[str, dict[str, float]]:
     torch = sys.modules["torch"]
     kinds = torch.profiler.ProfilerActivity
+    activities = [kinds.CPU, kinds.CUDA] if cuda else [kinds.CPU]
     program.restore()
-    with torch.profiler.profile(activities=[kinds.CPU, *[kinds.CUDA] * cuda]) as profiler:
+    with torch.profiler.profile(activities=activities) as profiler:
         program.run(1 if program.restores else loops)
         if cuda:
             torch.cuda.synchronize()
@@ -61,8 +66,8 @@ def _torch(program: Program, loops: int, cuda: bool) -> dict[str, dict[str, floa
     for event in profiler.key_averages():
         if "CUDA" in str(event.device_type):
             newer = hasattr(event, "self_device_time_total")
-            own = event.self_device_time_total if newer else event.self_cuda_time_total
-            kernels[event.key] = own * scale
+            self_us = event.self_device_time_total if newer else event.self_cuda_time_total
+            kernels[event.key] = self_us * scale
         elif "::" in event.key:
             ops[event.key] = event.self_cpu_time_total * scale
     return {"ATen op": ops, "kernel": kernels}

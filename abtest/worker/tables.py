@@ -13,7 +13,7 @@ def add_table_or_sparse(flat: Flat, value: Any, path: str) -> bool:
     pandas, sparse = sys.modules.get("pandas"), sys.modules.get("scipy.sparse")
     if sparse and sparse.issparse(value):
         _add_sparse(flat, value, path)
-    elif not hasattr(pandas, "DataFrame") or not pandas:
+    elif not pandas or not hasattr(pandas, "DataFrame"):
         return False
     elif value is pandas.NA:
         flat.note(path, "NA")

@@ -29,12 +29,21 @@ def _axes(inputs: list[Any], indices: Any) -> list[tuple[Any, int]]:
     """Each input and dimension that `indices` fit."""
     found = []
     for source in inputs:
-        for dim in range(source.ndim) if type(source) is type(indices) else ():
-            others = [n for d, n in enumerate(source.shape) if d != dim]
-            own = [n for d, n in enumerate(indices.shape) if d != dim or indices.ndim < source.ndim]
-            if own == others and 0 <= indices.min() <= indices.max() < source.shape[dim]:
+        if type(source) is not type(indices):
+            continue
+        for dim in range(source.ndim):
+            other_sizes = _without(source.shape, dim)
+            is_reduced = indices.ndim < source.ndim
+            index_sizes = list(indices.shape) if is_reduced else _without(indices.shape, dim)
+            if index_sizes != other_sizes:
+                continue
+            if indices.min() >= 0 and indices.max() < source.shape[dim]:
                 found.append((source, dim))
     return found
+
+
+def _without(shape: Any, dim: int) -> list[int]:
+    return [size for position, size in enumerate(shape) if position != dim]
 
 
 def _picks(inputs: list[Any], indices: Any) -> Any:
@@ -48,6 +57,7 @@ def _picks(inputs: list[Any], indices: Any) -> Any:
 
 
 def _same(a: Any, b: Any) -> bool:
+    """NaN counts as equal to NaN."""
     return bool(((a == b) | ((a != a) & (b != b))).all())
 
 

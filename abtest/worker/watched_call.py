@@ -37,10 +37,9 @@ class WatchedCall:
     def _prepare(self) -> None:
         self._leftovers = LeftoverWatch()
         self.finisher = Finisher(self._keep, self._leftovers.running_before, self._assigned)
+        finish = self.finisher.finish_on_loop if self.on_loop else self.finisher.finish
         bound = {
-            "_abtest_finish": self.finisher.finish_on_loop
-            if self.on_loop
-            else self.finisher.finish,
+            "_abtest_finish": finish,
             "_abtest_drop": self._leftovers.dropped_classes.add,
             "_abtest_type": type,
         }

@@ -65,11 +65,10 @@ class _Benchmark:
 
     def all(self, name: str) -> list[Any]:
         """From the function's own to the module's. `setUp` is as good as `setup`."""
-        spelled = [
-            next((each for each in dir(source) if each.lower() == name), name)
-            for source in self._sources
-        ]
-        found = [getattr(source, each, None) for source, each in zip(self._sources, spelled)]
+        found = []
+        for source in self._sources:
+            spelled = next((known for known in dir(source) if known.lower() == name), name)
+            found.append(getattr(source, spelled, None))
         return [value for value in found if value is not None]
 
     def first(self, name: str, default: Any = None) -> Any:
@@ -87,8 +86,8 @@ def _members(module: Any) -> Iterator[tuple[str, Any]]:
         if name.startswith("_"):
             continue
         if inspect.isclass(value) and not inspect.isabstract(value):
-            for own, member in inspect.getmembers(value, inspect.isroutine):
-                yield f"{name}.{own}", member
+            for member_name, member in inspect.getmembers(value, inspect.isroutine):
+                yield f"{name}.{member_name}", member
         elif inspect.isfunction(value):
             yield name, value
 
@@ -104,13 +103,14 @@ def discover(root: str, only: str) -> list[dict[str, Any]]:
             continue
         needs = libraries(module, root)
         for path, function in _members(module):
-            own_name = getattr(function, "benchmark_name", None)
-            if kind := _KIND.match((own_name or path).rpartition(".")[2]):
-                entry = {"name": own_name or f"{name}.{path}".lstrip("."), "libraries": needs}
-                if (kind[1] or kind[2]).lower() == "time":
+            given_name = getattr(function, "benchmark_name", None)
+            if match := _KIND.match((given_name or path).rpartition(".")[2]):
+                kind = match[1] or match[2]
+                entry = {"name": given_name or f"{name}.{path}".lstrip("."), "libraries": needs}
+                if kind.lower() == "time":
                     entry["cases"] = _cases(module, [root, name, path])
                 else:
-                    entry["skip"] = f"asv's {kind[1] or kind[2]} benchmarks are not timed calls"
+                    entry["skip"] = f"asv's {kind} benchmarks are not timed calls"
                 found.append(entry)
     return found
 
@@ -122,19 +122,23 @@ def _cases(module: Any, place: list[str]) -> list[Any]:
     except Exception:
         return [({}, [*place, []])]
     names += [f"param{number}" for number in range(len(names) + 1, len(axes) + 1)]
-    choices = [[(index, len(axis), label(v)) for index, v in enumerate(axis)] for axis in axes]
+    choices = [
+        [(index, len(axis), label(value)) for index, value in enumerate(axis)] for axis in axes
+    ]
     return [
-        ({str(name): own[2] for name, own in zip(names, chosen)}, [*place, chosen])
+        ({str(name): shown for name, (_, _, shown) in zip(names, chosen)}, [*place, chosen])
         for chosen in itertools.product(*choices)
     ]
 
 
 def _value(axis: list[Any], index: int, length: int, shown: Any) -> Any:
     """A list of parameters may be computed, and so differ between the sides."""
-    labels = [repr(label(value)) for value in axis]
-    if labels[index : index + 1] != [repr(shown)] and repr(shown) in labels:
-        return axis[labels.index(repr(shown))]
-    if len(axis) != length and repr(shown) not in labels:
+    labels, wanted = [repr(label(value)) for value in axis], repr(shown)
+    if index < len(axis) and labels[index] == wanted:
+        return axis[index]
+    if wanted in labels:
+        return axis[labels.index(wanted)]
+    if len(axis) != length:
         raise NotImplementedError(f"there is no parameter {shown} here")
     return axis[index]
 
@@ -144,16 +148,17 @@ def host(root: str, module: str, path: str, chosen: list[Any], serve: Callable[.
     imported = _import(root, module)
     reseed()
     benchmark = _Benchmark(imported, path)
-    args = tuple(_value(axis, *own) for axis, own in zip(benchmark.axes, chosen))
+    args = tuple(_value(axis, *choice) for axis, choice in zip(benchmark.axes, chosen))
     skipped = benchmark.first("skip_params", ())
     if benchmark.first("skip_benchmark") or args in skipped:
         raise NotImplementedError("the suite marks it as skipped")
     # Benchmarks write files with fixed names, and here several run at once.
-    began_in, own_folder = os.getcwd(), tempfile.mkdtemp(dir=scratch_folder())
-    os.chdir(own_folder)
+    began_in, working_folder = os.getcwd(), tempfile.mkdtemp(dir=scratch_folder())
+    os.chdir(working_folder)
     if setup_cache := benchmark.first("setup_cache"):
         key = f"{root} {setup_cache.__module__} {setup_cache.__qualname__}"
-        cache_file = made_once(key, functools.partial(_fill_cache, setup_cache), False)
+        fill = functools.partial(_fill_cache, setup_cache)
+        cache_file = made_once(key, fill, for_both_sides=False)
         os.chdir(os.path.dirname(cache_file))
         with open(cache_file, "rb") as file:
             cached = pickle.load(file)
@@ -178,7 +183,7 @@ def host(root: str, module: str, path: str, chosen: list[Any], serve: Callable[.
     serve({"call": benchmark.function, "args": args, "kwargs": {}}, restore)
     tear_down()
     os.chdir(began_in)
-    shutil.rmtree(own_folder, ignore_errors=True)
+    shutil.rmtree(working_folder, ignore_errors=True)
 
 
 def _fill_cache(setup_cache: Callable[[], Any], path: str) -> None:

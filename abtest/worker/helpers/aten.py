@@ -20,9 +20,10 @@ def logged(name: str, *args: Any, **kwargs: Any) -> Any:
     """If the overload is gone, torch picks one by the arguments."""
     base, _, overload = name.partition(".")
     packet = _packet(base)
-    known = [each for each in (overload, _RENAMED.get(name, "").partition(".")[2]) if each]
-    op = next((getattr(packet, each) for each in known if each in packet.overloads()), packet)
-    return functools.partial(op, *args, **kwargs)
+    for candidate in (overload, _RENAMED.get(name, "").partition(".")[2]):
+        if candidate and candidate in packet.overloads():
+            return functools.partial(getattr(packet, candidate), *args, **kwargs)
+    return functools.partial(packet, *args, **kwargs)
 
 
 def traced(name: str, device: str, *values: Any) -> Any:
@@ -31,9 +32,13 @@ def traced(name: str, device: str, *values: Any) -> Any:
     for op in (getattr(packet, overload) for overload in packet.overloads()):
         arguments = op._schema.arguments
         if len(arguments) == len(values) and all(map(_fits, arguments, values)):
-            pairs = [(a, _filled(a, value, device)) for a, value in zip(arguments, values)]
-            keywords = {a.name: value for a, value in pairs if a.kwarg_only}
-            return functools.partial(op, *(v for a, v in pairs if not a.kwarg_only), **keywords)
+            positional, keywords = [], {}
+            for argument, value in zip(arguments, values):
+                if argument.kwarg_only:
+                    keywords[argument.name] = _filled(argument, value, device)
+                else:
+                    positional.append(_filled(argument, value, device))
+            return functools.partial(op, *positional, **keywords)
     raise NotImplementedError(f"the trace does not record enough of aten.{name}'s arguments")
 
 
@@ -51,11 +56,13 @@ def _fits(argument: Any, value: Any) -> bool:
     kind = str(argument.type)
     if value is None:
         return kind == "Device" or _optional(argument) or bool(argument.has_default_value())
-    if isinstance(value, list) != ("List" in kind):
+    is_list, takes_a_list = isinstance(value, list), "List" in kind
+    if is_list != takes_a_list:
         return False
-    for item in value[:1] if isinstance(value, list) else [value]:
-        if isinstance(item, torch.Tensor):
-            return "Tensor" in kind
-        allowed = {bool: ("bool",), int: ("int", "float"), float: ("float",)}.get(type(item), ())
-        return any(word in kind for word in (*allowed, "number"))
-    return True
+    if is_list and not value:
+        return True
+    item = value[0] if is_list else value
+    if isinstance(item, torch.Tensor):
+        return "Tensor" in kind
+    allowed = {bool: ("bool",), int: ("int", "float"), float: ("float",)}.get(type(item), ())
+    return any(word in kind for word in (*allowed, "number"))

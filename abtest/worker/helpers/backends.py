@@ -38,7 +38,8 @@ def prepare(
         moving = _moving_in_eager(statement)
         statement.release_constant_buffers()
     inputs, start = tuple(statement.inputs), time.perf_counter()
-    call = functools.partial(run := _runner(backend, statement, registered), *inputs)
+    run = _runner(backend, statement, registered)
+    call = functools.partial(run, *inputs)
     call()
     if any(tensor.is_cuda for tensor in inputs):
         torch.cuda.synchronize()
@@ -71,12 +72,11 @@ def _runner(backend: str, statement: Statement, registered: Mapping[str, str]) -
     module, inputs = statement.module, tuple(statement.inputs)
     if backend in registered:
         return resolve(*registered[backend].split(":"))(module, inputs)
-    if backend.partition("+")[0] == "cudagraphs":
+    wrapper, _, wrapped = backend.partition("+")
+    if wrapper == "cudagraphs":
         if not all(tensor.is_cuda for tensor in inputs):
             raise NotImplementedError("CUDA graphs need the inputs on a GPU")
-        return _graphed(
-            _runner(backend.partition("+")[2] or "eager", statement, registered), inputs
-        )
+        return _graphed(_runner(wrapped or "eager", statement, registered), inputs)
     if backend == "eager":
         _keep(torch.jit.optimized_execution(False))  # For a model that came as TorchScript.
         return module.forward
@@ -103,14 +103,14 @@ def _traced(module: Any, inputs: tuple[Any, ...]) -> Any:
     with warnings.catch_warnings(record=True) as heard:
         warnings.simplefilter("always")
         traced = torch.jit.trace(module, inputs, check_trace=False)
-    if any("tensor to a NumPy array" in str(each.message) for each in heard):
+    if any("tensor to a NumPy array" in str(warning.message) for warning in heard):
         raise NotImplementedError("a trace would leave out what passes through NumPy")
     return traced
 
 
 def _check_fuser(backend: str, inputs: tuple[Any, ...]) -> None:
     def has(query: str) -> bool:
-        return bool(getattr(torch._C, query, bool)())
+        return hasattr(torch._C, query) and bool(getattr(torch._C, query)())
 
     on_gpu = inputs[0].is_cuda
     if backend == "nnc" and not (on_gpu or has("_llvm_enabled")):
@@ -131,10 +131,11 @@ def _compiled(backend: str, statement: Statement) -> Runner:
     if name not in dynamo.list_backends(()):
         known = ", ".join(dynamo.list_backends())
         raise NotImplementedError(f"torch.compile has no backend {name!r}; it has {known}")
-    try:
-        getattr(dynamo.eval_frame, "check_if_dynamo_supported", bool)()
-    except RuntimeError as error:
-        raise NotImplementedError(str(error)) from error
+    if hasattr(dynamo.eval_frame, "check_if_dynamo_supported"):
+        try:
+            dynamo.eval_frame.check_if_dynamo_supported()
+        except RuntimeError as error:
+            raise NotImplementedError(str(error)) from error
     dynamo.reset()
     dynamo.config.suppress_errors = False  # Or eager would be timed under the backend's name.
     module = statement.module

@@ -13,7 +13,8 @@ def _floats(value: Any) -> Iterator[Any]:
         if value.is_floating_point() or value.is_complex():
             yield value
     elif isinstance(value, (Mapping, list, tuple)):
-        for item in value.values() if isinstance(value, Mapping) else value:
+        items = value.values() if isinstance(value, Mapping) else value
+        for item in items:
             yield from _floats(item)
 
 
@@ -40,8 +41,10 @@ class Backward:
     """Call it for the gradients of its own result, or of a fresh one."""
 
     def __init__(self, tracked: Any, result: Any) -> None:
+        inputs, random_state_before = tracked
         # The check of outputs reads these two.
-        self.inputs, self.abtest_is_random = tracked[0], tracked[1] != _random_state()
+        self.inputs = inputs
+        self.abtest_is_random = random_state_before != _random_state()
         self._outputs = [tensor for tensor in _floats(result) if tensor.requires_grad]
         if not self._outputs:
             raise NotImplementedError("its result has no gradient")
@@ -53,10 +56,11 @@ class Backward:
             node = nodes.pop()
             if node is not None and node not in seen:
                 seen.add(node)
-                self._leaves += [node.variable] if hasattr(node, "variable") else []
+                if hasattr(node, "variable"):
+                    self._leaves.append(node.variable)
                 nodes += [following for following, _ in node.next_functions]
         # In the inputs' order: that of the graph may differ between builds.
-        modules = [each for each in self.inputs if isinstance(each, torch.nn.Module)]
+        modules = [value for value in self.inputs if isinstance(value, torch.nn.Module)]
         known = [*_floats(self.inputs), *(p for module in modules for p in module.parameters())]
         places = {id(tensor): place for place, tensor in enumerate(known)}
         self._leaves.sort(key=lambda leaf: places.get(id(leaf), len(places)))

@@ -20,11 +20,12 @@ def label(value: Any) -> Any:
 
 def libraries(module: types.ModuleType, suite_folder: str) -> list[str]:
     """The installed packages that a module imports."""
-    names = {
-        str(v.__name__ if isinstance(v, types.ModuleType) else getattr(v, "__module__", ""))
-        for v in vars(module).values()
-        if isinstance(v, types.ModuleType) or callable(v)
-    }
+    names = set()
+    for value in vars(module).values():
+        if isinstance(value, types.ModuleType):
+            names.add(str(value.__name__))
+        elif callable(value):
+            names.add(str(getattr(value, "__module__", "")))
     found = []
     for name in sorted({name.partition(".")[0] for name in names}):
         file = getattr(sys.modules.get(name), "__file__", None) or ""

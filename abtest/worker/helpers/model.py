@@ -23,8 +23,9 @@ def build(module: str, factory: str, device: str, inference: bool) -> tuple[Any,
     model, args, kwargs = _parts(made, factory)
     is_module = isinstance(model, torch.nn.Module)
     weights = {**dict(model.named_parameters()), **dict(model.named_buffers())} if is_module else {}
-    own = ({name: weight.data for name, weight in weights.items()}, args, kwargs)
-    path = made_once(f"{module}:{factory} {device}", functools.partial(torch.save, own), True)
+    made_here = ({name: weight.data for name, weight in weights.items()}, args, kwargs)
+    save = functools.partial(torch.save, made_here)
+    path = made_once(f"{module}:{factory} {device}", save, for_both_sides=True)
     shared, args, kwargs = torch.load(path, map_location="cpu", weights_only=False)
     for name in weights.keys() & shared.keys():
         weights[name].data.copy_(shared[name])
@@ -60,9 +61,8 @@ def load_exported(path: str, device: str) -> tuple[Any, Any, Any]:
         raise ValueError(f"{path} holds no example inputs")
     args, kwargs = program.example_inputs
     if importlib.util.find_spec("torch.export.passes"):  # It also moves devices named in the graph.
-        program = importlib.import_module("torch.export.passes").move_to_device_pass(
-            program, device
-        )
+        passes = importlib.import_module("torch.export.passes")
+        program = passes.move_to_device_pass(program, device)
     return program.module().to(device), _moved(args, device), _moved(kwargs or {}, device)
 
 

@@ -23,9 +23,8 @@ def parts_of(value: Any, objects: bool = True) -> dict[Step, Any]:
         return {(False, index): item for index, item in enumerate(value)}
     if isinstance(value, (torch.Tensor, ModuleType)) or callable(value):
         return {}
-    names = getattr(
-        value, "__dataclass_fields__", getattr(value, "__dict__", ()) if objects else ()
-    )
+    attributes = getattr(value, "__dict__", ()) if objects else ()
+    names = getattr(value, "__dataclass_fields__", attributes)
     return {(True, name): getattr(value, name) for name in names if hasattr(value, name)}
 
 
@@ -35,8 +34,9 @@ def tensors_in(
     """Each with the way to it."""
     if isinstance(value, torch.Tensor):
         yield path, value
-    for step, part in parts_of(value, objects).items() if len(path) < _DEEPEST else ():
-        yield from tensors_in(part, objects, (*path, step))
+    if len(path) < _DEEPEST:
+        for step, part in parts_of(value, objects).items():
+            yield from tensors_in(part, objects, (*path, step))
 
 
 def mapped(value: Any, change: Callable[[Any], Any], objects: bool = True, depth: int = 0) -> Any:

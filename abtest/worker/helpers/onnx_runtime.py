@@ -25,7 +25,9 @@ def onnx_runtime(statement: Statement) -> Callable[..., Any]:
     if any(t.dtype == torch.bfloat16 for t in (*statement.inputs, *statement.outputs)):
         raise NotImplementedError("ONNX Runtime's Python interface takes no bfloat16")
     names = [f"input{number}" for number in range(len(statement.inputs))]
-    path = made_once(f"onnx {statement.key}", lambda file: _export(statement, names, file), False)
+    path = made_once(
+        f"onnx {statement.key}", lambda file: _export(statement, names, file), for_both_sides=False
+    )
     settings = runtime.SessionOptions()
     settings.intra_op_num_threads = torch.get_num_threads()
     tf32 = {"use_tf32": int(torch.backends.cuda.matmul.allow_tf32)}
@@ -34,7 +36,7 @@ def onnx_runtime(statement: Statement) -> Callable[..., Any]:
     )
     if on_gpu and _CUDA not in session.get_providers():
         raise NotImplementedError("ONNX Runtime's CUDA provider did not load")
-    used = {each.name: names.index(each.name) for each in session.get_inputs()}
+    used = {declared.name: names.index(declared.name) for declared in session.get_inputs()}
     if on_gpu:
         return _bound(session, used, statement.outputs)
 
@@ -66,7 +68,7 @@ def _export(statement: Statement, names: list[str], file: str) -> None:
 def _bound(session: Any, used: dict[str, int], like: tuple[Any, ...]) -> Callable[..., Any]:
     """With the inputs and outputs left on the GPU."""
     binding = session.io_binding()
-    outputs = [torch.empty(each.shape, dtype=each.dtype, device="cuda") for each in like]
+    outputs = [torch.empty(tensor.shape, dtype=tensor.dtype, device="cuda") for tensor in like]
 
     def place(tensor: Any) -> tuple[Any, ...]:
         dtype = torch.empty(0, dtype=tensor.dtype).numpy().dtype

@@ -68,7 +68,9 @@ class _Fixture:
         """abtest chooses its own rounds and iterations."""
         if self.used:
             raise RuntimeError("the benchmark fixture can be used only once in a test")
-        self.used, args, kwargs, in_round = True, list(args), dict(kwargs or {}), False
+        self.used = True
+        args, kwargs = list(args), dict(kwargs or {})
+        in_round = False
 
         def next_round() -> None:
             nonlocal in_round
@@ -183,9 +185,8 @@ def discover(root: str, only: str) -> list[dict[str, Any]]:
     mode, plugin = "append", _run(path, "append", None, print)
     if plugin.errors:
         other = _run(path, "importlib", None, print)
-        mode, plugin = (
-            ("importlib", other) if len(other.items) > len(plugin.items) else (mode, plugin)
-        )
+        if len(other.items) > len(plugin.items):
+            mode, plugin = "importlib", other
     found: dict[str, dict[str, Any]] = {}
     for item in plugin.items:
         file, spec = str(item.path), getattr(item, "callspec", None)

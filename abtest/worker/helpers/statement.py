@@ -10,7 +10,7 @@ from typing import Any, Callable
 
 import torch
 
-from ..outputs import input_digests
+from ..digests import input_digests
 from .nested import Step, mapped, parts_of, tensors_in, with_parts
 
 _FILE = "<statement>"
@@ -37,14 +37,16 @@ class Statement:
         self._result = result = self._module("_result")(*self.inputs)
         self.is_random = not all(map(torch.equal, random_state, self._random_state()))
         # After that call, in which a lazy module makes its buffers.
-        buffers = (each for part in self.modules for each in part.buffers())
-        self._buffers = [(each, each.clone()) for each in buffers if each.layout == torch.strided]
+        buffers = (buffer for part in self.modules for buffer in part.buffers())
+        dense = (buffer for buffer in buffers if buffer.layout == torch.strided)
+        self._buffers = [(buffer, buffer.clone()) for buffer in dense]
         self._restored: set[int] = set()
         found = list(tensors_in(result))
         self.outputs = tuple(tensor for _, tensor in found)
         # Every tensor is returned, or a tracer would drop the work that makes it.
         picked = "".join(f"_result{''.join(map(self._access, path))}, " for path, _ in found)
-        self.module = self._module(f"({picked})" if found and found[0][0] else "_result")
+        holds_tensors = bool(found) and not isinstance(result, torch.Tensor)
+        self.module = self._module(f"({picked})" if holds_tensors else "_result")
 
     @property
     def is_scripted(self) -> bool:
@@ -69,7 +71,9 @@ class Statement:
 
     def release_constant_buffers(self) -> None:
         """Those that no call has changed are a backend's to change, as when it folds a norm."""
-        self._buffers = [pair for pair in self._buffers if id(pair[0]) in self._restored]
+        self._buffers = [
+            (buffer, before) for buffer, before in self._buffers if id(buffer) in self._restored
+        ]
 
     def forget_copies(self) -> None:
         self._before, self._buffers = [], []
@@ -100,15 +104,19 @@ class Statement:
         codes = {step: self._spelled(part) for step, part in parts.items()}
         if not any(codes.values()):
             return None
-        kind, every = type(value), [code or self._hold(parts[step]) for step, code in codes.items()]
+        kind = type(value)
+        items = [code or self._hold(parts[step]) for step, code in codes.items()]
         if kind is dict:
-            return "{" + ", ".join(f"{self._hold(k)}: {v}" for k, v in zip(value, every)) + "}"
-        if kind in (list, tuple):
-            return f"[{', '.join(every)}]" if kind is list else f"({', '.join(every)},)"
+            entries = (f"{self._hold(key)}: {item}" for key, item in zip(value, items))
+            return "{" + ", ".join(entries) + "}"
+        if kind is list:
+            return f"[{', '.join(items)}]"
+        if kind is tuple:
+            return f"({', '.join(items)},)"
         if "_fields" in vars(kind):
-            return f"{self._hold(kind)}({', '.join(every)})"
-        own = ", ".join(f"{self._hold(step)}: {code}" for step, code in codes.items() if code)
-        return f"_abtest_with_parts({self._hold(value)}, {{{own}}})"
+            return f"{self._hold(kind)}({', '.join(items)})"
+        replaced = ", ".join(f"{self._hold(step)}: {code}" for step, code in codes.items() if code)
+        return f"_abtest_with_parts({self._hold(value)}, {{{replaced}}})"
 
     def _access(self, step: Step) -> str:
         is_attribute, key = step
@@ -116,8 +124,10 @@ class Statement:
         return f".{key}" if is_attribute else f"[{plain}]"
 
     def _random_state(self) -> list[Any]:
-        on_gpu = any(tensor.is_cuda for tensor in self.inputs)
-        return [torch.get_rng_state(), *([torch.cuda.get_rng_state()] if on_gpu else [])]
+        states = [torch.get_rng_state()]
+        if any(tensor.is_cuda for tensor in self.inputs):
+            states.append(torch.cuda.get_rng_state())
+        return states
 
     def _hold(self, value: Any) -> str:
         self._held.append(value)
@@ -130,9 +140,8 @@ class Statement:
         linecache.cache[_FILE] = (len(source), None, source.splitlines(True), _FILE)
         self._names.update(_abtest_held=self._held, _abtest_with_parts=with_parts)
         exec(compile(source, _FILE, "exec"), self._names)
-        module = type(
-            "Statement", (torch.nn.Module,), {"forward": self._names["_abtest_forward"]}
-        )()
+        methods = {"forward": self._names["_abtest_forward"]}
+        module = type("Statement", (torch.nn.Module,), methods)()
         for number, part in enumerate(self.modules):
             module.add_module(f"part{number}", part)
         module.training = False  # An exported module refuses `eval()`.

@@ -1,0 +1,39 @@
+"""Describe an exception to the coordinator."""
+
+from __future__ import annotations
+
+import contextlib
+import traceback
+
+from .program import Program
+
+_LONGEST_SUMMARY = 500
+
+
+def fault_of(error: BaseException) -> dict[str, str]:
+    message = ""
+    with contextlib.suppress(Exception):  # Its `__str__` may raise.
+        message = str(error).strip()
+    reason = type(error).__name__
+    if message:
+        reason += f": {_summary(message)}"
+    frames = traceback.extract_tb(error.__traceback__)
+    places = [frame.filename for frame in frames if frame.filename in Program.FILES]
+    if places:
+        reason += f" (in {places[0].strip('<>')})"
+    return {"kind": _kind(error, message), "reason": reason}
+
+
+def _kind(error: BaseException, message: str) -> str:
+    """For some of these torch raises a plain RuntimeError, so only its words tell."""
+    class_names = {cls.__name__ for cls in type(error).__mro__}
+    if class_names & {"MemoryError", "OutOfMemoryError"} or "can't allocate memory" in message:
+        return "memory"
+    if class_names & {"NotImplementedError", "SkipTest"} or "not implemented for '" in message:
+        return "unsupported"
+    return "raised"
+
+
+def _summary(message: str) -> str:
+    line = message.splitlines()[0]
+    return f"{line[:_LONGEST_SUMMARY]}..." if len(line) > _LONGEST_SUMMARY else line
