@@ -1,6 +1,7 @@
 """Every call into `abtest` that the release took is still taken."""
 
 import shutil
+import warnings
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,9 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 EXPORTS = offered("exports")
 STORE = ROOT / "tests" / "store"
 UNWRITABLE = "no-such-folder/answer.json"
+COMMAND_OF = {"compare": "run", "load": "report"} | {
+    name: name for name in ("hunt", "bisect", "nightly", "history", "backends", "tune", "select")
+}
 
 
 @pytest.fixture
@@ -86,3 +90,22 @@ def test_a_function_that_works_takes_every_keyword(name, keywords):
             refused[keyword] = error
     assert refused == {}
     assert "no_such_option" in error_of(function, *arguments, no_such_option=1, **dead_end)
+
+
+@pytest.mark.parametrize("name", COMMAND_OF)
+def test_a_function_does_not_warn_of_an_option_that_its_command_had(name, samples):
+    """Or an option could be passed over with a warning, and the tests above would not mind."""
+    arities = offered("commands")[COMMAND_OF[name]]["flags"].values()
+    flags = {flag for spellings in arities for flag in spellings}
+    arguments = ["absent"] if name in ("load", "select") else []
+    dead_end = {"json": UNWRITABLE}
+    if "--repo" in flags:
+        dead_end["repo"] = "./no-such-repository"
+    warned_of = []
+    for keyword, value in samples.items():
+        if "--" + keyword.rstrip("_").replace("_", "-") in flags:
+            with warnings.catch_warnings(record=True, action="always") as caught:
+                error_of(getattr(abtest, name), *arguments, **({keyword: value} | dead_end))
+            if any(keyword in str(warning.message) for warning in caught):
+                warned_of.append(keyword)
+    assert warned_of == []
