@@ -3,14 +3,13 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from abtest.environments import conda, managed, venvs
 from abtest.environments.create import create_environments
 from abtest.environments.environment import Environment
 from abtest.environments.fingerprint import conda_packages
 from abtest.environments.plan import plan_specs
+from abtest.environments.requirements import path_of
 from abtest.errors import AbtestError
 from abtest.model.records import NEW
 from abtest.options.groups import BuildOptions
@@ -52,11 +51,7 @@ def recipe_of(environment: Environment) -> Recipe:
             "to build it from. Share that path, or let abtest create the environment."
         )
     addresses = _LOCAL_WHEEL.findall(locks.get(venvs.LOCK, ""))
-    return Recipe(locks, {address: _path_of(address).read_bytes() for address in addresses})
-
-
-def _path_of(address: str) -> Path:
-    return Path(unquote(urlsplit(address).path))
+    return Recipe(locks, {address: path_of(address).read_bytes() for address in addresses})
 
 
 def built_from(recipe: Recipe, original: Environment) -> Environment:
@@ -66,7 +61,7 @@ def built_from(recipe: Recipe, original: Environment) -> Environment:
         folder.mkdir(exist_ok=True)
         for name, text in recipe.locks.items():
             for address, content in recipe.wheels.items():
-                if not (wheel := folder / _path_of(address).name).exists():
+                if not (wheel := folder / path_of(address).name).exists():
                     write_whole(wheel, content)
                 text = text.replace(address, wheel.as_uri())
             write_whole(folder / name, text)
