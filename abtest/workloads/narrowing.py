@@ -8,7 +8,7 @@ from abtest.errors import AbtestError, suggestion
 from abtest.options.groups import WorkloadOptions
 from abtest.workloads.modes import with_gradients
 from abtest.workloads.params import Choice, Derived, Fixed, in_place_of
-from abtest.workloads.suite import as_meant
+from abtest.workloads.tables.params import as_meant
 from abtest.workloads.workload import Workload
 
 

@@ -121,11 +121,11 @@ class Repeat:
 class Fixed:
     """A user's own parameter in place of `instead_of`. It must still suit the other parameters."""
 
-    own: "Param"
+    given: "Param"
     instead_of: "Param"
 
     def draw(self, position: float, rng: Dice, variables: Variables) -> Any:
-        value = self.own.draw(position, rng, variables)
+        value = self.given.draw(position, rng, variables)
         usual = self.instead_of
         if isinstance(usual, Range):
             if not isinstance(value, int | float):

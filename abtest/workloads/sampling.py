@@ -110,7 +110,7 @@ def full_space(workload: Workload, draw: Draw) -> list[tuple[float, ...]]:
     axes = []
     for param in workload.params.values():
         if isinstance(param, Fixed) and isinstance(param.instead_of, Range):
-            param = param.own
+            param = param.given
         if isinstance(param, Derived):
             axes.append([0.0])
         elif isinstance(param, Choice):

@@ -10,6 +10,7 @@ from abtest.model.case import Case
 from abtest.options.groups import WorkloadOptions
 from abtest.workloads.catalog import built_in, collection
 from abtest.workloads.foreign import ForeignSuite, Found, foreign_cases, foreign_suite
+from abtest.workloads.located import located
 from abtest.workloads.matching import matcher
 from abtest.workloads.models import model_workloads
 from abtest.workloads.narrowing import narrowed
@@ -22,7 +23,8 @@ from abtest.workloads.recorded.replay import (
 )
 from abtest.workloads.sampling import DEFAULT_CASES, Draw
 from abtest.workloads.space import Space, finished
-from abtest.workloads.suite import located, read_suite, read_workload
+from abtest.workloads.suite import read_suite
+from abtest.workloads.tables.workload import read_workload
 from abtest.workloads.workload import Workload
 
 MOST_CASES = 200_000

@@ -11,11 +11,8 @@ from abtest.workloads import catalog
 from abtest.workloads.located import located
 from abtest.workloads.params import in_place_of
 from abtest.workloads.tables.files import merged, read_tables, suite_files
-from abtest.workloads.tables.params import as_meant
 from abtest.workloads.tables.workload import read_workload
 from abtest.workloads.workload import Workload
-
-__all__ = ["as_meant", "located", "read_suite", "read_workload"]
 
 
 def read_suite(path: Path) -> list[Workload]:

@@ -96,7 +96,9 @@ def test_bad_input_names_its_cause(text, flags, words):
         cases_of(text, **flags)
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize(
+    "pack", [bytes, gzip.compress, lambda data: data.decode().encode("utf-16")]
+)
 def test_a_trace_gives_its_top_level_ops(pack):
     scalars = {"kinds": ["c10::Half", "ScalarList", "Scalar", ""], "dims": [[2, 3], [], [], []]}
     scalars["Concrete Inputs"] = ["", "[0, -1]", "False", ""]

@@ -17,7 +17,8 @@ from abtest.workloads.catalog import built_in, catalog
 from abtest.workloads.pick import pick_workloads
 from abtest.workloads.sampling import Draw, draw_cases
 from abtest.workloads.selection import select, select_cases
-from abtest.workloads.suite import read_suite, read_workload
+from abtest.workloads.suite import read_suite
+from abtest.workloads.tables.workload import read_workload
 from tests.conftest import ROOT
 
 SUITE = """[[workload]]

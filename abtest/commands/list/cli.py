@@ -74,7 +74,7 @@ def _about(workload: Workload) -> dict[str, Any]:
 
 
 def _values(param: Param) -> str:
-    param = param.own if isinstance(param, Fixed) else param
+    param = param.given if isinstance(param, Fixed) else param
     if isinstance(param, Choice):
         rare = [str(value) for value in param.values if value not in param.usual]
         return ", ".join(map(str, param.usual)) + (f"; if asked, {', '.join(rare)}" if rare else "")

@@ -8,8 +8,8 @@ from typing import Any
 from abtest.errors import AbtestError, suggestion
 from abtest.model.case import Case
 from abtest.model.records import NEW
+from abtest.workloads.located import located
 from abtest.workloads.sampling import DEFAULT_MAX_NUMEL, Genome
-from abtest.workloads.suite import located
 from abtest.workloads.workload import Workload
 
 THREADS = "threads"

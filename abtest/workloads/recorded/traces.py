@@ -10,6 +10,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import webencodings
+
 from abtest.errors import AbtestError
 from abtest.workloads.recorded.call import Call, Unreadable, tensor
 
@@ -72,7 +74,7 @@ def _events(path: Path) -> list[Any]:
         if len(data) > MAX_TRACE_BYTES:
             raise AbtestError(f"{path} is larger than the limit of 1 GiB: profile fewer steps.")
         # torch writes stack frames and names unescaped.
-        document = json.loads(data.decode("utf-8-sig", "replace"), strict=False)
+        document = json.loads(webencodings.decode(data, "utf-8", "replace")[0], strict=False)
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise AbtestError(f"Cannot read {path}: {reason}.") from error

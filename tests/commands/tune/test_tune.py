@@ -13,7 +13,8 @@ from abtest.commands.tune.tunables import Tunable
 from abtest.errors import AbtestError
 from abtest.workloads.genetic import Evolution
 from abtest.workloads.sampling import Draw, draw_cases
-from abtest.workloads.suite import read_suite, read_workload
+from abtest.workloads.suite import read_suite
+from abtest.workloads.tables.workload import read_workload
 from benchmarks.simulated_nights import measured
 from tests.conftest import ROOT, abtest
 from tests.made_up import reading
