@@ -9,7 +9,7 @@ class AbtestError(Exception):
 
 
 class Stopped(AbtestError):
-    """A run cannot go on, and has no answer that can be trusted."""
+    """A run cannot go on, and has no answer that can be trusted. Its argument is a `Reason`."""
 
 
 class EnvironmentNotMade(AbtestError):

@@ -26,7 +26,6 @@ from abtest.model.case import Case
 from abtest.model.reasons import Reason
 from abtest.model.records import NEW, Fault, Timing
 from abtest.report.wording import worded
-from abtest.store.old_reasons import fault_with_fields
 
 T = TypeVar("T")
 
@@ -69,8 +68,7 @@ class Attendance:
         try:
             yield
         except WorkerFault as fault:
-            # A worker gives its fault as one text, as old runs do.
-            self._faults[side] = Fault(**fault_with_fields(vars(fault.fault)))
+            self._faults[side] = fault.fault
 
 
 class Visitor:

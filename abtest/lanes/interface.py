@@ -10,9 +10,9 @@ from abtest.model.records import Fault, FaultKind, Stretch
 
 
 class WorkerFault(Exception):
-    def __init__(self, kind: FaultKind, reason: str) -> None:
+    def __init__(self, kind: FaultKind, reason: str, **pieces: str) -> None:
         super().__init__(reason)
-        self.fault = Fault(kind, reason)
+        self.fault = Fault(kind, reason, **pieces)
 
 
 class Cancelled(Exception):

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO, NamedTuple
 
+from abtest.model.reasons import Code
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -13,6 +15,7 @@ class Summary:
 
     problem: str = ""
     """Why the result cannot be compared."""
+    problem_code: Code = "unreadable"
     digest: str = ""
     inputs: Mapping[str, str] = field(default_factory=dict)
     """A digest of each variable that the statement names."""
@@ -81,13 +84,15 @@ class SavedResult:
     parts: Sequence[Part] = ()
     ties_resolved: bool = False
     """Its indices were found right, and stand replaced by what they point to."""
+    problem_code: Code = "unreadable"
 
     @classmethod
     def read(
         cls, file: BinaryIO, answer: Mapping[str, Any], scrub: Callable[[str], str]
     ) -> "SavedResult":
         if "problem" in answer:
-            return cls(file, scrub, scrub(answer["problem"]))
+            code = answer.get("problem_code", cls.problem_code)
+            return cls(file, scrub, scrub(answer["problem"]), problem_code=code)
         file.seek(answer["table_start"])
         table = json.load(file)
         arrays = [SavedArray(*array) for array in table["arrays"]]

@@ -142,7 +142,9 @@ class WorkerProcess:
         try:
             answer = self._link.receive(timeout, lambda: self._guard.check(self._process))
             if "fault" in answer:
-                raise WorkerFault(answer["fault"]["kind"], self._plain(answer["fault"]["reason"]))
+                kind = answer["fault"].pop("kind")
+                texts = {name: self._plain(text) for name, text in answer["fault"].items()}
+                raise WorkerFault(kind, **texts)
         except Died:
             self._end()
             if self._status is None or -self._status in _SENT_TO_WHOLE_JOBS:

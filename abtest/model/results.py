@@ -19,6 +19,7 @@ from abtest.model.findings import Finding
 from abtest.model.json_values import JSON_SCHEMA as JSON_SCHEMA
 from abtest.model.json_values import as_coded
 from abtest.model.json_values import strict_json as strict_json
+from abtest.model.reasons import Reason
 from abtest.model.records import OutputStatus
 from abtest.model.trust import Detection as Detection
 from abtest.model.trust import Trust as Trust
@@ -102,7 +103,7 @@ class Result:
     """The optional columns that the run was asked for."""
     paired: bool = True
     interrupted: bool = False
-    stopped: str | None = None
+    stopped: Reason | None = None
     """Why the run was cut short in a way that voids its answer."""
     elapsed_s: float | None = None
     timed_share: float | None = None

@@ -153,8 +153,8 @@ def _measure(
         _measure_and_explain(bench, plan, folder, evidence)
     except KeyboardInterrupt:
         ending = Ending(interrupted=True)
-    except Stopped as change:
-        ending = Ending(interrupted=False, stopped=str(change))
+    except Stopped as stop:
+        ending = Ending(interrupted=False, stopped=stop.args[0])
     bench.listener.concluding()
     ending = replace(
         ending,

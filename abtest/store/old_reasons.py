@@ -69,7 +69,7 @@ def record_with_codes(record: Mapping[str, Any], case: Case) -> Mapping[str, Any
         case "replicate" if record.get("caveats"):
             return {**record, "caveats": [_coded(text, _CAVEATS) for text in record["caveats"]]}
         case "failure":
-            faults = {side: fault_with_fields(fault) for side, fault in record["sides"].items()}
+            faults = {side: _fault_with_fields(fault) for side, fault in record["sides"].items()}
             return {**record, "sides": faults}
         case "skip" if isinstance(record["reason"], str):
             return {**record, "reason": _skip_with_code(record["reason"], case)}
@@ -82,12 +82,7 @@ def stop_with_code(stopped: Any) -> Any:
     return _coded(stopped, _STOPS)
 
 
-def problem_with_code(problem: str) -> Reason:
-    """Why a worker could not read a result."""
-    return Reason(problem, _code_of(problem, _OUTPUTS))
-
-
-def fault_with_fields(fault: Mapping[str, Any]) -> Mapping[str, Any]:
+def _fault_with_fields(fault: Mapping[str, Any]) -> Mapping[str, Any]:
     is_exception = fault["kind"] not in ("crashed", "hung")
     if is_exception and not fault.get("error") and (found := _EXCEPTION.fullmatch(fault["reason"])):
         return {**fault, **found.groupdict(default="")}

@@ -16,7 +16,7 @@ import filelock
 from abtest.errors import AbtestError
 from abtest.model.case import Case
 from abtest.model.findings import Finding
-from abtest.model.reasons import reasons_from_json, reasons_to_json
+from abtest.model.reasons import Reason, reasons_from_json, reasons_to_json
 from abtest.model.records import Record, record_from_json, record_to_json
 from abtest.store.old_reasons import record_with_codes, stop_with_code
 from abtest.system.files import write_whole
@@ -54,7 +54,7 @@ class Ending:
     """How the latest sitting ended. One that was killed is left as interrupted."""
 
     interrupted: bool = True
-    stopped: str | None = None
+    stopped: Reason | None = None
     elapsed_s: float = 0.0
     lane_s: float = 0.0
     """How long CPU lanes were busy, start-up aside."""

@@ -14,14 +14,16 @@ def fault_of(error: BaseException) -> dict[str, str]:
     message = ""
     with contextlib.suppress(Exception):  # Its `__str__` may raise.
         message = str(error).strip()
-    reason = type(error).__name__
-    if message:
-        reason += f": {_summary(message)}"
     frames = traceback.extract_tb(error.__traceback__)
     places = [frame.filename for frame in frames if frame.filename in Program.FILES]
-    if places:
-        reason += f" (in {places[0].strip('<>')})"
-    return {"kind": _kind(error, message), "reason": reason}
+    name = type(error).__name__
+    summary = _summary(message) if message else ""
+    place = places[0].strip("<>") if places else ""
+    reason = f"{name}: {summary}" if summary else name
+    if place:
+        reason += f" (in {place})"
+    pieces = {"error": name, "message": summary, "place": place}
+    return {"kind": _kind(error, message), "reason": reason, **pieces}
 
 
 def _kind(error: BaseException, message: str) -> str:

@@ -74,7 +74,7 @@ class Results:
         except Exception as error:
             return {"problem": f"its result cannot be read: {error!r:.200}"}
         if self._result is None:
-            return {"problem": "the statement has no result"}
+            return {"problem": "the statement has no result", "problem_code": "no_result"}
         unread = [f"{path}, {text}" for path, role, _, text in flat.parts if role == UNREAD]
         if len(unread) == len(flat.parts):
             kind = type(self._result).__name__
@@ -133,7 +133,8 @@ class Results:
                 table_start = file.tell()
                 file.write(json.dumps({"arrays": arrays, "parts": flat.parts}).encode())
         except (OSError, MemoryError) as error:
-            return {"problem": f"there was no room to compare results that differ: {error!r:.200}"}
+            problem = f"there was no room to compare results that differ: {error!r:.200}"
+            return {"problem": problem, "problem_code": "no_room"}
         except Exception as error:
             return {"problem": f"its result cannot be saved: {error!r:.200}"}
         return {"table_start": table_start, "ties_resolved": resolved}

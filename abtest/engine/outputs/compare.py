@@ -14,7 +14,6 @@ from abtest.model.case import Case, Check
 from abtest.model.reasons import NO_REASON, Reason
 from abtest.model.records import NEW, REF, SIDES, Outputs
 from abtest.report.wording import worded
-from abtest.store.old_reasons import problem_with_code
 
 _MOST_KEPT = 50
 
@@ -55,8 +54,7 @@ def compare(case: Case, first: Summary, ref: SavedResult, new: SavedResult) -> O
 
 
 def _problem(answer: Summary | SavedResult) -> Reason:
-    """A worker gives it as text alone, as old runs do."""
-    return problem_with_code(answer.problem)
+    return Reason(answer.problem, answer.problem_code)
 
 
 class _Comparison:

@@ -157,7 +157,7 @@ def test_a_case_gets_the_visits_that_its_outputs_need_whatever_its_times_say(mon
         if worker.side == "new":
             new_sides.append(worker)
             if len(new_sides) == 2:
-                return block, Summary(problem="the statement has no result")
+                return block, Summary("the statement has no result", "no_result")
         return block, replace(summary, inputs_s=0.0)
 
     monkeypatch.setattr(FakeWorker, "first_call", loses_its_result_once)
