@@ -10,7 +10,7 @@ from abtest.model.case import Case
 from abtest.model.records import NEW, REF, Replicate, Timing
 from abtest.model.results import CaseResult, Rules
 from abtest.options.groups import WorkloadOptions
-from abtest.stats.stopping import PARENTS
+from abtest.stats.constants import PARENTS
 from abtest.workloads.selection import select, spaces_of
 from abtest.workloads.space import Space
 

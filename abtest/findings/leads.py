@@ -23,12 +23,11 @@ from abtest.findings.groups import (
 from abtest.findings.rules import Rule
 from abtest.findings.shrink import shrink
 from abtest.model.case import Case
-from abtest.model.findings import Finding
+from abtest.model.findings import ALL_CASES, Finding
 from abtest.model.results import CaseResult, Change, Rules
 from abtest.stats.estimate import Estimate, overall
 from abtest.workloads.space import Space
 
-_ALL_CASES = "all cases"
 _FRESH_FOR_TRENDS = 10
 _WORTH_CONFIRMING, _AGREES_AFRESH = 0.02, 0.05
 
@@ -189,7 +188,7 @@ def _lead(
         device=case.device,
         mode=case.mode,
         threads=case.threads,
-        where=_ALL_CASES if where is None else where,
+        where=ALL_CASES if where is None else where,
         delta=size.delta,
         ci=size.ci,
         example=example.case,

@@ -7,6 +7,9 @@ from typing import Any
 from abtest.model.case import Case
 from abtest.system.serial import from_data, to_data
 
+ALL_CASES = "all cases"
+"""The `where` of a rule that has no condition."""
+
 
 @dataclass(frozen=True)
 class Gain:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from abtest.model.findings import Finding
+from abtest.model.findings import ALL_CASES, Finding
 from abtest.model.results import Result
 from abtest.report import formats
 from abtest.report.sections import Line
@@ -34,7 +34,7 @@ def sentence(finding: Finding, name_device: bool = False) -> str:
         return f"{start} in the one case that was measured." if could_have_others else f"{start}."
     if finding.kind == "cases":
         return f"{start} in {finding.where}; no rule for which ones was confirmed."
-    if finding.where == "all cases":
+    if finding.where == ALL_CASES:
         return f"{start} throughout: {finding.changed} of {inside} measured."
     such = f"{finding.changed} of {formats.counted(finding.inside, 'such case')}"
     return f"{start} when {finding.where}: {such}{_the_rest(finding)}."

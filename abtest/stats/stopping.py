@@ -8,10 +8,10 @@ from abtest.stats.constants import (
     EVERY_PARENT_FROM_THRESHOLD,
     FORKS_BEFORE_FRESH_PARENT,
     P_WORTH_PURSUING,
+    PARENTS,
     REPLICATES_FOR_CHANGE,
     REPLICATES_FOR_UNCHANGED,
 )
-from abtest.stats.constants import PARENTS as PARENTS
 from abtest.stats.estimate import Estimate, expected_spread
 from abtest.stats.student import t_quantile
 
