@@ -22,7 +22,7 @@ if ! cmp -s "$root/pyproject.toml" "$venv/installed-pyproject.toml"; then
   fi
   echo "Installing abtest into $venv" >&2
   "$python" -m venv "$venv"
-  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check uv platformdirs
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check uv platformdirs webencodings
   # uv takes seconds where pip takes minutes. It is given pip's settings, which it does not read.
   PYTHONPATH=$root "$venv/bin/python" -P - "$root" <<'END'
 import compileall, subprocess, sys
