@@ -22,6 +22,7 @@ from abtest.engine.evidence import (
 from abtest.engine.outputs import confirm
 from abtest.engine.self_test import trust_by_device
 from abtest.engine.weighted import model_totals
+from abtest.model.metrics import TIME
 from abtest.model.reasons import Code, Reason, has_code
 from abtest.model.records import NEW, REF, SIDES, Replicate
 from abtest.model.results import (
@@ -46,7 +47,7 @@ def assess(evidence: Mapping[str, Evidence], rules: Rules, test_variance: bool =
     estimates: dict[str, list[Estimate]] = {}
     for case in evidence.values():
         judgement = case.judge(rules, alpha, biases)
-        results.append(_case_result(case, judgement, rules))
+        results.append(_with_metrics(_case_result(case, judgement, rules), case, rules, alpha))
         if results[-1].clocks and not case.case.planted:
             estimates.setdefault(case.case.device, []).append(judgement.estimates["wall"])
     return Result(
@@ -79,9 +80,22 @@ def _case_result(evidence: Evidence, judgement: Judgement, rules: Rules) -> Case
     if failure := evidence.failure or unrefuted:
         sides = tuple(side for side in SIDES if side in failure.sides)
         return replace(result, verdict="failed", failed_sides=sides, reason=failure_reason(failure))
+    if not evidence.case.timed and evidence.metrics.probes:
+        return replace(result, verdict="skipped", reason=worded("not_timed"))
     if not evidence.replicates:
         return replace(result, reason=worded("not_reached"))
     return _with_times(result, evidence, judgement, rules)
+
+
+def _with_metrics(result: CaseResult, evidence: Evidence, rules: Rules, alpha: float) -> CaseResult:
+    readings = {}
+    has_run = evidence.replicates or evidence.metrics.probes
+    for metric in rules.metrics_of(evidence.case) if has_run and result.verdict != "failed" else ():
+        if reading := evidence.metric_reading(metric, rules, alpha):
+            readings[metric.name] = reading
+    return replace(
+        result, metrics=readings, fail_on=tuple(filter(rules.fails_on, (TIME, *readings)))
+    )
 
 
 def _with_times(
@@ -207,12 +221,22 @@ def _undone_work(evidence: Evidence) -> Iterator[Reason]:
             yield from (worded(code, sides=[side], what=what) for side, what in said.items())
 
 
+def _compiler_trouble(evidence: Evidence) -> Iterator[Reason]:
+    """In every process, since an earlier case there can cause a recompile too."""
+    codes: dict[str, Code] = {"recompiles": "more_recompiles", "graph_breaks": "more_graph_breaks"}
+    for name, code in codes.items():
+        pairs = [[r.sides[side].counts.get(name, 0) for side in SIDES] for r in evidence.replicates]
+        if all(new > ref for ref, new in pairs):
+            yield worded(code, ref=pairs[0][0], new=pairs[0][1])
+
+
 def _caveats(
     evidence: Evidence, judgement: Judgement, first_call_s: Mapping[str, float]
 ) -> tuple[Reason, ...]:
     replicates = (*evidence.replicates, *evidence.plain.counted)
     caveats = [caveat for replicate in replicates for caveat in replicate.caveats]
     caveats += _undone_work(evidence)
+    caveats += _compiler_trouble(evidence)
     if not has_code(caveats, "took_turns"):
         for failure in evidence.failures:
             caveats.append(worded("failed_once", failure=failure_reason(failure)))

@@ -82,6 +82,40 @@ BIAS_FOR_EACH_SHARE_LOST = 0.3
 # The wall clock has three ways to a verdict, which share its part of alpha.
 ALPHA_SHARES = {"device": 1.0, "wall": 0.75, "stalls": 0.125, "plain": 0.125}
 
+# ---- Metrics ----
+
+# Of a case's alpha, once any of its metrics is tested. They are steadier than time, or change more.
+METRICS_ALPHA_SHARE = 0.125
+# What is assumed of the spread between process pairs and between parents. These are time's own
+# figures at its usual threshold, so a metric needs as many replicates as time does.
+METRIC_NOISE_IN_THRESHOLDS = 0.4
+METRIC_BIAS_IN_THRESHOLDS = 0.14
+# One reading is noisy, so a metric is looked into well before it seems to pass its threshold.
+STANDS_OUT_FROM_THRESHOLDS = 0.5
+# Every case has this many quick replicates, so a second watch costs no visit.
+WATCHES = 2
+# One probe is as noisy as the watch was.
+PROBES_TO_OVERRULE_A_WATCH = 2
+# After this many, a metric is so near its threshold that more would hardly settle it.
+MOST_PROBES = 12
+# One fault may be a neighbour's, which took the memory.
+FAULTS_TO_FAIL_A_METRIC = 2
+# The worker's own bookkeeping keeps about this much over a watch.
+WATCH_SLACK_BYTES = 1024
+# A cache that is still filling after this long reads as a leak. A run of many cases has less time.
+LEAK_PROBE_S = 5.0
+LEAK_PROBE_IN_CROWD_S = 1.0
+# Enough for the rate of a leak that is known to go on.
+LATER_LEAK_PROBE_S = 0.3
+# A second call may still fill a cache, and the median of three passes over it.
+CALLS_WEIGHED = 3
+# A second call may still be slow, and the quicker of two passes over it.
+STEADY_CALLS = 2
+# A long call's first run may differ from its later ones by this share of a call, through noise.
+FIRST_CALL_FLOOR_IN_CALLS = 1.0
+# Beside a first call this long, a new interpreter costs little, and needs no other parents.
+FRESH_FOR_FIRST_CALLS_FROM_S = 1.0
+
 # ---- The schedule ----
 
 # The default budget grows with the run, since each case needs its own replicates.

@@ -13,6 +13,7 @@ from abtest.engine.constants import (
     BRIEF_CALL_S,
     CALLS_TO_EXCLUDE_STALLS,
     EXTRA_BIAS_OF_BRIEF_CALLS,
+    METRICS_ALPHA_SHARE,
     NOISY_ERROR,
     PARENT_BIAS,
     PROCESSES_FOR_LUCK,
@@ -21,10 +22,12 @@ from abtest.engine.constants import (
     STALL_GAP,
     STALLS_WATCHED_BELOW_S,
 )
+from abtest.engine.metric_evidence import MetricEvidence
 from abtest.engine.plain_evidence import PlainCheck, PlainEvidence
 from abtest.model.case import Case
+from abtest.model.metrics import Metric, MetricReading
 from abtest.model.reasons import Reason, has_code
-from abtest.model.records import NEW, REF, SIDES, Failure, Outputs, Record, Replicate, Skip
+from abtest.model.records import NEW, REF, SIDES, Failure, Outputs, Probe, Record, Replicate, Skip
 from abtest.model.results import Rules
 from abtest.report.wording import worded
 from abtest.stats.estimate import Estimate, Sample, estimate, observed_parent_bias, typical
@@ -63,8 +66,9 @@ class Evidence:
     def __init__(self, case: Case) -> None:
         self.case = case
         self.replicates: list[Replicate] = []
-        """The quick ones. All else here is about them too, except `plain`."""
+        """The quick ones. All else here is about them too, except `plain` and `metrics`."""
         self.plain = PlainEvidence()
+        self.metrics = MetricEvidence(case)
         self.failures: list[Failure] = []
         self.outputs: list[Outputs] = []
         self.skip: Skip | None = None
@@ -84,6 +88,8 @@ class Evidence:
             self.skip = record
         elif isinstance(record, Outputs):
             self.outputs.append(record)
+        elif isinstance(record, Probe):
+            self.metrics.add_probe(record)
         elif isinstance(record, Failure):
             is_the_stretchs = record.in_stretch and not record.confirmed
             (self.plain.failures if is_the_stretchs else self.failures).append(record)
@@ -94,6 +100,7 @@ class Evidence:
 
     def _add_replicate(self, replicate: Replicate) -> None:
         self.replicates.append(replicate)
+        self.metrics.add_replicate(replicate)
         self.parent_uses[replicate.parent] += 1
         ref, new = replicate.sides[REF], replicate.sides[NEW]
         walls = ref.own_wall, new.own_wall
@@ -190,12 +197,18 @@ class Evidence:
         replicates = (*self.replicates, *self.plain.replicates)
         return {s: t.notes[name] for r in replicates for s, t in r.sides.items() if name in t.notes}
 
+    def metric_reading(self, metric: Metric, rules: Rules, alpha: float) -> MetricReading | None:
+        """The verdict so far on one metric. `alpha` is this case's share of the run's."""
+        return self.metrics.reading(metric, rules, alpha * METRICS_ALPHA_SHARE)
+
     def judge(self, rules: Rules, alpha: float, biases: Biases) -> Judgement:
         """The verdict so far. `alpha` is this case's share of the run's."""
         samples, stalls = self.samples(), self.stalls
         threshold = rules.threshold_of(self.case)
         if not samples:
             return Judgement("inconclusive", {}, {})
+        if self.metrics.tested:
+            alpha *= 1 - METRICS_ALPHA_SHARE
         alpha /= len(samples)
         estimates, decisions = {}, {}
         for clock in samples:
@@ -291,4 +304,6 @@ def gather(cases: Iterable[Case], records: Iterable[Record]) -> dict[str, Eviden
 
 
 def first_free_parent(evidence: Mapping[str, Evidence]) -> int:
-    return 1 + max((p for case in evidence.values() for p in case.parent_uses), default=-1)
+    timed = (parent for case in evidence.values() for parent in case.parent_uses)
+    probed = (probe.parent for case in evidence.values() for probe in case.metrics.probes)
+    return 1 + max((*timed, *probed), default=-1)

@@ -9,6 +9,7 @@ from abtest.engine.constants import CALLS_TO_EXCLUDE_STALLS, TOTALS_SIDE_S
 from abtest.engine.evidence import calls_needed
 from abtest.engine.outputs.looks import Look
 from abtest.model.case import Case
+from abtest.model.metrics import Metric
 from abtest.model.records import Stretch
 
 
@@ -32,6 +33,20 @@ class Method:
     """With no time for every case to get one, those that have changed by much still do."""
     fresh: bool = False
     """Whether plain replicates can afford to start new interpreters."""
+    watches: bool = False
+    """Whether metrics are watched and probed. A search or a contest has no use for them."""
+    only_metric: str | None = None
+    """For a search that follows one metric: nothing is timed, and that metric is probed."""
+
+
+@dataclass(frozen=True)
+class Probing:
+    """What a probe is to read, and in what kind of process."""
+
+    metrics: tuple[Metric, ...]
+    process: Stretch
+    leak_s: float
+    """The longest that a side's memory is followed."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +72,10 @@ class Job:
     """How many blocks to take, if that is already fixed."""
     stretch: Stretch | None = None
     """Set for a plain replicate."""
+    probing: Probing | None = None
+    """Set for a probe."""
+    watch: frozenset[str] = frozenset()
+    """The metrics to look at in passing."""
 
     def plan(self, call_s: Mapping[str, float]) -> BlockPlan:
         needed = calls_needed(self.min_calls, call_s)

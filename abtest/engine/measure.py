@@ -21,7 +21,7 @@ from abtest.errors import Stopped
 from abtest.lanes.interface import Cancelled, Executor, LaneLost, Slot
 from abtest.model.case import Case
 from abtest.model.reasons import Reason
-from abtest.model.records import SIDES, Failure, Record, Replicate, Skip
+from abtest.model.records import SIDES, Failure, Probe, Record, Replicate, Skip
 from abtest.model.results import Rules
 from abtest.report.wording import worded
 from abtest.system.listener import Progress
@@ -212,7 +212,7 @@ class Measurement:
         else:
             self._save(event)
             self._schedule.record(event)
-            if isinstance(event, Replicate):
+            if isinstance(event, Replicate | Probe):
                 self._replicates += 1
             if isinstance(event, Failure) and event.has_fault("hung") and not self._budget.chosen:
                 self._deadline += seconds  # A hang must not cost the other cases their time.

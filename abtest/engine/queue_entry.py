@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from abtest.engine.constants import HEAD_START, WORKING_COPIES
 from abtest.engine.evidence import Evidence
 from abtest.engine.forecast import visit_seconds
-from abtest.model.records import Stretch
+from abtest.engine.job import Probing
+from abtest.model.records import REF, Stretch
 from abtest.stats.constants import REPLICATES_FOR_UNCHANGED
 
 
@@ -21,6 +22,8 @@ class Entry:
     device_settled: bool = False
     stretch: Stretch | None = None
     """Set if its next visit is a plain one."""
+    probing: Probing | None = None
+    """Set if its next visit is a probe."""
 
     @classmethod
     def of(cls, evidence: Evidence) -> "Entry":
@@ -34,12 +37,16 @@ class Entry:
 
     @property
     def needs_own_workers(self) -> bool:
-        """For a plain replicate; or it failed once, and an earlier case may be to blame."""
-        return bool(self.stretch or self.evidence.failures)
+        """For a plain replicate or a probe; or it failed, and an earlier case may be to blame."""
+        return bool(self.stretch or self.probing or self.evidence.failures)
 
     @property
     def parent_uses(self) -> Counter[int]:
         """By the kind of visit that is next."""
+        if self.probing:
+            names, probes = {m.name for m in self.probing.metrics}, self.evidence.metrics.probes
+            alike = (p for p in probes if not p.fresh and names & p.sides[REF].keys())
+            return Counter(() if self.probing.process.fresh else (p.parent for p in alike))
         if not self.stretch:
             return self.evidence.parent_uses
         return Counter(

@@ -31,12 +31,13 @@ from abtest.engine.constants import (
 from abtest.engine.evidence import Biases, Evidence, Judgement, alpha_per_case, observed_biases
 from abtest.engine.job import Job, Method
 from abtest.engine.outputs.looks import needs_another_look, next_look
+from abtest.engine.probe_plan import next_probe, next_watch, open_metrics, probe_cost_s
 from abtest.engine.queue_entry import Entry
 from abtest.engine.rotation import Parents, Rotation
 from abtest.engine.stretch_plan import next_stretch, stretch_cost_s
-from abtest.model.records import Record, Replicate
+from abtest.model.records import Probe, Record, Replicate
 from abtest.model.results import Rules
-from abtest.stats.constants import PARENTS
+from abtest.stats.constants import PARENTS, REPLICATES_FOR_CHANGE
 from abtest.stats.stopping import looks_slower, needs_fresh_parent
 
 
@@ -107,7 +108,10 @@ class Schedule:
         for entry in (self._entries[case_id] for case_id in self._open):
             done = len(entry.evidence.replicates)
             seconds = entry.cost_s * (1 if entry.stretch else max(4 - done, done / 2))
-            if not entry.stretch and not entry.evidence.plain.replicates:
+            if entry.probing:
+                probes = len(entry.evidence.metrics.probes)
+                seconds = entry.cost_s * max(1, min(probes, REPLICATES_FOR_CHANGE - probes))
+            elif not entry.stretch and not entry.evidence.plain.replicates:
                 seconds += 2 * self._method.stretch_s
             work[entry.evidence.case.device] += seconds
         return max(seconds / self._devices[name].lanes for name, seconds in work.items())
@@ -162,6 +166,8 @@ class Schedule:
         if isinstance(record, Replicate):
             entry.spent_s += record.cost_s
             entry.cost_s = entry.evidence.replicates[-1].cost_s
+        elif isinstance(record, Probe):
+            entry.spent_s += record.cost_s
         self._since_review += 1
         if not self._is_open(entry):
             self._open.discard(record.case_id)
@@ -174,7 +180,8 @@ class Schedule:
         """Take back a batch, visited or not. Returns the parents that are no longer needed."""
         device = self._devices[batch.device]
         self._free_bytes += batch.memory_bytes
-        if (stretch := batch.jobs[0].stretch) and not stretch.fresh:
+        job = batch.jobs[0]
+        if (process := job.probing.process if job.probing else job.stretch) and not process.fresh:
             device.rotation.started(batch.parent)
         retired = device.rotation.release(batch.parent)
         for job in batch.jobs:
@@ -196,11 +203,26 @@ class Schedule:
 
     def _is_open(self, entry: Entry) -> bool:
         """Also notes what kind of visit it is to get."""
-        evidence, entry.stretch = entry.evidence, None
+        evidence, entry.stretch, entry.probing = entry.evidence, None, None
         if evidence.failure or evidence.skip or evidence.case.device not in self._devices:
             return False
         if self._method.contest and evidence.wrong:
             return False
+        is_timed = evidence.case.timed and not self._method.only_metric
+        return (is_timed and self._time_is_open(entry)) or self._metrics_are_open(entry)
+
+    def _metrics_are_open(self, entry: Entry) -> bool:
+        evidence, method = entry.evidence, self._method
+        metrics = open_metrics(evidence, self._rules, self._alpha, method, self._patience)
+        if probing := next_probe(evidence, metrics, method):
+            entry.probing, entry.wants_parent = probing, False
+            entry.cost_s = probe_cost_s(evidence, probing)
+        # Without a probe they are read from the turns, which end even if a reading always fails.
+        most_turns = method.replicates or MOST_REPLICATES * PATIENCE_FOR_SLOWDOWNS
+        return bool(probing) or (bool(metrics) and len(evidence.replicates) < most_turns)
+
+    def _time_is_open(self, entry: Entry) -> bool:
+        evidence = entry.evidence
         if not evidence.replicates:
             return True
         is_capped = len(evidence.replicates) >= (self._method.replicates or math.inf)
@@ -256,7 +278,8 @@ class Schedule:
     def _lead(self, device: _Device, seconds_left: float) -> Entry | None:
         while device.queue:
             entry = self._entries[device.queue[0][2]]
-            if entry.evidence.replicates and entry.cost_s > seconds_left:
+            is_seen = entry.evidence.replicates or entry.evidence.metrics.probes
+            if is_seen and entry.cost_s > seconds_left:
                 self._open.discard(self._pop(device).evidence.case.id)
                 entry.cost_s = math.inf
             elif _wants_another(entry, device) and not device.rotation.next_is_started:
@@ -314,6 +337,8 @@ class Schedule:
             device_clock=not (entry.device_settled or evidence.device_is_blind),
             check_outputs=next_look(evidence.case, evidence.outputs),
             stretch=entry.stretch,
+            probing=entry.probing,
+            watch=next_watch(evidence, self._rules, method),
             weigh_call=method.memory and visits < WEIGHED_REPLICATES,
             allowance_s=allowance_s,
         )

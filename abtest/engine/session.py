@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from abtest.engine.job import Job
 from abtest.engine.outputs.check import OutputCheck
 from abtest.engine.outputs.looks import Allowance
+from abtest.engine.probe import Probed, Prober
 from abtest.engine.schedule import Batch
 from abtest.engine.signs import has_busy_threads
 from abtest.engine.stretch import Stretcher
@@ -19,6 +20,7 @@ from abtest.model.records import (
     SIDES,
     Failure,
     Fault,
+    Probe,
     Record,
     Replicate,
     Skip,
@@ -55,6 +57,10 @@ class Session:
         """Ends at the first fault, since a worker that has faulted is not to be trusted."""
         if batch.jobs[0].stretch:
             yield self._plain_replicate(batch, batch.jobs[0])
+            return
+        if batch.jobs[0].probing:
+            job = batch.jobs[0]
+            yield self._probe(batch, job, failed_before(job.case.id))
             return
         share_s = self._allowance.share_s(sum(bool(job.check_outputs) for job in batch.jobs))
         if batch.take_turns or self._lane.exclusive:
@@ -127,6 +133,36 @@ class Session:
         cost_s, caveats = self._now() - start, tuple(dict.fromkeys(visit.caveats))
         name = self._lane.name
         return Replicate(job.case.id, batch.parent, name, timings, cost_s, True, caveats, stretch)
+
+    def _probe(self, batch: Batch, job: Job, failed_before: bool) -> Event:
+        """One side after the other, each alone: memory that a side takes is then its own."""
+        assert job.probing
+        start, case, process = self._now(), job.case, job.probing.process
+        sides: dict[str, Probed] = {}
+        for side in self._rng.sample(SIDES, 2):
+            with self._workers(batch.parent, [side], process) as workers:
+                sides[side] = Prober(workers[side], case, side, job.probing).run()
+        case_faults = {side: seen.case_fault for side, seen in sides.items() if seen.case_fault}
+        if case_faults and not job.call_s:  # No timed visit has shown that it can run.
+            certain = failed_before or all(f.kind != "memory" for f in case_faults.values())
+            return self._outcome(batch, job, Visit(faults=case_faults), start, certain)
+        faults: dict[str, dict[str, Fault]] = {}
+        for side in SIDES:
+            for name, fault in sides[side].faults.items():
+                faults.setdefault(name, {})[side] = fault
+        growth = {side: seen.growth for side, seen in sides.items() if seen.growth}
+        return Probe(
+            case_id=case.id,
+            parent=batch.parent,
+            lane=self._lane.name,
+            sides={side: sides[side].values for side in SIDES},
+            cost_s=self._now() - start,
+            fresh=process.fresh,
+            faults=faults,
+            call_s=max(seen.call_s for seen in sides.values()),
+            leak_calls=growth[NEW].calls if NEW in growth else 0,
+            cache_filled=any(seen.cache_filled for seen in growth.values()),
+        )
 
     def _outcome(self, batch: Batch, job: Job, visit: Visit, start: float, certain: bool) -> Event:
         case = job.case

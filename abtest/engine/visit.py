@@ -18,11 +18,22 @@ from abtest.engine.constants import (
     SETTLED_WITHIN,
     WARM_UP_PROBE_S,
     WARM_UP_ROUNDS,
+    WATCH_SLACK_BYTES,
 )
 from abtest.engine.job import Job
 from abtest.engine.outputs.check import OutputCheck
-from abtest.lanes.interface import Block, CallPeak, DeviceBlock, Lane, Usage, Worker, WorkerFault
+from abtest.lanes.interface import (
+    Block,
+    CallPeak,
+    DeviceBlock,
+    Kept,
+    Lane,
+    Usage,
+    Worker,
+    WorkerFault,
+)
 from abtest.model.case import Case
+from abtest.model.metrics import FIRST_CALL, LEAK, PEAK_MEMORY
 from abtest.model.reasons import Reason
 from abtest.model.records import NEW, Fault, Timing
 from abtest.report.wording import worded
@@ -85,7 +96,8 @@ class Visitor:
         sides = Attendance(workers, self._visit, rng)
         self._order, self._catching = sides.order, sides.catching
         self._on_each_side = sides.on_each_side
-        self._first_call_s: dict[str, float] = {}
+        self._first_call: dict[str, Block] = {}
+        self._kept: dict[str, Kept] = {}
         self._compile_s: dict[str, float | None] = {}
         self._plan = BlockPlan({}, 0)
         self._brief = False
@@ -108,9 +120,7 @@ class Visitor:
             if cost > self._job.allowance_s and not visit.faults:
                 visit.put_off_s = cost
             else:
-                blocks = self._undisturbed_blocks()
-                if not visit.faults and self._replanned(call_s, blocks):
-                    blocks = self._undisturbed_blocks()
+                blocks = self._watched_blocks(call_s)
         peaks = self._call_peaks() if blocks else {}
         if self._job.check_outputs and blocks and not visit.faults:
             self._check.after_timing(self._workers, self._catching)
@@ -126,10 +136,34 @@ class Visitor:
             visit.timings[side] = self._timing(side, blocks[side], usage[side], peaks.get(side))
         return visit
 
+    def _watched_blocks(self, call_s: Mapping[str, float]) -> dict[str, list[Block]]:
+        """The calls that are timed show a leak as well as any others would."""
+        watches_leak = LEAK.name in self._job.watch
+        if watches_leak:
+            self._on_each_side(lambda side: self._workers[side].mark_memory())
+        blocks = self._undisturbed_blocks()
+        if not self._visit.faults and self._replanned(call_s, blocks):
+            blocks = self._undisturbed_blocks()
+        if watches_leak:
+            self._kept = self._on_each_side(lambda side: self._workers[side].kept_since_mark())
+        return blocks
+
+    def _watched(self, side: str, timing: Timing, peak: CallPeak | None) -> dict[str, float]:
+        seen = {}
+        if (kept := self._kept.get(side)) and kept.calls:
+            seen[LEAK.name] = max(0, kept.bytes - WATCH_SLACK_BYTES) / kept.calls
+        if peak:
+            seen[PEAK_MEMORY.name] = peak.total_bytes
+        if first := self._first_call.get(side):
+            call_s = statistics.median(timing.own_wall)
+            seen[FIRST_CALL.name] = first_call_excess_s(first, self._compile_s[side], call_s)
+        return {name: _rounded(seen[name]) for name in seen if name in self._job.watch}
+
     def _call_peaks(self) -> dict[str, CallPeak]:
         """A first visit on a CPU asks too: what a call takes is what a plain loop may fault in."""
         job = self._job
-        if job.weigh_call or (job.case.device == "cpu" and not job.call_s):
+        is_wanted = job.weigh_call or PEAK_MEMORY.name in job.watch
+        if is_wanted or (job.case.device == "cpu" and not job.call_s):
             return self._on_each_side(lambda side: self._workers[side].call_peak())
         return {}
 
@@ -138,14 +172,20 @@ class Visitor:
     ) -> Timing:
         # Quick turns are judged by the typical block, which the first faults of a fork miss.
         timing = timing_of(self._plan.loops[side], blocks, usage, statistics.median_low)
-        fresh = {"fresh_bytes": peak.bytes, "fresh_page_faults": peak.page_faults} if peak else {}
+        first, on_cpu = self._first_call.get(side), self._job.case.device == "cpu"
+        fresh, call_peak_bytes = {}, None
+        if peak and on_cpu:
+            fresh = {"fresh_bytes": peak.bytes, "fresh_page_faults": peak.page_faults}
+        if peak and self._job.weigh_call:
+            call_peak_bytes = peak.total_bytes if on_cpu else peak.bytes
         return replace(
             timing,
             device=[block.seconds for block in self._on_device.get(side, ())],
-            first_call_s=self._first_call_s.get(side),
-            call_peak_bytes=peak.bytes if peak and self._job.weigh_call else None,
+            first_call_s=first.wall if first else None,
+            call_peak_bytes=call_peak_bytes,
             compile_s=self._compile_s.get(side),
             counts={**timing.counts, **fresh},
+            metrics={**usage.metrics, **self._watched(side, timing, peak)},
         )
 
     def _load(self, side: str) -> None:
@@ -159,7 +199,7 @@ class Visitor:
                 return
             else:
                 first = worker.time(1)
-            self._first_call_s[side] = first.wall
+            self._first_call[side] = first
             self._changed += first.changed
 
     def _warm_up(self, side: str) -> float:
@@ -167,7 +207,7 @@ class Visitor:
         worker, known = self._workers[side], self._job.call_s.get(side)
         if known and self._job.skip_warm_up:
             return known
-        call_s = self._first_call_s[side]
+        call_s = self._first_call[side].wall
         if (calls := self._job.method.warmup) is not None:
             warm_s = worker.time(calls).wall if calls else call_s
             return known or warm_s
@@ -243,6 +283,11 @@ def load_case(worker: Worker, case: Case, side: str, watch_inputs: bool) -> floa
     """Returns how long its backend took to get ready. Inputs meant to change are not watched."""
     slowdown = case.planted if side == NEW else 0
     return worker.load(case, slowdown, watch_inputs and not (case.restore or case.mutates))
+
+
+def first_call_excess_s(first: Block, compile_s: float | None, call_s: float) -> float:
+    """Less a steady call, or each slowdown of a long call would count a second time."""
+    return max(0.0, first.wall - first.waited - call_s) + (compile_s or 0.0)
 
 
 def input_caveats(changed: Sequence[str], usages: Iterable[Usage]) -> Iterator[Reason]:

@@ -55,6 +55,8 @@ class Usage:
     notes: Mapping[str, str] = field(default_factory=dict)
     used_up: Sequence[str] = ()
     """The inputs that the calls read or drained, if they were being watched."""
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    """Those of the case's own that are read from its turns."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,37 @@ class CallPeak:
     """What one call takes, in a process that has no free memory at hand."""
 
     bytes: int
+    """In the worker itself, or for a GPU case on the GPU."""
     page_faults: float = 0
+    other_bytes: int = 0
+    """In its child processes, and for a GPU case on the host."""
+
+    @property
+    def total_bytes(self) -> int:
+        return self.bytes + self.other_bytes
+
+
+@dataclass(frozen=True)
+class Kept:
+    bytes: int
+    calls: int
+
+
+@dataclass(frozen=True)
+class Growth:
+    """What a process kept over a long run of calls."""
+
+    bytes_a_call: float
+    """At the end, once any cache that fills by then has filled."""
+    calls: int
+    cache_filled: bool
+
+
+@dataclass(frozen=True)
+class OwnMetrics:
+    block: Block
+    values: Mapping[str, float]
+    faults: Mapping[str, Fault]
 
 
 @dataclass(frozen=True)
@@ -88,7 +120,17 @@ class Worker(Protocol):
 
     def drop_result(self) -> None: ...
 
+    def own_metrics(self, codes: Mapping[str, str]) -> OwnMetrics:
+        """The first call, and the value of each expression after it."""
+
     def call_peak(self) -> CallPeak: ...
+
+    def mark_memory(self) -> None: ...
+
+    def kept_since_mark(self) -> Kept: ...
+
+    def follow_memory(self, most_s: float) -> Growth:
+        """Make calls until its memory stops growing, or for `most_s`."""
 
     def time(self, loops: int) -> Block: ...
 

@@ -6,11 +6,10 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from abtest.errors import AbtestError
-from abtest.lanes import janitor, thread_variables
+from abtest.lanes import compile_caches, janitor, thread_variables
 from abtest.lanes.cpus import as_list, pin
 from abtest.lanes.gpu_watch import GpuWatch
 from abtest.lanes.interface import Block, Disturbance, Worker, WorkerFault
@@ -129,12 +128,14 @@ class LocalExecutor:
         pool, settings = self.pool(place), self.settings
         gpu = {"cold": settings.cold_cache, "graph": settings.cuda_graph} if place.gpu else None
         plain = {"seed": seed, **vars(stretch)} if stretch else None
-        fresh = bool(stretch and stretch.fresh)
+        fresh, variables = bool(stretch and stretch.fresh), _visible_gpu(place)
+        if stretch and stretch.cold_caches:
+            variables |= self._cold_caches(side, seed)
         for _ in range(_FORK_ATTEMPTS):
             parent = pool.bare(side, seed) if fresh else pool.pair(number, place.cpus)[side]
             link = Link(self._cancellation)
             try:
-                parent.fork(link, cpus, _visible_gpu(place), plain)
+                parent.fork(link, cpus, variables, plain)
                 return WorkerProcess(link, parent, side, self._guard, timeout, gpu)
             except BaseException as error:
                 link.close()
@@ -145,6 +146,11 @@ class LocalExecutor:
                 if not fresh:
                     pool.discard(number, side, parent)
         raise AbtestError(f"{self._launches[side].name} keeps dying when it forks a worker.")
+
+    def _cold_caches(self, side: str, seed: int) -> dict[str, str]:
+        """A cache that the user has given a side stays as it is."""
+        variables = compile_caches.variables(self._scratch.path / f"{side}-{seed}", cold=True)
+        return {name: variables[name] for name in variables.keys() - self._side_variables[side]}
 
     def pool(self, place: Place) -> ParentPool:
         """GPU lanes have their own, since an import may ask once and for all if there is a GPU."""
@@ -158,7 +164,8 @@ class LocalExecutor:
         launch, side_variables = self._launches[side], self._side_variables[side]
         variables = {
             **thread_variables.with_counts(launch.variables, side_variables, len(place.cpus)),
-            **_scratch_variables(self._scratch.path / side),
+            janitor.VARIABLE: str(self._scratch.path / side),
+            **compile_caches.variables(self._scratch.path / side),
             **side_variables,
             **_visible_gpu(place),
         }
@@ -169,15 +176,6 @@ class LocalExecutor:
 
 def _pool_key(place: Place) -> tuple[str, int]:
     return place.device, len(place.cpus)
-
-
-def _scratch_variables(scratch: Path) -> dict[str, str]:
-    """Two builds with one version number would take each other's compiled kernels for their own."""
-    return {
-        janitor.VARIABLE: str(scratch),
-        "TORCHINDUCTOR_CACHE_DIR": str(scratch / "inductor"),
-        "TRITON_CACHE_DIR": str(scratch / "triton"),
-    }
 
 
 def _visible_gpu(place: Place) -> dict[str, str]:

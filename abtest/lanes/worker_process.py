@@ -8,7 +8,16 @@ from typing import Any, BinaryIO
 import psutil
 
 from abtest.lanes.cpus import pin
-from abtest.lanes.interface import Block, CallPeak, DeviceBlock, Usage, WorkerFault
+from abtest.lanes.interface import (
+    Block,
+    CallPeak,
+    DeviceBlock,
+    Growth,
+    Kept,
+    OwnMetrics,
+    Usage,
+    WorkerFault,
+)
 from abtest.lanes.link import Died, Link
 from abtest.lanes.memory_guard import MemoryGuard
 from abtest.lanes.parents import Parent
@@ -20,6 +29,7 @@ from abtest.system.privacy import scrubbed
 _SENT_TO_WHOLE_JOBS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _SIGNAL_REACHES_ALL_S = 1.5
 _MOST_GROWTH_IN_A_ROW = 2**30
+_CALLS_FOLLOWED = 4  # However long each takes.
 
 
 class WorkerProcess:
@@ -88,11 +98,30 @@ class WorkerProcess:
     def call_peak(self) -> CallPeak:
         return CallPeak(**self._ask({"op": "call_peak"}))
 
+    def own_metrics(self, codes: Mapping[str, str]) -> OwnMetrics:
+        answer = self._ask({"op": "own_metrics", "codes": dict(codes)})
+        faults = {name: self._fault_in(said).fault for name, said in answer["faults"].items()}
+        return OwnMetrics(Block(**answer["block"]), answer["values"], faults)
+
+    def mark_memory(self) -> None:
+        self._ask({"op": "mark_memory"})
+
+    def kept_since_mark(self) -> Kept:
+        return Kept(**self._ask({"op": "kept_since_mark"}))
+
+    def follow_memory(self, most_s: float) -> Growth:
+        request = {"op": "follow_memory", "most_s": most_s, "most_bytes": self._most_growth}
+        return Growth(**self._ask(request, extra_s=most_s + _CALLS_FOLLOWED * self._timeout))
+
+    @property
+    def _most_growth(self) -> int:
+        return min(_MOST_GROWTH_IN_A_ROW, self._guard.limit // 8)
+
     def time(self, loops: int) -> Block:
         return Block(**self._ask({"op": "time", "loops": loops}))
 
     def time_in_a_row(self, loops: int, count: int, most_s: float) -> list[Block]:
-        most_bytes = min(_MOST_GROWTH_IN_A_ROW, self._guard.limit // 8)
+        most_bytes = self._most_growth
         request = {"loops": loops, "count": count, "most_s": most_s, "most_bytes": most_bytes}
         answer = self._ask({"op": "time_in_a_row", **request}, extra_s=most_s)
         return [Block(**block) for block in answer["blocks"]]
@@ -142,9 +171,7 @@ class WorkerProcess:
         try:
             answer = self._link.receive(timeout, lambda: self._guard.check(self._process))
             if "fault" in answer:
-                kind = answer["fault"].pop("kind")
-                texts = {name: self._plain(text) for name, text in answer["fault"].items()}
-                raise WorkerFault(kind, **texts)
+                raise self._fault_in(answer["fault"])
         except Died:
             self._end()
             if self._status is None or -self._status in _SENT_TO_WHOLE_JOBS:
@@ -159,6 +186,10 @@ class WorkerProcess:
         if self._frozen:
             self._link.signal(signal.SIGSTOP)
         return answer
+
+    def _fault_in(self, said: dict[str, Any]) -> WorkerFault:
+        kind = said.pop("kind")
+        return WorkerFault(kind, **{name: self._plain(text) for name, text in said.items()})
 
     def _plain(self, text: str) -> str:
         return scrubbed(text, self._parent.secrets)

@@ -8,6 +8,7 @@ from functools import cached_property
 from math import prod
 from typing import Any
 
+from abtest.model.metrics import Metric
 from abtest.system.serial import Serialisable
 
 ITEM_BYTES = {
@@ -121,6 +122,14 @@ class Case(Serialisable):
     """For a side, variables over `params`: a backend, or a candidate's options."""
     stands_for: str = ""
     """The user's statement, where `stmt` runs it under a backend."""
+    side_code: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For a side, the "setup" or "stmt" that it runs in place of the one above."""
+    metrics: tuple[Metric, ...] = ()
+    """Its own. One with the name of a built-in metric stands in for that."""
+    timed: bool = True
+    """False if it only has numbers of its own."""
+    whole_process: bool = False
+    """Each call is a new process, which keeps nothing and has no later call."""
 
     @property
     def source(self) -> str:
@@ -143,6 +152,7 @@ class Case(Serialisable):
             "host": self.host,
             "model": self.model,
             "variants": self.variants,
+            "side_code": self.side_code,
         }
         # Leaving out empty fields lets a release add one without changing existing ids.
         text = json.dumps({key: value for key, value in content.items() if value}, sort_keys=True)

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any, Literal, get_args
 
 from abtest.model.case import Case
 from abtest.model.json_values import as_coded, as_text
+from abtest.model.metrics import ALL, BUILT_IN, TIME, WATCHED, Metric, MetricReading
 from abtest.model.reasons import Reason
 from abtest.model.records import NEW, REF, SIDES, OutputStatus
 from abtest.stats.estimate import Estimate
@@ -28,6 +29,9 @@ class Rules:
     allow: Sequence[str] = ()
     strict: bool = False
     min_calls: int | None = None
+    metric: Sequence[str] = ()
+    """The metrics to measure until they are settled, whether or not they look changed."""
+    fail_on: Sequence[str] = (TIME,)
 
     def threshold_of(self, case: Case) -> float:
         """As a fraction."""
@@ -35,6 +39,23 @@ class Rules:
 
     def allows(self, case: Case) -> bool:
         return any(fnmatchcase(case.workload, pattern) for pattern in self.allow)
+
+    def fails_on(self, name: str) -> bool:
+        return name in self.fail_on or ALL in self.fail_on
+
+    def asks_for(self, metric: Metric) -> bool:
+        """The others are only watched, and looked into if they stand out."""
+        if metric.name in self.metric or (metric.code and not metric.from_turns):
+            return True
+        is_watched = metric.from_turns or any(metric.name == m.name for m in WATCHED)
+        return metric.name in self.fail_on and not is_watched
+
+    def metrics_of(self, case: Case) -> list[Metric]:
+        """Those that are watched or measured in it."""
+        metrics = {m.name: m for m in BUILT_IN if case.timed and not case.whole_process}
+        metrics |= {metric.name: metric for metric in case.metrics}
+        watched = {metric.name for metric in WATCHED}
+        return [m for m in metrics.values() if m.name in watched or m.code or self.asks_for(m)]
 
 
 RULE_OPTIONS = tuple(Rules.__dataclass_fields__)
@@ -116,6 +137,53 @@ class CaseResult:
     """The most that were timed in one process. A cost that comes more rarely may be missed."""
     measured_by: Literal["quick", "plain"] = "quick"
     """Whose figures these are: the quick turns', or those of a plain loop that differs."""
+    metrics: Mapping[str, MetricReading] = field(default_factory=dict)
+    """By name. All else here is about time."""
+    fail_on: Sequence[str] = (TIME,)
+    """Those of its metrics that bear on the exit code, and time if that does."""
+
+    def by(self, name: str) -> "CaseResult":
+        """The case with a metric in the place of its time, for code that follows a change.
+
+        The reading's `ref_s` and `new_s` are then in the metric's unit. Its change is on the
+        metric's scale, where a positive one is for the worse.
+        """
+        if name == TIME or self.verdict == "failed":
+            return self
+        if not (seen := self.metrics.get(name)):
+            return replace(self, verdict="skipped", clocks={})
+        clocks = {}
+        if seen.estimate and seen.ref is not None and seen.new is not None:
+            change = Change.of(seen.estimate)
+            reading = Reading(seen.verdict, change, seen.ref, seen.new, seen.estimate, seen.samples)
+            clocks = {"wall": reading}
+        return replace(
+            self,
+            verdict=seen.verdict,
+            clocks=clocks,
+            clock="wall",
+            cause=None,
+            replicates=seen.estimate.replicates if seen.estimate else 0,
+            reason=seen.reason,
+            threshold=seen.metric.threshold / 100,
+        )
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether it has a time, or may yet get one; or for an untimed case, any number."""
+        if self.case.timed:
+            return self.verdict not in ("failed", "skipped")
+        return any(reading.verdict != "failed" for reading in self.metrics.values())
+
+    @property
+    def regressed_in(self) -> list[str]:
+        """Time and the metrics, as far as they regressed."""
+        verdicts = {TIME: self.verdict} | {name: m.verdict for name, m in self.metrics.items()}
+        return [name for name, verdict in verdicts.items() if verdict == "regressed"]
+
+    def counts(self, name: str) -> bool:
+        """Whether this metric, or time, bears on the exit code."""
+        return name in self.fail_on and not self.allowed
 
     @property
     def tflops(self) -> dict[str, float]:
@@ -145,19 +213,29 @@ class CaseResult:
         """Each way to fail a run, and whether this case does."""
         return {
             "gave different outputs": self.outputs == "differ" and not self.allowed,
-            "regressed": self.verdict == "regressed" and not self.allowed,
+            "regressed": self.verdict == "regressed" and self.counts(TIME),
+            **{
+                f"regressed in {name}": reading.verdict == "regressed" and self.counts(name)
+                for name, reading in self.metrics.items()
+            },
             "failed on the new side only": self.failed_sides == (NEW,) and not self.allowed,
         }
 
-    def gaps(self, must_settle: bool) -> dict[str, bool]:
+    def gaps(self, must_settle: bool, strict: bool = False) -> dict[str, bool]:
         """Each way to leave an answer incomplete, but for looking slower, and whether it does."""
         is_open = self.verdict == "inconclusive" and not (self.unreached or self.looks_slower)
         gaps = {
             "never reached": self.unreached,
             "failed on both sides": self.failed_sides == SIDES,
             "with outputs in doubt": self.outputs_in_doubt,
-            "inconclusive": must_settle and is_open,
+            "inconclusive": must_settle and is_open and self.counts(TIME),
         }
+        for name, reading in self.metrics.items():
+            if self.counts(name):
+                is_unread = reading.ref is None
+                is_open = reading.verdict == "inconclusive" and not reading.looks_worse
+                gaps[f"with {name} not measured"] = is_unread
+                gaps[f"with {name} inconclusive"] = strict and is_open and not is_unread
         return {gap: holds and not self.allowed for gap, holds in gaps.items()}
 
     def to_json(self) -> dict[str, Any]:
@@ -198,6 +276,7 @@ class CaseResult:
             "memory_grew": self.memory_grew,
             "tflops": self.tflops,
             "gbps": self.gbps,
+            "metrics": {name: reading.to_json() for name, reading in self.metrics.items()},
             "model": self.case.model or None,
             "weight": self.case.weight or None,
         }
@@ -242,6 +321,8 @@ class CaseResult:
                 for name, rates in _rates(self, reading).items():
                     row |= {f"{clock}_{side}_{name}": rate for side, rate in rates.items()}
             row |= {f"{side}_peak_device_bytes": n for side, n in self.peak_device_bytes.items()}
+        for measured in self.metrics.values():
+            row |= measured.row()
         row |= {f"label_{name}": value for name, value in labels.items()}
         return row | {f"param_{k}" if k in row else k: value for k, value in case.params.items()}
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 
 from abtest.model.case_result import CaseResult, Rules
+from abtest.model.metrics import TIME
 from abtest.model.trust import Trust
 
 
@@ -36,13 +37,15 @@ def conclusion(result: Run) -> tuple[int, str]:
         return 130, "Interrupted: this is what was known."
     if result.stopped:
         return 2, f"Stopped: {result.stopped}"
-    slower = _looks_slower(result.looking_slower)
+    slower = _unsettled(result, counting=True)
+    # These leave the exit code as it is, but no headline may pass over them.
+    others = _clauses(_regressed_without_failing(result), _unsettled(result, counting=False))
     if failures := _tally(faults_of(case, result) for case in result.cases):
-        return 1, "; ".join(filter(None, [", ".join(failures), slower])) + "."
+        return 1, _clauses(", ".join(failures), slower, others) + "."
     all_allowed = result.cases and not result.counted
-    if not all_allowed and all(case.verdict in ("failed", "skipped") for case in result.cases):
+    if not all_allowed and not any(case.is_measured for case in result.cases):
         return 2, "Nothing could be measured."
-    start = distrust(result) or slower or _nothing_regressed(result)
+    start = distrust(result) or _clauses(others, slower) or _nothing_regressed(result)
     if gaps := gaps_of(result):
         return 3, f"{start}; the answer is incomplete: {gaps}."
     if distrust(result):
@@ -56,13 +59,16 @@ def conclusion(result: Run) -> tuple[int, str]:
 
 def faults_of(case: CaseResult, result: Run) -> dict[str, bool]:
     """In a self-test the sides are the same, so a regression is the machine's fault."""
-    return case.faults | {"regressed": False} if result.trust else case.faults
+    if not result.trust:
+        return case.faults
+    regressions = ["regressed", *(f"regressed in {name}" for name in case.metrics)]
+    return case.faults | dict.fromkeys(regressions, False)
 
 
 def gaps_of(result: Run, for_shortfalls: str = "see the top of the report") -> str:
     """What leaves the answer incomplete, apart from cases that look slower. Empty if nothing."""
     must_settle = result.must_settle
-    gaps = _tally(case.gaps(must_settle) for case in result.cases)
+    gaps = _tally(case.gaps(must_settle, result.rules.strict) for case in result.cases)
     if result.rules.strict and (few := few_timed(result)):
         gaps.append(few)
     if result.shortfalls and not gaps:
@@ -73,7 +79,7 @@ def gaps_of(result: Run, for_shortfalls: str = "see the top of the report") -> s
 def few_timed(result: Run) -> str:
     """Says so if most cases were skipped, or failed. Empty if not."""
     counted = result.counted
-    untimed = sum(case.verdict in ("failed", "skipped") for case in counted)
+    untimed = sum(not case.is_measured for case in counted)
     if 2 * untimed <= len(counted):
         return ""
     return f"{untimed} of {_cases(len(counted))} could not be timed"
@@ -87,6 +93,35 @@ def distrust(result: Run) -> str:
     return f"The self-test does not vouch for {devices} at a {result.rules.threshold:g}% threshold"
 
 
+def _clauses(*clauses: str) -> str:
+    return "; ".join(filter(None, clauses))
+
+
+def _regressed_without_failing(result: Run) -> str:
+    if result.trust:
+        return ""
+    names: Counter[str] = Counter()
+    for case in result.counted:
+        names.update(name for name in case.regressed_in if not case.counts(name))
+    if not names:
+        return ""
+    counts = ", ".join(f"{_cases(count)} regressed in {name}" for name, count in names.items())
+    return f"{counts} (--fail-on {','.join(names)} would fail the run)"
+
+
+def _unsettled(result: Run, counting: bool) -> str:
+    """Of the cases that look worse in what counts for the exit code, or in what does not."""
+    slower = [case for case in result.looking_slower if case.counts(TIME) == counting]
+    names = Counter(
+        name
+        for case in result.counted
+        for name, reading in case.metrics.items()
+        if reading.looks_worse and case.counts(name) == counting
+    )
+    worse = (f"{name} looks worse in {_cases(n)} and was not settled" for name, n in names.items())
+    return _clauses(_looks_slower(slower), *worse)
+
+
 def _looks_slower(cases: Sequence[CaseResult]) -> str:
     if not cases:
         return ""
@@ -98,7 +133,7 @@ def _looks_slower(cases: Sequence[CaseResult]) -> str:
 
 
 def _nothing_regressed(result: Run) -> str:
-    tolerated = sum(case.verdict == "regressed" or case.looks_slower for case in result.cases)
+    tolerated = sum(bool(case.regressed_in) or case.looks_slower for case in result.cases)
     return f"Nothing regressed but {tolerated} allowed" if tolerated else "Nothing regressed"
 
 

@@ -7,17 +7,17 @@ FaultKind = Literal["raised", "unsupported", "crashed", "hung", "memory"]
 
 NoVerdictCode = Literal[
     # Failed or skipped
-    "failed", "cannot_run", "inputs_too_large", "left_out",
+    "failed", "cannot_run", "inputs_too_large", "left_out", "not_timed",
     # Open
     "not_reached", "too_few_replicates", "near_threshold", "too_noisy", "awaits_plain_loop",
     "disputed", "quicker_but_unfinished", "busy_core", "recorded_on_one_side",
-    "too_few_recordings",
+    "too_few_recordings", "not_probed", "metric_near_threshold",
 ]  # fmt: skip
 
 CaveatCode = Literal[
     "took_turns", "device_clock_blind", "synchronises", "disturbed", "uses_up_inputs",
     "changes_inputs", "stalls", "slow_first_call", "failed_once", "finished_work",
-    "unfinished_work", "failed_child", "unpaired",
+    "unfinished_work", "failed_child", "unpaired", "more_recompiles", "more_graph_breaks",
     # From plain loops
     "long_run_failed", "plain_loop_decides", "plain_loop_shown", "sides_differ",
     "page_faults_vary", "drifts", "shared_core",

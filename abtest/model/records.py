@@ -38,6 +38,8 @@ class Timing:
     """What else the calls did, such as their page faults. A name that is absent counts 0."""
     notes: Mapping[str, str] = field(default_factory=dict)
     """Phrases for work that was "finished" for it, left "unfinished", or a "failed_child"."""
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    """Those that were watched, or are read from the turns."""
 
     @property
     def calls(self) -> int:
@@ -67,6 +69,8 @@ class Stretch:
     """A fork's collections skip what was imported, as in quick turns. It then starts sooner."""
     counts_only: bool = False
     """A few calls, to see whether they fault. Their times do not count."""
+    cold_caches: bool = False
+    """Each process has compile caches of its own, which begin empty."""
 
 
 @dataclass(frozen=True)
@@ -150,10 +154,33 @@ class Outputs:
     """The check took so little time that other processes may be checked too."""
 
 
-Record = Replicate | Failure | Skip | Outputs
+@dataclass(frozen=True)
+class Probe:
+    """Some of a case's metrics, read by one pair of processes that did nothing else."""
+
+    case_id: str
+    parent: int
+    lane: str
+    sides: Mapping[str, Mapping[str, float]]
+    """For each side, each metric's value."""
+    cost_s: float
+    fresh: bool = False
+    """Each side had a new interpreter."""
+    faults: Mapping[str, Mapping[str, Fault]] = field(default_factory=dict)
+    """For a metric that could not be read, why on each side."""
+    call_s: float = 0.0
+    """The slower side's steady call, if `first_call` was read."""
+    leak_calls: int = 0
+    """Over how many calls the new side's memory was followed, if `leak` was read."""
+    cache_filled: bool = False
+    """A side's memory grew, and then stopped or slowed."""
+
+
+Record = Replicate | Probe | Failure | Skip | Outputs
 
 _RECORD_TYPES: dict[str, type[Record]] = {
     "replicate": Replicate,
+    "probe": Probe,
     "failure": Failure,
     "skip": Skip,
     "outputs": Outputs,

@@ -19,6 +19,7 @@ from abtest.model.findings import Finding
 from abtest.model.json_values import JSON_SCHEMA as JSON_SCHEMA
 from abtest.model.json_values import as_coded
 from abtest.model.json_values import strict_json as strict_json
+from abtest.model.metrics import MetricVerdict
 from abtest.model.reasons import Reason
 from abtest.model.records import OutputStatus
 from abtest.model.trust import Detection as Detection
@@ -136,6 +137,16 @@ class Result:
         return [case for case in self.counted if case.looks_slower]
 
     @property
+    def metric_summary(self) -> dict[str, dict[str, int]]:
+        """For each metric, how many cases have each verdict."""
+        counts: dict[str, Counter[str]] = {}
+        for case in self.cases:
+            for name, reading in case.metrics.items():
+                counts.setdefault(name, Counter())[reading.verdict] += 1
+        verdicts = get_args(MetricVerdict)
+        return {name: {v: counts[name][v] for v in verdicts} for name in counts}
+
+    @property
     def must_settle(self) -> bool:
         """Whether its inconclusive cases make the answer incomplete."""
         timed = [case for case in self.counted if case.clocks]
@@ -161,6 +172,7 @@ class Result:
             "codes": {"stopped": as_coded(self.stopped)},
             "labels": self.labels,
             "summary": self.summary,
+            "metric_summary": self.metric_summary,
             "geomean": {device: vars(change) for device, change in self.geomeans.items()},
             "warnings": [*self.shortfalls, *self.warnings],
             "findings": [finding.to_json() for finding in self.findings],

@@ -181,6 +181,13 @@ class VerdictOptions(OptionGroup):
         "P", values.probability, "the chance of any false alarm in a run", default=0.01)
     allow: tuple[str, ...] = flag(
         "GLOB", values.listed(values.name), "report these workloads without failing", default=())
+    metric: tuple[str, ...] = flag(
+        "NAMES", values.listed(values.name),
+        "also measure these: instructions, or in full first_call, peak_memory or leak, which are "
+        "watched anyway", default=())
+    fail_on: tuple[str, ...] = flag(
+        "NAMES", values.listed(values.name),
+        "the metrics whose regression exits 1, or all", default=("time",))
     strict: bool = switch("exit 3 if any case is open, or most are untimed")
     min_calls: int | None = flag(
         "N", values.whole,

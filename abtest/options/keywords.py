@@ -66,6 +66,8 @@ class ComparingKeywords(MeasuringKeywords, total=False):
     stmt: Names
     restore: Names
     allow: Names
+    metric: Names
+    fail_on: Names
     out: Place
 
 

@@ -12,6 +12,7 @@ _NO_VERDICT: dict[Code, str] = {
     "cannot_run": "{faults:alternatives}",
     "inputs_too_large": "its inputs need {needed_bytes:mib} MiB of the {usable_bytes:mib} usable",
     "left_out": "{why}",
+    "not_timed": "it has numbers of its own, and is not timed",
     "not_reached": "the run ended before it was measured",
     "too_few_replicates": "too few replicates: a larger --budget or --resume would settle it",
     "near_threshold": (
@@ -31,6 +32,8 @@ _NO_VERDICT: dict[Code, str] = {
     ),
     "recorded_on_one_side": "recorded on the {side} side only",
     "too_few_recordings": "more replicates, each from its own process, would settle it",
+    "not_probed": "the run ended before it was looked into: give a larger --budget, or --resume",
+    "metric_near_threshold": "close to its threshold: a larger --budget would settle it",
 }
 
 _CAVEATS: dict[Code, str] = {
@@ -57,6 +60,8 @@ _CAVEATS: dict[Code, str] = {
     "unfinished_work": "some work is not timed on {sides:sides}: {what}",
     "failed_child": "on {sides:sides}, {what}",
     "unpaired": "unpaired",
+    "more_recompiles": "torch.compile recompiles more often on the new side: {ref:g} → {new:g}",
+    "more_graph_breaks": "torch.compile breaks more graphs on the new side: {ref:g} → {new:g}",
     "long_run_failed": "a long run of calls failed on {sides:sides} ({fault})",
     "plain_loop_decides": (
         "a plain loop decides, since quick turns read {quick_delta:+.0%} ({differences:clauses})"

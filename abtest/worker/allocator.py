@@ -15,6 +15,7 @@ _STEADY_TRIM_BYTES = 2**28
 _USERS_SETTINGS = ("MALLOC_MMAP_", "MALLOC_TRIM_", "MALLOC_TOP_PAD_")
 _MOST_SCATTERED_BLOCKS = 64
 _MADV_POPULATE_WRITE = 23
+_MALLINFO_FIELDS = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
 
 
 @functools.cache
@@ -65,6 +66,28 @@ def scatter(seed: int) -> None:
     blocks = [libc.malloc(round(2 ** rng.uniform(4, 14))) for _ in range(count)]
     for block in rng.sample(blocks, count // 2):
         libc.free(block)
+
+
+@functools.cache
+def _mallinfo() -> Any:
+    """Before glibc 2.33 its fields have 32 bits, which suffices for a heap of under 4 GiB."""
+    is_wide = hasattr(_libc(), "mallinfo2")
+    field_type = ctypes.c_size_t if is_wide else ctypes.c_uint
+
+    class Info(ctypes.Structure):
+        _fields_ = tuple((name, field_type) for name in _MALLINFO_FIELDS.split())
+
+    function = _libc().mallinfo2 if is_wide else _libc().mallinfo
+    function.restype = Info
+    return function
+
+
+def bytes_in_use() -> int:
+    """What `malloc` has handed out and not had back, in its heaps and in mappings of their own."""
+    if not _is_glibc():
+        return 0
+    info = _mallinfo()()
+    return int(info.uordblks + info.hblkhd)
 
 
 def give_back_free_memory() -> None:

@@ -2,14 +2,26 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import importlib
 import time
 from typing import Any, Callable, NoReturn
 
-from . import allocator, collector, counters, describe, pool_threads, system
+from . import (
+    allocator,
+    collector,
+    compiles,
+    counters,
+    describe,
+    held_memory,
+    own_metrics,
+    pool_threads,
+    system,
+)
 from .channel import Channel
 from .cuda import CudaClock, start_cuda
+from .descendants import DescendantsPeak
 from .faults import fault_of
 from .mutation import InputWatch
 from .outputs import Results
@@ -58,6 +70,11 @@ class _Worker:
         """The case's `Check`."""
         self._usage_before_check: dict[str, Any] | None = None
         self._baseline_bytes = self._bytes_before_row = 0
+        self._compiles = compiles.read()
+        self._read_in_turns: dict[str, str] = {}
+        """The code of the metrics that `unload` evaluates."""
+        self._mark = (0, held_memory.Held(0, 0))
+        """The calls that had been made at `mark_memory`, and what was held."""
 
     def handle(self, request: dict[str, Any], fds: list[int]) -> None:
         try:
@@ -86,7 +103,8 @@ class _Worker:
     def load(
         self, case: dict[str, Any], seed: int, slowdown: float, watch: bool, gpu: dict[str, Any]
     ) -> dict[str, Any]:
-        self._baseline_bytes = system.reset_peak_memory()
+        self._baseline_bytes, self._compiles = system.reset_peak_memory(), compiles.read()
+        self._read_in_turns = {m["name"]: m["code"] for m in case["metrics"] if m["from_turns"]}
         if case["device"] == "cuda":
             self._clock = CudaClock(slowdown=slowdown, **gpu)
         else:
@@ -120,6 +138,15 @@ class _Worker:
         self._results = Results(self._program, {**self._declared, "code": check})
         block = self.time(1)
         return {"block": block, "summary": self._results.summary()}
+
+    def own_metrics(self, codes: dict[str, str]) -> dict[str, Any]:
+        """Make the first call, and evaluate each expression after it."""
+        assert self._program
+        if codes:
+            self._program.keep_next_result()
+        block = self.time(1)
+        names = {**self._program.names, "result": self._program.take_result()}
+        return {"block": block, **own_metrics.evaluate(codes, names)}
 
     def later_calls(self, seconds: float, most: int) -> dict[str, Any]:
         assert self._results
@@ -207,18 +234,42 @@ class _Worker:
         """The most memory that one call takes, beyond what is held before it."""
         assert self._program and self._clock
         self._program.restore()
-        if isinstance(self._clock, CudaClock):
-            return {"bytes": self._clock.call_peak(self._program)}
-        so_far = system.peak_memory()
-        allocator.give_back_free_memory()
-        before, counts = system.reset_peak_memory(), counters.read()
-        self._program.run(1)
-        page_faults = counters.a_call_since(counts, 1).get("page_faults", 0)
-        peak = system.peak_memory()
+        so_far, children, on_gpu = system.peak_memory(), DescendantsPeak(), None
+        with children if system.has_had_children() else contextlib.nullcontext():
+            allocator.give_back_free_memory()
+            before, counts = system.reset_peak_memory(), counters.read()
+            if isinstance(self._clock, CudaClock):
+                on_gpu = self._clock.call_peak(self._program)
+            else:
+                self._program.run(1)
+            page_faults = counters.a_call_since(counts, 1).get("page_faults", 0)
+            peak = system.peak_memory()
         self._baseline_bytes -= max(0, so_far - peak)  # So that `unload` still sees the whole.
         if self._results:
             self._results.calls += 1
-        return {"bytes": max(0, peak - before), "page_faults": page_faults}
+        on_host = max(0, peak - before)
+        if on_gpu is not None:
+            return {"bytes": on_gpu, "other_bytes": on_host + children.bytes}
+        return {"bytes": on_host, "page_faults": page_faults, "other_bytes": children.bytes}
+
+    def mark_memory(self) -> dict[str, Any]:
+        assert self._program
+        self._mark = (self._program.calls, self._held())
+        return {}
+
+    def kept_since_mark(self) -> dict[str, Any]:
+        assert self._program
+        now, (calls_before, before) = self._held(), self._mark
+        kept = held_memory.kept_bytes(before, now)
+        return {"bytes": kept, "calls": self._program.calls - calls_before}
+
+    def follow_memory(self, most_s: float, most_bytes: int) -> dict[str, Any]:
+        return held_memory.follow(self._block, self._held, most_s, most_bytes)
+
+    def _held(self) -> held_memory.Held:
+        if isinstance(clock := self._clock, CudaClock):
+            return held_memory.held(lambda: clock.held_bytes(by_any_library=self._plain))
+        return held_memory.held(lambda: 0)
 
     def _usage(self) -> dict[str, Any]:
         assert self._clock
@@ -233,7 +284,9 @@ class _Worker:
             "has_children": int(system.has_children()),
             "has_timer": int(system.has_timer()),
             "keeps_its_waits": int(system.has_python_threads() or system.has_had_children()),
+            **compiles.since(self._compiles),
         }
+        usage["metrics"] = own_metrics.evaluate(self._read_in_turns, self._program.names)["values"]
         usage["notes"] = {name: text for name, text in self._program.observations().items() if text}
         usage["used_up"] = self._watch.used_up() if self._watch else []
         if not self._plain:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import functools
 import statistics
+import sys
 import time
 from typing import Any
 
@@ -44,6 +45,11 @@ def _other_threads() -> OtherThreads:
     return OtherThreads()
 
 
+def _cupy_bytes() -> int:
+    cupy = sys.modules.get("cupy")
+    return int(cupy.get_default_memory_pool().used_bytes()) if cupy else 0
+
+
 class CudaClock:
     def __init__(self, slowdown: float, cold: bool, graph: bool) -> None:
         self._gpu = start_cuda()
@@ -79,6 +85,14 @@ class CudaClock:
         program.run(1)
         self._threads.wait_until_idle()
         return cuda_torch.peak_bytes() - before
+
+    def held_bytes(self, by_any_library: bool) -> int:
+        """The driver's count is for the whole GPU, so it holds only while the other side rests."""
+        self._threads.wait_until_idle()
+        self._gpu.synchronize()
+        if by_any_library:
+            return self._gpu.used_bytes() - cuda_torch.idle_bytes()
+        return cuda_torch.allocated_bytes() + _cupy_bytes()
 
     def time(self, program: Program, loops: int) -> dict[str, Any]:
         """Seconds a call, from the first launch until the GPU has finished."""

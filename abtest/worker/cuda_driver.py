@@ -78,6 +78,13 @@ class Gpu:
         with self._entered():
             self._call("cuCtxSynchronize")
 
+    def used_bytes(self) -> int:
+        """By every process on the GPU, in steps of 2 MiB."""
+        free, total = c_size_t(), c_size_t()
+        with self._entered():
+            self._call("cuMemGetInfo_v2", byref(free), byref(total))
+        return total.value - free.value
+
     def spin(self, stream: int, seconds: float) -> None:
         nanoseconds = c_uint64(int(seconds * 1e9))
         arguments = (c_void_p * 1)(ctypes.addressof(nanoseconds))

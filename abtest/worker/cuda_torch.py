@@ -45,6 +45,12 @@ def allocated_bytes() -> int:
     return int(cuda.memory_allocated()) if cuda else 0
 
 
+def idle_bytes() -> int:
+    """What torch has taken from the driver and keeps for later."""
+    cuda = _cuda()
+    return int(cuda.memory_reserved() - cuda.memory_allocated()) if cuda else 0
+
+
 def peak_bytes() -> int:
     cuda = _cuda()
     return int(cuda.max_memory_allocated()) if cuda else 0

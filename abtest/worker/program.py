@@ -52,6 +52,7 @@ class Program:
         self._result: Any = None
         self._watch_next = True
         self._has_run = False
+        self.calls = 0
         self._watched: WatchedCall | None = None
         self._children: ChildWatch | None = None
         self._observations = {"finished": "", "unfinished": "", "failed_child": ""}
@@ -106,10 +107,12 @@ class Program:
         """Seconds that `loops` calls take, back to back."""
         if not self._has_run and loops:
             self._prepare_watch()
+            self.calls += 1
             seconds = self._run_watching_children(1)
             if self._children:
                 self._children = self._child_watch()  # Later calls are judged on their own.
             return seconds + self.run(loops - 1)
+        self.calls += loops
         if self._children and loops:
             return self._run_watching_children(loops)
         return self._run(loops) if loops else 0.0

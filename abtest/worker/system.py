@@ -20,13 +20,15 @@ def _write(path: str, value: str) -> None:
         file.write(value)
 
 
-def _read(path: str) -> bytes:
+def read(path: str) -> bytes:
     try:
         fd = os.open(path, os.O_RDONLY)
     except OSError:
         return b""
     try:
         return os.read(fd, 8192)
+    except OSError:  # The process that it tells of has ended.
+        return b""
     finally:
         os.close(fd)
 
@@ -35,9 +37,20 @@ def volunteer_for_oom_killer() -> None:
     _write("/proc/self/oom_score_adj", "1000")
 
 
-def peak_memory() -> int:
-    fields = _read("/proc/self/status").partition(b"VmHWM:")[2].split(None, 1)
+def bytes_in(table: bytes, name: str) -> int:
+    """From one of the kernel's tables of `name: N kB`."""
+    fields = table.partition(f"\n{name}:".encode())[2].split(None, 1)
     return int(fields[0]) * 1024 if fields else 0
+
+
+def peak_memory() -> int:
+    return bytes_in(read("/proc/self/status"), "VmHWM")
+
+
+def anonymous_memory() -> int:
+    """What is resident or swapped out, but for files, which the kernel can drop and read again."""
+    status = read("/proc/self/status")
+    return sum(bytes_in(status, name) for name in ("RssAnon", "RssShmem", "VmSwap"))
 
 
 def lifetime_peak_memory() -> int:
@@ -46,10 +59,10 @@ def lifetime_peak_memory() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
-def reset_peak_memory() -> int:
+def reset_peak_memory(process: int | str = "self") -> int:
     """Start a new high-water mark, and return its starting level."""
-    _write("/proc/self/clear_refs", "5")
-    return peak_memory()
+    _write(f"/proc/{process}/clear_refs", "5")
+    return bytes_in(read(f"/proc/{process}/status"), "VmHWM")
 
 
 @functools.cache

@@ -14,7 +14,7 @@ from abtest.engine.schedule import Batch
 from abtest.engine.session import Event
 from abtest.errors import AbtestError, Stopped
 from abtest.lanes.interface import Cancelled, LaneLost
-from abtest.model.records import Failure, Replicate
+from abtest.model.records import Failure, Probe, Replicate
 from abtest.report.wording import worded
 
 _POLL_S, _GRACE_S = 0.25, 30.0
@@ -108,7 +108,8 @@ class RemoteSession:
                     # A node that is going down takes its workers first.
                     died = any(fault.kind == "crashed" for fault in event.sides.values())
                     event = replace(event, confirmed=event.confirmed and not died)
-                yield replace(event, lane=lane.name) if isinstance(event, Replicate) else event
+                names_lane = isinstance(event, Replicate | Probe)
+                yield replace(event, lane=lane.name) if names_lane else event
         finally:
             with contextlib.suppress(LaneLost):
                 node.ask("end", lane.number)

@@ -17,6 +17,7 @@ class StoredRunKeywords(ReportKeywords, total=False):
     threshold: Number
     alpha: Number
     allow: Names
+    fail_on: Names
     json: Place
     quiet: Switch
 

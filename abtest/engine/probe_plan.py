@@ -1,0 +1,104 @@
+"""Which of a case's metrics are watched in its next quick replicate, and which are probed."""
+
+from collections.abc import Sequence
+
+from abtest.engine.constants import (
+    FEWEST_CALLS_IN_STRETCH,
+    FRESH_FOR_FIRST_CALLS_FROM_S,
+    LATER_LEAK_PROBE_S,
+    LEAK_PROBE_IN_CROWD_S,
+    LEAK_PROBE_S,
+    MOST_PROBES,
+    PATIENCE_FOR_SLOWDOWNS,
+    WATCHES,
+)
+from abtest.engine.evidence import Evidence
+from abtest.engine.job import Method, Probing
+from abtest.model.metrics import FIRST_CALL, INSTRUCTIONS, LEAK, PEAK_MEMORY, Metric
+from abtest.model.records import Stretch
+from abtest.model.results import Rules
+
+
+def next_watch(evidence: Evidence, rules: Rules, method: Method) -> frozenset[str]:
+    """All in the first replicate. One that stood out there gets a second opinion for free."""
+    visits = len(evidence.replicates)
+    if not method.watches or visits >= WATCHES:
+        return frozenset()
+    watched = [
+        metric
+        for metric in rules.metrics_of(evidence.case)
+        if metric.name in (LEAK.name, PEAK_MEMORY.name, FIRST_CALL.name) and not metric.code
+    ]
+    if visits:
+        # A later first call finds its compile caches warm.
+        again = (metric for metric in watched if metric.name != FIRST_CALL.name)
+        watched = list(filter(evidence.metrics.stands_out_in_watch, again))
+    return frozenset(metric.name for metric in watched)
+
+
+def open_metrics(
+    evidence: Evidence, rules: Rules, alpha: float, method: Method, patience: float
+) -> list[Metric]:
+    """Those that want another reading, and may still have one. `alpha` is the case's."""
+    wanted = []
+    for metric in rules.metrics_of(evidence.case):
+        if not (metric.name == method.only_metric if method.only_metric else method.watches):
+            continue
+        reading = evidence.metric_reading(metric, rules, alpha)
+        taken = len(evidence.metrics.counted(metric))
+        looks_worse = bool(reading and reading.looks_worse)
+        most = MOST_PROBES * max(patience, PATIENCE_FOR_SLOWDOWNS if looks_worse else 1)
+        is_open = reading is not None and reading.verdict == "inconclusive"
+        is_owed = not taken and _has_time_to_spare_for(metric, evidence, method)
+        if (is_open or is_owed) and taken < (method.replicates or most):
+            wanted.append(metric)
+    return wanted
+
+
+def _has_time_to_spare_for(metric: Metric, evidence: Evidence, method: Method) -> bool:
+    """A watch sees a few milliseconds of calls, in which a slow or a rare leak may not show."""
+    if metric.name != LEAK.name or metric.code or evidence.metrics.faults(metric):
+        return False
+    call_s = max(evidence.call_s.values(), default=0.0)
+    return 0 < FEWEST_CALLS_IN_STRETCH * call_s <= method.stretch_s
+
+
+def next_probe(evidence: Evidence, metrics: Sequence[Metric], method: Method) -> Probing | None:
+    """One pair of processes measures all that it can. Instructions need a pair to themselves."""
+    due = [metric for metric in metrics if not metric.from_turns]
+    counted = [m for m in due if m.name == INSTRUCTIONS.name and not m.code]
+    if not (due := [metric for metric in due if metric not in counted] or counted):
+        return None
+    first_call = next((m for m in due if m.name == FIRST_CALL.name and not m.code), None)
+    fresh = False
+    if first_call:
+        seen = (*evidence.metrics.watched(first_call), *evidence.metrics.counted(first_call))
+        longest_s = max((max(pair.ref, pair.new) for pair in seen), default=0.0)
+        fresh = method.fresh or longest_s > FRESH_FOR_FIRST_CALLS_FROM_S
+    process = Stretch(
+        seconds=0.0,
+        fresh=fresh,
+        unbroken=True,
+        # A fork's first call would otherwise pay for each page that it is first to write to.
+        unshare=bool(first_call) and not fresh,
+        frozen=not first_call,
+        cold_caches=bool(first_call),
+    )
+    return Probing(tuple(due), process, _leak_seconds(evidence, method))
+
+
+def _leak_seconds(evidence: Evidence, method: Method) -> float:
+    """Once one long look has shown that growth goes on, the others need only measure its rate."""
+    looks = [probe for probe in evidence.metrics.probes if probe.leak_calls]
+    if looks and not any(probe.cache_filled for probe in looks):
+        return LATER_LEAK_PROBE_S
+    return LEAK_PROBE_S if method.stretch_s else LEAK_PROBE_IN_CROWD_S
+
+
+def probe_cost_s(evidence: Evidence, probing: Probing) -> float:
+    """That of the last one like it. Before the first, a quick visit stands in for the setup."""
+    names = {metric.name for metric in probing.metrics}
+    for probe in reversed(evidence.metrics.probes):
+        if any(names & values.keys() for values in probe.sides.values()):
+            return probe.cost_s
+    return evidence.replicates[0].cost_s if evidence.replicates else LATER_LEAK_PROBE_S
