@@ -19,7 +19,7 @@ _FOR_RESUMED_RUNS = ("budget", "cpus", "ray", *ExportOptions.flags())
 
 def read_options(parsed: argparse.Namespace) -> Given:
     """The command line, over the PR's or the command's own table, over the rest of the config."""
-    command = COMMANDS[parsed.command]
+    command = COMMANDS[parsed.command_name]
     typed = {
         name: value
         for name, value in vars(parsed).items()

@@ -17,7 +17,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         parsed = parse(sys.argv[1:] if arguments is None else arguments)
         # Imported now, so that each command pays only for what it uses.
-        command = importlib.import_module(COMMANDS[parsed.command].module)
+        command = importlib.import_module(COMMANDS[parsed.command_name].module)
         given = read_options(parsed) if "config" in parsed else {}
         return int(command.main(parsed, given))
     except AbtestError as error:

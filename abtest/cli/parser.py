@@ -31,7 +31,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         name = words.pop(0)
     if name not in COMMANDS:
         raise AbtestError(f"Unknown command {name!r}.{suggestion(name, COMMANDS)}")
-    parser, parsed = parser_of(name), argparse.Namespace(command=name)
+    parser, parsed = parser_of(name), argparse.Namespace(command_name=name)
     if COMMANDS[name].mixes_words_and_flags:
         parsed, unknown = parser.parse_known_intermixed_args(words, parsed)
     else:

@@ -74,8 +74,7 @@ class WorkerProcess:
             pin(self._process.pid, cpus)
 
     def load(self, case: Case, slowdown: float, watch_inputs: bool) -> float | None:
-        params = {**case.params, **case.variants.get(self._side, {})}
-        sent_case = case.to_json() | {"params": params}
+        sent_case = case.on(self._side).to_json()
         request = {"case": sent_case, "seed": case.seed, "gpu": self._gpu_settings}
         answer = self._ask({"op": "load", "slowdown": slowdown, "watch": watch_inputs, **request})
         return answer.get("compile_s")

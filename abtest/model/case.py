@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -135,6 +135,16 @@ class Case(Serialisable):
     def source(self) -> str:
         """The code that says what the result means."""
         return self.stands_for or self.stmt
+
+    def on(self, side: str) -> "Case":
+        """As that side runs it. Its id and seed are no longer the case's."""
+        code = self.side_code.get(side, {})
+        return replace(
+            self,
+            setup=code.get("setup", self.setup),
+            stmt=code.get("stmt", self.stmt),
+            params={**self.params, **self.variants.get(side, {})},
+        )
 
     @cached_property
     def id(self) -> str:

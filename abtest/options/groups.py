@@ -10,8 +10,9 @@ from abtest.options.flags import OptionGroup, flag, switch
 
 MODEL_TIMEOUT_S = 600.0  # Building or compiling one takes minutes.
 
-_SOURCES = ("op", "op_collection", "suite", "shapes", "model")
-_ALL_WORKLOADS = (*_SOURCES, "stmt", "setup", "restore")
+_SOURCES = ("op", "op_collection", "suite", "shapes", "model", "import_", "command")
+_STATEMENTS = ("stmt", "ref_stmt", "new_stmt")
+_ALL_WORKLOADS = (*_SOURCES, *_STATEMENTS, "setup", "ref_setup", "new_setup", "restore")
 SELECTION_OPTIONS = (*_ALL_WORKLOADS, "keyword", "param", "mode", "cases", "dtype", "max_numel")
 """Those that say which workloads run, and how they are narrowed."""
 DRAWING_OPTIONS = (*SELECTION_OPTIONS, "seed", "threads")
@@ -103,11 +104,23 @@ class WorkloadOptions(OptionGroup):
         "replay a model's ATen calls from operator logs or a profiler trace", default=(),
         kind="path", sets_aside=_ALL_WORKLOADS)
     model: tuple[str, ...] = flag(
-        "pkg:factory|PATH", values.many(values.name),
-        "a function that returns (model, inputs), a .pt2 archive or a folder of subgraphs",
-        default=(), kind="path or name", sets_aside=_ALL_WORKLOADS)
+        "pkg:factory|hf:ID|PATH", values.many(values.name),
+        "a function that returns (model, inputs), a Hugging Face model, a .pt2 archive or a "
+        "folder of subgraphs", default=(), kind="path or name", sets_aside=_ALL_WORKLOADS)
+    import_: tuple[str, ...] = flag(
+        "MODULE", values.listed(values.name), "time an import in a new interpreter", default=(),
+        sets_aside=_ALL_WORKLOADS)
+    command: tuple[str, ...] = flag(
+        "CMD", values.many(values.name), "time a command, with each side's environment active",
+        default=(), sets_aside=_ALL_WORKLOADS)
     setup: str = flag("CODE", values.lines, "code to run before --stmt is timed", default="")
     stmt: str = flag("CODE", values.lines, "a statement to time", default="", sets_aside=_SOURCES)
+    ref_setup: str = flag("CODE", values.lines, "--setup for the ref side alone", default="")
+    new_setup: str = flag("CODE", values.lines, "--setup for the new side alone", default="")
+    ref_stmt: str = flag(
+        "CODE", values.lines, "--stmt for the ref side alone", default="", sets_aside=_SOURCES)
+    new_stmt: str = flag(
+        "CODE", values.lines, "--stmt for the new side alone", default="", sets_aside=_SOURCES)
     restore: str = flag(
         "CODE", values.lines, "code that puts the inputs back before each call", default="")
     keyword: str | None = flag(
@@ -138,7 +151,7 @@ class WorkloadOptions(OptionGroup):
     @property
     def sources(self) -> list[str]:
         """The options that name workloads, as far as they were used."""
-        return [name for name in (*_SOURCES, "stmt") if getattr(self, name)]
+        return [name for name in (*_SOURCES, *_STATEMENTS) if getattr(self, name)]
 
 
 @dataclass(frozen=True)

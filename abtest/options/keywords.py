@@ -64,7 +64,13 @@ class ComparingKeywords(MeasuringKeywords, total=False):
     op_collection: Names
     setup: Names
     stmt: Names
+    ref_setup: Names
+    new_setup: Names
+    ref_stmt: Names
+    new_stmt: Names
     restore: Names
+    import_: Names
+    command: Names
     allow: Names
     metric: Names
     fail_on: Names

@@ -14,6 +14,7 @@ from abtest.workloads.located import located
 from abtest.workloads.matching import matcher
 from abtest.workloads.models import model_workloads
 from abtest.workloads.narrowing import narrowed
+from abtest.workloads.processes import process_workloads
 from abtest.workloads.recorded.replay import (
     FLOATS,
     Recordings,
@@ -89,6 +90,7 @@ def _workloads(wanted: WorkloadOptions, suites: Sequence[Path]) -> list[Workload
         from_catalog = list(collection("default"))
     workloads = list({workload.name: workload for workload in from_catalog}.values())
     workloads += [workload for path in suites for workload in read_suite(path)]
+    workloads += process_workloads(wanted.import_, wanted.command)
     if wanted.stmt:
         code = {"setup": wanted.setup, "stmt": wanted.stmt, "restore": wanted.restore}
         with located("On the command line"):

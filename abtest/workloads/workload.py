@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from abtest.model.metrics import Metric
 from abtest.options.values import MODES
 from abtest.workloads.expressions import Expression
 from abtest.workloads.params import Param
@@ -48,6 +49,11 @@ class Workload:
     """Words in a PR's title or file names that point to this workload."""
     folder: Path | None = None
     """The suite's folder, from which its code may import."""
+    side_code: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    metrics: tuple[Metric, ...] = ()
+    timed: bool = True
+    whole_process: bool = False
+    """These four are as in `Case`."""
 
     @property
     def modes(self) -> tuple[str, ...]:
