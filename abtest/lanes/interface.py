@@ -91,6 +91,16 @@ class Growth:
 
 
 @dataclass(frozen=True)
+class Count:
+    instructions: float
+    """A call."""
+    calls: int
+    """How many calls each counted block had."""
+    missed_children: bool = False
+    """The calls start processes, which only a worker with a fresh interpreter can count."""
+
+
+@dataclass(frozen=True)
 class OwnMetrics:
     block: Block
     values: Mapping[str, float]
@@ -131,6 +141,9 @@ class Worker(Protocol):
 
     def follow_memory(self, most_s: float) -> Growth:
         """Make calls until its memory stops growing, or for `most_s`."""
+
+    def count_instructions(self, calls: int | None) -> Count:
+        """In a process under Valgrind, after the first call. `calls` is the other side's."""
 
     def time(self, loops: int) -> Block: ...
 

@@ -48,7 +48,7 @@ class LocalExecutor:
         self._launches, self._side_variables = launches, side_variables
         self._guard = MemoryGuard(memory_bytes)
         self._cancellation = Cancellation()
-        self._pools: dict[tuple[str, int], ParentPool] = {}
+        self._pools: dict[tuple[str, int, bool], ParentPool] = {}
         self._scratch = janitor.Scratch()
 
     def __enter__(self) -> "LocalExecutor":
@@ -71,7 +71,8 @@ class LocalExecutor:
 
     def retire(self, device: str, parent: int) -> None:
         place = next(lane.place for lane in self.lanes if lane.device == device)
-        self.pool(place).retire(parent)
+        for under_valgrind in (False, True):
+            self.pool(place, under_valgrind).retire(parent)
 
     def retire_all(self) -> int:
         """Returns the first number that no pair has had."""
@@ -106,12 +107,12 @@ class LocalExecutor:
             lane.await_dismissed()
         self.lanes = [LocalLane(self, place) for place in placement.places]
         self.spare_cpus = placement.spare_cpus
-        wanted = {_pool_key(place) for place in placement.places}
+        wanted = {(place.device, len(place.cpus)) for place in placement.places}
         devices = {place.device for place in placement.places}
-        for device, threads in list(self._pools):
+        for device, threads, under_valgrind in list(self._pools):
             if device in devices and (device, threads) not in wanted:
                 self.cancel()
-                self._pools.pop((device, threads)).close()
+                self._pools.pop((device, threads, under_valgrind)).close()
         self._cancellation.clear()
 
     def fork(
@@ -125,7 +126,7 @@ class LocalExecutor:
         seed: int = 0,
     ) -> WorkerProcess:
         """For a `stretch`, the `seed` decides the luck of its heap and its hashes."""
-        pool, settings = self.pool(place), self.settings
+        pool, settings = self.pool(place, bool(stretch and stretch.under_valgrind)), self.settings
         gpu = {"cold": settings.cold_cache, "graph": settings.cuda_graph} if place.gpu else None
         plain = {"seed": seed, **vars(stretch)} if stretch else None
         fresh, variables = bool(stretch and stretch.fresh), _visible_gpu(place)
@@ -152,12 +153,13 @@ class LocalExecutor:
         variables = compile_caches.variables(self._scratch.path / f"{side}-{seed}", cold=True)
         return {name: variables[name] for name in variables.keys() - self._side_variables[side]}
 
-    def pool(self, place: Place) -> ParentPool:
+    def pool(self, place: Place, under_valgrind: bool = False) -> ParentPool:
         """GPU lanes have their own, since an import may ask once and for all if there is a GPU."""
-        key = _pool_key(place)
+        key = place.device, len(place.cpus), under_valgrind
         if key not in self._pools:
-            launches = {side: self._launch_in(place, side) for side in self._launches}
-            self._pools[key] = ParentPool(launches, self._cancellation)
+            dumps = self._scratch.path if under_valgrind else None
+            launches = {s: replace(self._launch_in(place, s), dumps=dumps) for s in self._launches}
+            self._pools.setdefault(key, ParentPool(launches, self._cancellation))
         return self._pools[key]
 
     def _launch_in(self, place: Place, side: str) -> Launch:
@@ -172,10 +174,6 @@ class LocalExecutor:
         # OpenMP reads the cores to bind to when it is loaded: that must be on the lane.
         preload = () if thread_variables.binds_a_pool(variables) else launch.preload
         return replace(launch, variables=variables, preload=preload)
-
-
-def _pool_key(place: Place) -> tuple[str, int]:
-    return place.device, len(place.cpus)
 
 
 def _visible_gpu(place: Place) -> dict[str, str]:

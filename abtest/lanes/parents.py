@@ -3,6 +3,7 @@
 import os
 import random
 import subprocess
+import tempfile
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from abtest.errors import AbtestError
+from abtest.lanes import valgrind
 from abtest.lanes.cpus import pin
 from abtest.lanes.interface import WorkerFault
 from abtest.lanes.link import Cancellation, Died, Link
@@ -32,6 +34,8 @@ class Launch:
     paths: Sequence[Path] = ()
     preload: Sequence[str] = ()
     folder: Path | None = None
+    dumps: Path | None = None
+    """If set, it runs under Valgrind, and the counts are written below this folder."""
 
 
 class _UnfitToPreload(Exception):
@@ -49,14 +53,22 @@ class Parent:
         self.secrets = secrets_in(launch.variables)
         self.single_use = False
         """It ends with its one worker."""
+        self.slowdown = valgrind.SLOWDOWN if launch.dumps else 1
+        """What its timeouts are multiplied by, and its workers'."""
+        command, dumps = [str(launch.python), str(_BOOT)], None
+        # One hash seed for both sides of a pair: they build the same sets and dicts.
+        variables = {"PYTHONHASHSEED": str(hash_seed), **launch.variables}
+        if launch.dumps:
+            dumps = tempfile.mkdtemp(dir=launch.dumps)
+            command = [*valgrind.command(dumps), *command]
+            variables = valgrind.with_variables(variables)
         self._lock = threading.Lock()
         self._link = link = Link(cancellation)
         channel, stderr, lifeline = link.far_ends
         try:
             self._process = subprocess.Popen(
-                [launch.python, _BOOT, str(channel)],
-                # One hash seed for both sides of a pair: they build the same sets and dicts.
-                env={"PYTHONHASHSEED": str(hash_seed), **launch.variables},
+                [*command, str(channel)],
+                env=variables,
                 cwd=launch.folder,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -69,7 +81,7 @@ class Parent:
             raise AbtestError(f"Cannot start {launch.python}: {error.strerror}.") from error
         try:
             link.attach(self._process.pid)
-            self._greet(launch)
+            self._greet(launch, dumps)
             began = time.monotonic()
             for module in launch.preload:
                 if module not in unfit:
@@ -80,20 +92,22 @@ class Parent:
             self.close()
             raise
 
-    def _greet(self, launch: Launch) -> None:
-        self._link.send({"op": "hello", "paths": [str(path) for path in launch.paths]})
+    def _greet(self, launch: Launch, dumps: str | None) -> None:
+        paths = [str(path) for path in launch.paths]
+        self._link.send({"op": "hello", "paths": paths, "dumps": dumps})
         try:
             protocol = self._link.receive(START_TIMEOUT_S).get("protocol")
         except (Died, WorkerFault) as error:
             said = self._link.last_words(self.secrets) or str(error) or "it ended at once"
-            raise AbtestError(f"{launch.name} is not a working Python 3.9+: {said}") from error
+            problem = "does not start under Valgrind" if dumps else "is not a working Python 3.9+"
+            raise AbtestError(f"{launch.name} {problem}: {said}") from error
         if protocol != PROTOCOL:
             raise AbtestError("abtest's own files changed during the run.")
 
     def _preload(self, module: str) -> None:
         self._link.send({"op": "preload", "module": module})
         try:
-            fit = self._link.receive(START_TIMEOUT_S)["ok"]
+            fit = self._link.receive(START_TIMEOUT_S * self.slowdown)["ok"]
         except (Died, WorkerFault):
             fit = False
         if not fit:

@@ -11,6 +11,7 @@ from abtest.lanes.cpus import pin
 from abtest.lanes.interface import (
     Block,
     CallPeak,
+    Count,
     DeviceBlock,
     Growth,
     Kept,
@@ -44,7 +45,8 @@ class WorkerProcess:
     ) -> None:
         assert link.process
         self._link, self._process, self._parent, self._guard = link, link.process, parent, guard
-        self._side, self._timeout, self._gpu_settings = side, timeout, gpu_settings
+        self._side, self._gpu_settings = side, gpu_settings
+        self._timeout = timeout * parent.slowdown
         self._status: int | None = None
         self._ended = self._frozen = self._may_have_children = False
         self._fault: WorkerFault | None = None
@@ -111,6 +113,10 @@ class WorkerProcess:
     def follow_memory(self, most_s: float) -> Growth:
         request = {"op": "follow_memory", "most_s": most_s, "most_bytes": self._most_growth}
         return Growth(**self._ask(request, extra_s=most_s + _CALLS_FOLLOWED * self._timeout))
+
+    def count_instructions(self, calls: int | None) -> Count:
+        request = {"op": "count_instructions", "calls": calls, "alone": self._parent.single_use}
+        return Count(**self._ask(request))
 
     @property
     def _most_growth(self) -> int:

@@ -71,6 +71,8 @@ class Stretch:
     """A few calls, to see whether they fault. Their times do not count."""
     cold_caches: bool = False
     """Each process has compile caches of its own, which begin empty."""
+    under_valgrind: bool = False
+    """Its instructions can be counted, and its times mean nothing."""
 
 
 @dataclass(frozen=True)

@@ -266,6 +266,12 @@ class _Worker:
     def follow_memory(self, most_s: float, most_bytes: int) -> dict[str, Any]:
         return held_memory.follow(self._block, self._held, most_s, most_bytes)
 
+    def count_instructions(self, calls: int | None, alone: bool) -> dict[str, Any]:
+        from .instructions import count
+
+        assert self._program
+        return count(self._program, calls, alone)
+
     def _held(self) -> held_memory.Held:
         if isinstance(clock := self._clock, CudaClock):
             return held_memory.held(lambda: clock.held_bytes(by_any_library=self._plain))

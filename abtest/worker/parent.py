@@ -23,6 +23,8 @@ def serve(fd: int) -> NoReturn:
         request, fds = channel.receive()
         if request["op"] == "hello":
             sys.path.extend(request["paths"])
+            if request["dumps"]:
+                importlib.import_module(f"{__package__}.instructions").prepare(request["dumps"])
             channel.send({"protocol": PROTOCOL})
         elif request["op"] == "preload":
             channel.send({"ok": _preload(request["module"])})

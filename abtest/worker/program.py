@@ -117,6 +117,12 @@ class Program:
             return self._run_watching_children(loops)
         return self._run(loops) if loops else 0.0
 
+    def loop_and_empty_loop(self) -> tuple[Loop, Loop]:
+        """The second does all that the first does, but for the statement."""
+        code = loop_code.timed_loop("pass", "<stmt>", 1, "", (), self._on_loop)
+        empty = loop_code.function(code, {}, {})
+        return self._loop, functools.partial(_run_on_event_loop, empty) if self._on_loop else empty
+
     def inputs(self) -> Inputs:
         return Inputs(self.source, self.names, self.restores)
 
