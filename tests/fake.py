@@ -10,9 +10,19 @@ from abtest.engine.assess import assess
 from abtest.engine.evidence import gather
 from abtest.engine.job import Method
 from abtest.engine.measure import Budget, Measurement
-from abtest.lanes.interface import Block, CallPeak, DeviceBlock, Usage, WorkerFault
+from abtest.lanes.interface import (
+    Block,
+    CallPeak,
+    DeviceBlock,
+    Growth,
+    Kept,
+    OwnMetrics,
+    Usage,
+    WorkerFault,
+)
 from abtest.lanes.returned import LaterCalls, Summary
 from abtest.model.case import Case
+from abtest.model.records import Fault
 from abtest.model.results import Rules
 
 
@@ -42,6 +52,14 @@ class Truth:
     """Side to the share of its time that it knows to have lost to other programs."""
     temporary_bytes: dict = field(default_factory=dict)
     notes: dict = field(default_factory=dict)
+    leak: dict = field(default_factory=dict)
+    """Side to the bytes that each call keeps."""
+    cache_bytes: dict = field(default_factory=dict)
+    """Side to what a cache takes in its first calls, which to a watch looks like a leak."""
+    ref_first_call_s: float = 0.0
+    """`first_call_s` is the new side's."""
+    own: dict = field(default_factory=dict)
+    """A metric's code to each side's value: a number, a function of a Random, or a Fault."""
 
 
 @dataclass
@@ -50,6 +68,8 @@ class Noise:
     process: float = 0.012
     parent: float = 0.004
     drift: float = 0.15
+    first_call: float = 0.0
+    memory: float = 0.0
 
 
 class FakeWorker:
@@ -63,6 +83,7 @@ class FakeWorker:
     def load(self, case, slowdown, watch_inputs):
         machine = self.machine
         self.truth = truth = machine.truths[case.workload]
+        self.case = case
         self.seen.append(case.id)
         machine.loads.append(self.side)
         if self.poisoned:
@@ -86,8 +107,9 @@ class FakeWorker:
         speed = math.exp(machine.noise.drift * math.sin(machine.clock / 7))
         noise = self.factor * speed * math.exp(machine.rng.gauss(0, machine.noise.block / 2**0.5))
         seconds = loops * truth.call_s * (truth.ratio if is_new else 1) * noise
-        if self.calls == 0 and is_new:
-            seconds += truth.first_call_s
+        if self.calls == 0:
+            first_s = truth.first_call_s if is_new else truth.ref_first_call_s
+            seconds += self._noisy(first_s, machine.noise.first_call)
         if truth.stall_every and is_new:
             stalls = (self.calls + loops) // truth.stall_every - self.calls // truth.stall_every
             seconds += stalls * truth.stall_every * truth.call_s
@@ -109,7 +131,38 @@ class FakeWorker:
 
     def call_peak(self):
         size = self.truth.temporary_bytes.get(self.side, 0)
+        size = round(self._noisy(size, self.machine.noise.memory))
         return CallPeak(size, size // 4096)
+
+    def _noisy(self, value, noise):
+        return value * math.exp(self.machine.rng.gauss(0, noise)) if noise else value
+
+    def _leak(self):
+        return self._noisy(self.truth.leak.get(self.side, 0), self.machine.noise.memory)
+
+    def mark_memory(self):
+        self.calls_at_mark = self.calls
+
+    def kept_since_mark(self):
+        calls = self.calls - self.calls_at_mark
+        return Kept(round(calls * self._leak()) + self.truth.cache_bytes.get(self.side, 0), calls)
+
+    def follow_memory(self, most_s):
+        leak = self._leak()
+        seconds = most_s if leak else 0.15
+        self.machine.clock += seconds
+        calls = max(8, round(seconds / self.truth.call_s))
+        return Growth(leak, calls, self.side in self.truth.cache_bytes)
+
+    def own_metrics(self, codes):
+        read = {name: self._own(code) for name, code in codes.items()}
+        faults = {name: value for name, value in read.items() if isinstance(value, Fault)}
+        values = {name: value for name, value in read.items() if name not in faults}
+        return OwnMetrics(self.time(1), values, faults)
+
+    def _own(self, code):
+        value = self.truth.own[code][self.side]
+        return value(self.machine.rng) if callable(value) else value
 
     def first_call(self, check):
         return self.time(1), Summary(digest="the same on both sides")
@@ -125,7 +178,9 @@ class FakeWorker:
         return DeviceBlock(self.truth.kernel_s * ratio * self.factor, blind=self.truth.blind)
 
     def unload(self):
-        return Usage(counts={"threads": 1}, notes=self.truth.notes.get(self.side, {}))
+        metrics = {m.name: self._own(m.code) for m in self.case.metrics if m.from_turns}
+        notes = self.truth.notes.get(self.side, {})
+        return Usage(counts={"threads": 1}, notes=notes, metrics=metrics)
 
 
 class FakeMachine:
@@ -201,14 +256,21 @@ class FakeRun:
 
 def run_fake(
     truths, seed=0, budget=None, noise=None, device="cpu", cases=None, machine=None, earlier=(),
-    test_variance=False, stretch_s=0.0, stretch_large_changes=False, **rules,
+    test_variance=False, stretch_s=0.0, stretch_large_changes=False, watches=False,
+    only_metric=None, **rules,
 ):  # fmt: skip
     fake = FakeMachine(truths, seed, noise or Noise(), device)
     vars(fake).update(machine or {})
     cases = cases or [Case(name, "", "pass", device=device) for name in truths]
     evidence, records = gather(cases, earlier), list(earlier)
     limit = Budget.of(budget, len(cases))
-    method = Method(stretch_s=stretch_s, stretch_large_changes=stretch_large_changes, fresh=True)
+    method = Method(
+        stretch_s=stretch_s,
+        stretch_large_changes=stretch_large_changes,
+        fresh=True,
+        watches=watches,
+        only_metric=only_metric,
+    )
     Measurement(evidence, Rules(**rules), fake, limit, records.append, seed, method).run()
     return FakeRun(assess(evidence, Rules(**rules), test_variance), fake, records, cases)
 

@@ -92,7 +92,8 @@ def _with_metrics(result: CaseResult, evidence: Evidence, rules: Rules, alpha: f
     has_run = evidence.replicates or evidence.metrics.probes
     for metric in rules.metrics_of(evidence.case) if has_run and result.verdict != "failed" else ():
         if reading := evidence.metric_reading(metric, rules, alpha):
-            readings[metric.name] = reading
+            is_wanted = rules.asks_for(metric) or metric.from_turns
+            readings[metric.name] = replace(reading, is_wanted=is_wanted)
     return replace(
         result, metrics=readings, fail_on=tuple(filter(rules.fails_on, (TIME, *readings)))
     )

@@ -37,9 +37,11 @@ def _trust(
     bias: float | None,
     alpha: float,
 ) -> Trust:
-    runnable = [result for result in results if result.verdict not in ("failed", "skipped")]
+    runnable = [result for result in results if result.is_measured]
     identical = [result for result in runnable if not result.case.planted]
-    detections = _detections([result for result in runnable if result.case.planted])
+    detections = _detections(
+        [result for result in runnable if result.case.planted and result.case.timed]
+    )
     resolves = _smallest_found(detections)
 
     def forecast(replicates: int, parents: int) -> float | None:
@@ -53,7 +55,7 @@ def _trust(
 
     return Trust(
         cases=len(identical),
-        false_alarms=sum(result.verdict in ("regressed", "improved") for result in identical),
+        false_alarms=sum(result.has_changed for result in identical),
         inconclusive=sum(result.verdict == "inconclusive" for result in identical),
         replicate_noise=noise,
         parent_bias=bias,

@@ -176,10 +176,21 @@ class CaseResult:
         return any(reading.verdict != "failed" for reading in self.metrics.values())
 
     @property
+    def has_only_metrics(self) -> bool:
+        """Its time reads `skipped`, but nothing is amiss."""
+        return self.is_measured and not self.case.timed
+
+    @property
     def regressed_in(self) -> list[str]:
         """Time and the metrics, as far as they regressed."""
         verdicts = {TIME: self.verdict} | {name: m.verdict for name, m in self.metrics.items()}
         return [name for name, verdict in verdicts.items() if verdict == "regressed"]
+
+    @property
+    def has_changed(self) -> bool:
+        """In time or in any metric, and either way."""
+        verdicts = (self.verdict, *(reading.verdict for reading in self.metrics.values()))
+        return any(verdict in ("regressed", "improved") for verdict in verdicts)
 
     def counts(self, name: str) -> bool:
         """Whether this metric, or time, bears on the exit code."""

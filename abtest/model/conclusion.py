@@ -38,8 +38,7 @@ def conclusion(result: Run) -> tuple[int, str]:
     if result.stopped:
         return 2, f"Stopped: {result.stopped}"
     slower = _unsettled(result, counting=True)
-    # These leave the exit code as it is, but no headline may pass over them.
-    others = _clauses(_regressed_without_failing(result), _unsettled(result, counting=False))
+    others = reservations(result)
     if failures := _tally(faults_of(case, result) for case in result.cases):
         return 1, _clauses(", ".join(failures), slower, others) + "."
     all_allowed = result.cases and not result.counted
@@ -55,6 +54,11 @@ def conclusion(result: Run) -> tuple[int, str]:
     if few := few_timed(result):
         return 0, f"{start}, but {few}."
     return 0, f"{start}."
+
+
+def reservations(result: Run) -> str:
+    """What leaves the exit code as it is, but no headline may pass over. Empty if nothing."""
+    return _clauses(_regressed_without_failing(result), _unsettled(result, counting=False))
 
 
 def faults_of(case: CaseResult, result: Run) -> dict[str, bool]:

@@ -69,6 +69,12 @@ class MetricReading:
     """For a leak: the most calls in a row over which memory was followed."""
     reason: Reason | None = None
     """Why it failed or is still open."""
+    is_wanted: bool = False
+    """It was asked for, or it is the case's own."""
+
+    @property
+    def is_notable(self) -> bool:
+        return self.is_wanted or self.verdict != "unchanged"
 
     @property
     def difference(self) -> float | None:

@@ -14,7 +14,7 @@ from abtest.model.case_result import Reading as Reading
 from abtest.model.case_result import Rules as Rules
 from abtest.model.case_result import Verdict as Verdict
 from abtest.model.case_result import clock_behind as clock_behind
-from abtest.model.conclusion import conclusion
+from abtest.model.conclusion import conclusion, reservations
 from abtest.model.findings import Finding
 from abtest.model.json_values import JSON_SCHEMA as JSON_SCHEMA
 from abtest.model.json_values import as_coded
@@ -161,6 +161,13 @@ class Result:
     def conclusion(self) -> tuple[int, str]:
         """The exit code, and the reason for it in a sentence."""
         return conclusion(self)
+
+    @property
+    def colour(self) -> str:
+        """Of the headline. A pass is not green if something got worse."""
+        if self.exit_code == 1:
+            return "red"
+        return "yellow" if self.exit_code or reservations(self) else "green"
 
     def to_json(self) -> dict[str, Any]:
         code, sentence = self.conclusion

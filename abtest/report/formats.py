@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from abtest.model.case import Case
+from abtest.model.metrics import MetricReading
 from abtest.model.results import Change
 
 TENSOR_COLUMNS = ("dtype", "numel", "shape", "steps", "layout")
@@ -54,6 +55,60 @@ def seconds(value: float, sign: str = "") -> str:
 
 def size(count: int) -> str:
     return f"{count / 2**20:,.1f} MiB"
+
+
+def quantity(value: float, unit: str, sign: str = "") -> str:
+    """A metric's value."""
+    if unit in ("s", "seconds"):
+        return seconds(value, sign) if value else "0s"
+    if unit.partition("/")[0] != "bytes":
+        unit_shown = "" if unit == "instructions" else printable(unit)
+        return f"{_digits(value, sign, 4)} {unit_shown}".strip()
+    prefixes = [("Gi", 2**30), ("Mi", 2**20), ("Ki", 2**10)]
+    prefix, scale = next((pair for pair in prefixes if abs(value) >= pair[1]), ("", 1))
+    return f"{_digits(value / scale, sign, 3)} {prefix}B{printable(unit.removeprefix('bytes'))}"
+
+
+def _digits(value: float, sign: str, count: int) -> str:
+    """That many, or all of a whole number that is longer."""
+    is_long = 10**count - 0.5 <= abs(value) < 1e15
+    return f"{value:{sign},.0f}" if is_long else f"{value:{sign}.{count}g}"
+
+
+def metric_cells(reading: MetricReading) -> dict[str, str]:
+    """Δ is a difference where ref is too near zero for a ratio. Empty if nothing was read."""
+    ref, new, ends, unit = reading.ref, reading.new, reading.ci, reading.metric.unit
+    if ref is None or new is None or not ends:
+        return {}
+
+    def shown(change: float) -> str:
+        if reading.delta is None:
+            return quantity(change, unit, "+")
+        is_fine = reading.metric.threshold < 1 and abs(change) < 0.1
+        return f"{change:+.2%}" if is_fine else percent(change)
+
+    low, high = map(shown, ends)
+    number, _, low_unit = low.partition(" ")
+    if low_unit and high.endswith(f" {low_unit}"):
+        low = number
+    return {
+        "Δ": shown(new - ref if reading.delta is None else reading.delta),
+        "95% interval": f"{low}..{high}",
+        "ref": quantity(ref, unit),
+        "new": quantity(new, unit),
+    }
+
+
+def metric_change(reading: MetricReading) -> str:
+    if not (cells := metric_cells(reading)):
+        return ""
+    return f"{cells['Δ']} ({cells['95% interval']}), {cells['ref']} → {cells['new']}"
+
+
+def metric_sentence(reading: MetricReading) -> str:
+    verdict = "looks worse" if reading.looks_worse else reading.verdict
+    details = "; ".join(filter(None, [metric_change(reading), reading.reason]))
+    return f"{reading.metric.name} {verdict}: {details}"
 
 
 def counted(number: int, noun: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from abtest.model.conclusion import distrust, faults_of, few_timed
+from abtest.model.metrics import TIME
 from abtest.model.records import SIDES
 from abtest.model.results import CaseResult, Result
 from abtest.report import formats, sections
@@ -71,16 +72,28 @@ def _add_case(suite: Element, result: CaseResult, run: Result, must_settle: bool
     lines = list(_description(result))
     # Viewers list a test by its message, so that carries the size of the change or the error.
     message = "; ".join(lines)
-    looks_slower = {"looks slower": result.looks_slower and not result.allowed}
-    false_alarm = {"false alarm": bool(run.trust) and result.verdict in ("regressed", "improved")}
+    looks_slower = {"looks slower": result.looks_slower and result.counts(TIME)}
+    looks_worse = {
+        f"{name} looks worse": reading.looks_worse and result.counts(name)
+        for name, reading in result.metrics.items()
+    }
+    false_alarm = {"false alarm": bool(run.trust) and result.has_changed}
+    incomplete = result.gaps(must_settle, run.rules.strict)
     if faults := _holding(faults_of(result, run)):
         _add(test, "failure", *lines, type=faults, message=message)
-    elif gaps := _holding(looks_slower | false_alarm | result.gaps(must_settle)):
+    elif gaps := _holding(looks_slower | looks_worse | false_alarm | incomplete):
         _add(test, "error", *lines, type=gaps, message=message)
-    elif result.verdict not in ("unchanged", "improved") or result.outputs == "differ":
+    elif not _passes(result):
         _add(test, "skipped", message=message)
     else:
         _add(test, "system-out", *lines)
+
+
+def _passes(result: CaseResult) -> bool:
+    verdicts = [reading.verdict for reading in result.metrics.values()]
+    is_time_fine = result.has_only_metrics or result.verdict in ("unchanged", "improved")
+    are_metrics_fine = all(verdict in ("unchanged", "improved") for verdict in verdicts)
+    return is_time_fine and are_metrics_fine and result.outputs != "differ"
 
 
 def _holding(reasons: Mapping[str, bool]) -> str:
@@ -90,6 +103,6 @@ def _holding(reasons: Mapping[str, bool]) -> str:
 def _description(result: CaseResult) -> Iterator[str]:
     if result.reading:
         yield f"{result.verdict}: {sections.timing(result.reading)}"
-    else:
+    elif not result.has_only_metrics:
         yield sections.marked_if_allowed(result.verdict, result)
     yield from remarks(result)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from abtest.model.records import SIDES
 from abtest.model.results import Result
 from abtest.report import charts, formats, sections
+from abtest.report.metrics import changed_metrics
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,6 +24,7 @@ _COLOURS = {
 _BAND, _GRID, _INK = "#eceff4", "#e1e4ea", "#59626f"
 _MOST_PANELS, _COLUMNS = 11, 3
 _MANY_POINTS = 500
+_MOST_METRICS = 3
 
 
 def as_picture(result: Result, file_format: str) -> bytes:
@@ -65,6 +67,7 @@ def _figure(result: Result) -> "Figure":
 def _heading(result: Result, width: int) -> list[str]:
     texts = [
         result.conclusion[1],
+        *(line.text for line in changed_metrics(result, _MOST_METRICS)),
         "   ".join(sections.side_title(result, side) for side in SIDES),
         "   ".join(f"{key}={value}" for key, value in result.labels.items()),
     ]

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from rich.cells import cell_len
 from rich.text import Text
 
+from abtest.model.metrics import TIME, MetricReading
 from abtest.model.results import CaseResult, Reading
 from abtest.report import formats
 
@@ -31,11 +32,7 @@ def case_table(
     extra = [OPTIONAL[name] for name in optional]
     rows = [_cells(case, notes) | optional_cells(case) for case in cases]
     columns = ["", *NUMBERS, *extra, "op", *formats.TENSOR_COLUMNS, "arguments", "notes", "id"]
-    widths = {
-        column: max(cell_len(column), *(cell_len(row.get(column, "")) for row in rows))
-        for column in columns
-        if any(row.get(column) for row in rows)
-    }
+    widths = _widths(rows, columns)
     wide = sum(widths.values()) + 2 * (len(widths) - 1) <= width
     if not wide:
         widths = {column: widths[column] for column in ("", *NUMBERS)} | {"op": 0}
@@ -58,6 +55,20 @@ def case_table(
             )
             lines += [Text(part, "dim") for part in wrapped]
     return lines
+
+
+def aligned(rows: Sequence[Mapping[str, str]]) -> list[str]:
+    """A heading and a line for each row. Columns that are blank throughout are left out."""
+    widths = _widths(rows, list(rows[0]))
+    return [_line(row, widths) for row in [{column: column for column in widths}, *rows]]
+
+
+def _widths(rows: Sequence[Mapping[str, str]], columns: Sequence[str]) -> dict[str, int]:
+    return {
+        column: max(cell_len(column), *(cell_len(row.get(column, "")) for row in rows))
+        for column in columns
+        if any(row.get(column) for row in rows)
+    }
 
 
 def delta_of(result: CaseResult) -> float:
@@ -100,6 +111,27 @@ def optional_cells(result: CaseResult) -> dict[str, str]:
 
 
 def footnotes(result: CaseResult) -> list[str]:
+    """The row is about time, so it points to any metric that got worse."""
+    worse = (name for name in result.regressed_in if name != TIME)
+    return [*_time_notes(result), *(f"it regressed in {name}" for name in worse)]
+
+
+def metric_notes(result: CaseResult, reading: MetricReading) -> list[str]:
+    notes: list[str] = []
+    if reading.looks_worse:
+        notes.append("it looks worse")
+    if reading.reason:
+        notes.append(reading.reason)
+    if reading.metric.better == "higher":
+        notes.append("higher is better")
+    if reading.calls and reading.verdict == "regressed":
+        notes.append(f"memory still grew after {formats.counted(reading.calls, 'call')}")
+    if result.allowed and (reading.verdict == "regressed" or reading.looks_worse):
+        notes.append("allowed by --allow")
+    return notes
+
+
+def _time_notes(result: CaseResult) -> list[str]:
     notes: list[str] = [*result.caveats]
     if result.outputs == "differ":
         notes.append("its outputs differ")
@@ -116,7 +148,8 @@ def footnotes(result: CaseResult) -> list[str]:
 
 def remarks(result: CaseResult) -> list[str]:
     """All there is to say of a case beside its numbers, for reports with no footnotes."""
-    said = [result.reason, *footnotes(result)]
+    notable = (reading for reading in result.metrics.values() if reading.is_notable)
+    said = [*map(formats.metric_sentence, notable), result.reason, *_time_notes(result)]
     if result.outputs == "differ" or result.outputs_in_doubt:
         said.append(result.outputs_detail)
     said.append(gpu_note(result))

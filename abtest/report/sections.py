@@ -66,11 +66,17 @@ def side_title(result: Result, side: str) -> str:
 
 def device_title(result: Result, device: str, cases: int) -> str:
     title = f"{device}: {formats.counted(cases, 'case')}"
+    if untimed := sum(c.has_only_metrics for c in result.cases if c.case.device == device):
+        title += f" ({untimed:,} with metrics and no time)"
     if not (change := result.geomeans.get(device)):
         return title
     two_clocks = any("device" in case.clocks for case in result.cases if case.case.device == device)
     clock = " by the wall clock" if two_clocks else ""
     return f"{title}, geometric mean {formats.change(change)}{clock}"
+
+
+def verdict_counts(cases: Sequence[CaseResult]) -> Counter[str]:
+    return Counter(case.verdict for case in cases if not case.has_only_metrics)
 
 
 def machine_title(result: Result) -> str:
@@ -82,7 +88,7 @@ def machine_title(result: Result) -> str:
 def untimed(cases: Sequence[CaseResult], each_alone: bool = False) -> list[list[CaseResult]]:
     """Cases with no times, new-side failures first. Those with one reason share a group."""
     groups: dict[tuple[str, ...], list[CaseResult]] = {}
-    without = (case for case in cases if not case.reading)
+    without = (case for case in cases if not (case.reading or case.has_only_metrics))
     for case in sorted(without, key=lambda c: (c.verdict != "failed", c.failed_sides)):
         alike = (case.verdict, case.case.workload, case.reason or "")
         key = (*alike, case.case.id) if each_alone else alike

@@ -3,21 +3,24 @@
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
+from rich.cells import cell_len
 from rich.text import Text
 
 from abtest.model.records import SIDES
 from abtest.model.results import VERDICTS, CaseResult, Result
 from abtest.report import formats, sections
 from abtest.report.findings import finding_lines
-from abtest.report.rows import MARKS, STYLES, case_table, delta_of, footnotes
+from abtest.report.metrics import changed_metrics, metric_counts, metric_rows
+from abtest.report.rows import MARKS, STYLES, aligned, case_table, delta_of, footnotes
 from abtest.report.trust import trust_lines
 
 _SHOWN = {"regressed": 20, "improved": 10, "inconclusive": 6, "unchanged": 2}
 _ALL_ROWS_UP_TO = 16
 _SHOWN_DIFFERENCES = 8
 _SHOWN_PROBLEMS = 10
-_CONCLUSION_STYLES = {0: "bold green", 1: "bold red"}
+_SHOWN_METRICS = 24
 
 
 class TextReport:
@@ -35,6 +38,7 @@ class TextReport:
         lines += self._lines(sections.looking_slower(result, False))
         lines += self._lines(finding_lines(result, False, details=False))
         lines += self._lines(sections.memory_growth(result, False))
+        lines += self._lines(changed_metrics(result, _SHOWN_PROBLEMS))
         for model in result.models:
             lines += self._lines(sections.model_total(model, False, ops=False))
         for device, cases in result.by_device.items():
@@ -60,7 +64,9 @@ class TextReport:
                 list(self._problems(cases)),
             ]
         parts += [
-            self._lines([*sections.output_counts(result), *sections.calls_in_a_row(result)]),
+            self._metric_table(),
+            self._lines(metric_counts(result))
+            + self._lines([*sections.output_counts(result), *sections.calls_in_a_row(result)]),
             self._legend(),
             self._lines(trust_lines(result)),
         ]
@@ -92,12 +98,14 @@ class TextReport:
             )
 
     def _counts(self, device: str, cases: Sequence[CaseResult]) -> list[Text]:
-        counts = Counter(case.verdict for case in cases)
+        counts = sections.verdict_counts(cases)
         title = sections.device_title(self._result, device, len(cases))
+        if not counts:
+            return self._wrapped(title, "bold")
         lines = [*self._wrapped(title, "bold"), Text(" ")]
         for verdict in VERDICTS:
             if counts[verdict] or verdict != "skipped":
-                part = f" {counts[verdict]} {verdict} ({counts[verdict] / len(cases):.0%})"
+                part = f" {counts[verdict]} {verdict} ({counts[verdict] / counts.total():.0%})"
                 if lines[-1].cell_len + len(part) + 1 > self._width:
                     lines.append(Text(" "))
                 lines[-1].append(part, STYLES[verdict] if counts[verdict] else "dim")
@@ -118,13 +126,36 @@ class TextReport:
             case.verdict for case in shown
         )
         if hidden:
-            parts = ", ".join(f"{count} {verdict}" for verdict, count in hidden.items())
-            lines += self._wrapped(f"Not shown: {parts}.", "dim")
+            lines += self._not_shown(hidden)
         ids = {case.case.id for case in shown}
         unseen = Counter(note for c in measured if c.case.id not in ids for note in c.caveats)
         for note, count in unseen.most_common(_SHOWN_PROBLEMS):
             lines += self._wrapped(f"In {count} of those, {note}.", "dim")
         return lines
+
+    def _metric_table(self) -> list[Text]:
+        rows = metric_rows(self._result)
+        if not (shown := rows if self._full else rows[:_SHOWN_METRICS]):
+            return []
+        cells = []
+        for row in shown:
+            numbers = [self._notes.setdefault(note, len(self._notes) + 1) for note in row.notes]
+            cells.append(row.cells | {"notes": "".join(f"[{number}]" for number in numbers)})
+        below = [""] * len(cells)
+        if max(map(cell_len, aligned(cells))) > self._width:
+            below = [f"{row.pop('case')} {row.pop('notes')} id={row.pop('id')}" for row in cells]
+        heading, *texts = aligned(cells)
+        lines = [Text(heading, "bold")]
+        for row, text, detail in zip(shown, texts, below, strict=True):
+            lines.append(Text(text, STYLES[row.reading.verdict]))
+            lines += self._wrapped(" ".join(detail.split()), "dim", indent="     ", hang="")
+        if hidden := Counter(row.reading.verdict for row in rows[len(shown) :]):
+            lines += self._not_shown(hidden)
+        return lines
+
+    def _not_shown(self, hidden: Counter[Any]) -> list[Text]:
+        parts = ", ".join(f"{count} {verdict}" for verdict, count in hidden.items())
+        return self._wrapped(f"Not shown: {parts}.", "dim")
 
     def _problems(self, cases: Sequence[CaseResult]) -> Iterator[Text]:
         groups = sections.untimed(cases, each_alone=self._full)
@@ -137,7 +168,7 @@ class TextReport:
 
     def _legend(self) -> list[Text]:
         result = self._result
-        if not any(case.reading for case in result.cases):
+        if not any(case.reading or case.metrics for case in result.cases):
             return []
         lines = [
             line
@@ -148,8 +179,7 @@ class TextReport:
         return lines + self._wrapped(f"{marks}. {sections.legend(result)}", "dim", hang="")
 
     def _conclusion(self) -> Iterator[Text]:
-        code, sentence = self._result.conclusion
-        yield from self._wrapped(sentence, _CONCLUSION_STYLES.get(code, "bold yellow"))
+        yield from self._wrapped(self._result.conclusion[1], f"bold {self._result.colour}")
 
 
 def wrapped(lines: Iterable[sections.Line], width: int) -> list[Text]:

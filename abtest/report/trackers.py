@@ -7,18 +7,21 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from abtest.model.metrics import MetricReading
 from abtest.model.records import SIDES
 from abtest.model.results import CaseResult, Change, Reading, Result
 from abtest.report import formats, sections
 
 
 class _Series(NamedTuple):
-    """A case by one clock, or a total of cases."""
+    """A case by one clock or one metric, or a total of cases."""
 
     name: str
     change: Change
     clock: str = "wall"
     case: CaseResult | None = None
+    metric: MetricReading | None = None
+    """With one, `change` is on its scale: a ratio above 1 is worse, even from a ref of 0."""
 
     @property
     def ratio(self) -> float:
@@ -30,7 +33,15 @@ class _Series(NamedTuple):
 
     @property
     def reading(self) -> Reading | None:
-        return self.case.clocks[self.clock] if self.case else None
+        return self.case.clocks[self.clock] if self.case and not self.metric else None
+
+    @property
+    def ratio_name(self) -> str:
+        return f"{self.metric_name}-ratio" if self.metric else self.measure("time-ratio")
+
+    @property
+    def metric_name(self) -> str:
+        return formats.printable(self.metric.metric.name) if self.metric else ""
 
     def measure(self, name: str) -> str:
         return name if self.clock == "wall" else f"{self.clock}-{name}"
@@ -48,6 +59,11 @@ def _series(result: Result) -> Iterator[_Series]:
         # Every clock, because the one behind the verdict can differ from run to run.
         for clock, reading in case.clocks.items():
             yield _Series(formats.lasting_name(case.case), reading.change, clock, case)
+        # A watch is too noisy to follow: a service would alert on it.
+        for seen in case.metrics.values():
+            if seen.is_notable and seen.estimate and seen.measured_by != "watch":
+                name, change = formats.lasting_name(case.case), Change.of(seen.estimate)
+                yield _Series(name, change, case=case, metric=seen)
 
 
 def _json_list(items: Iterable[Mapping[str, Any]]) -> str:
@@ -63,7 +79,9 @@ def as_bencher(result: Result) -> str:
             # Not in the name, where a label such as a commit would start a new series every run.
             ratio["labels"] = dict(result.labels)
         measures = benchmarks.setdefault(series.name, {})
-        measures[series.measure("time-ratio")] = ratio
+        measures[series.ratio_name] = ratio
+        if series.metric:
+            measures[series.metric_name] = {"value": series.metric.new}
         if series.reading:
             measures[series.measure("latency")] = {"value": series.reading.new_s * 1e9}
     return json.dumps(benchmarks, indent=1, allow_nan=False) + "\n"
@@ -79,10 +97,12 @@ def as_github_benchmark(result: Result) -> str:
         if seen := series.reading:
             times = f"{formats.seconds(seen.ref_s)} → {formats.seconds(seen.new_s)}"
             lines.insert(0, f"{seen.verdict}: {times}")
-        clock = "" if series.clock == "wall" else f" {series.clock} clock"
+        if series.metric:
+            lines.insert(0, formats.metric_sentence(series.metric))
+        clock = "" if series.clock == "wall" else f"{series.clock} clock"
         return {
-            "name": series.name + clock,
-            "unit": "new/ref",
+            "name": " ".join(filter(None, [series.name, clock, series.metric_name])),
+            "unit": "times as bad" if series.metric else "new/ref",
             "value": series.ratio,
             "range": "{:.4g}..{:.4g}".format(*series.bounds),
             "extra": "\n".join(map(formats.printable, lines)),
@@ -116,12 +136,18 @@ def _records(series: _Series, about: Mapping[str, str]) -> Iterator[dict[str, An
         }
     low, high = series.bounds
     doubt: dict[str, Any] = {"ci_low": low, "ci_high": high, "p_value": series.change.p_value}
-    metrics = {"time-ratio": (series.ratio, doubt)}
+    metrics: dict[str, tuple[float | None, dict[str, Any]]] = {}
+    metrics[series.ratio_name] = (series.ratio, doubt)
     if seen := series.reading:
         doubt["verdict"] = seen.verdict
-        metrics |= {"latency-us": (seen.new_s * 1e6, {}), "ref-latency-us": (seen.ref_s * 1e6, {})}
+        metrics[series.measure("latency-us")] = (seen.new_s * 1e6, {})
+        metrics[series.measure("ref-latency-us")] = (seen.ref_s * 1e6, {})
+    if measured := series.metric:
+        doubt["verdict"], unit = measured.verdict, {"unit": measured.metric.unit}
+        metrics[series.metric_name] = (measured.new, unit)
+        metrics[f"ref-{series.metric_name}"] = (measured.ref, unit)
     for measure, (value, extra) in metrics.items():
-        name = series.measure(measure).replace("-", "_")
+        name = measure.replace("-", "_")
         metric = {"name": name, "benchmark_values": [value], "extra_info": _strings(extra)}
         yield shared | {"metric": metric}
 

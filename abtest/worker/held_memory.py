@@ -124,7 +124,7 @@ def follow(
         rate = latest
     beyond_rate = readings.kept_after(0) - 2 * rate * readings.calls
     return {
-        "bytes_a_call": rate,
+        "bytes_a_call": round(rate, 1),
         "calls": readings.calls,
         "cache_filled": beyond_rate > _FILLED_FROM_BYTES,
     }

@@ -1,6 +1,5 @@
 """A run's page."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from abtest.model.findings import Finding
 from abtest.model.records import SIDES
 from abtest.model.results import Result
-from abtest.report import charts, findings, formats, rows, sections
+from abtest.report import charts, findings, formats, metrics, rows, sections
 from abtest.report.html import render
 from abtest.report.html.case_data import case_data
 from abtest.report.reproducer import reproducer
@@ -19,18 +18,19 @@ _VERDICT_ORDER = ("regressed", "failed", "improved", "inconclusive", "unchanged"
 
 
 def as_html(result: Result) -> str:
-    exit_code, conclusion = result.conclusion
     panels = charts.panels(result, _MOST_PANELS)
     return render(
         "run.html",
         result=result,
-        exit_code=exit_code,
-        conclusion=conclusion,
+        conclusion=result.conclusion[1],
         sections=sections,
         sides=SIDES,
         marks=rows.MARKS,
         verdicts=[verdict for verdict in _VERDICT_ORDER if result.summary[verdict]],
-        counts={d: Counter(c.verdict for c in cases) for d, cases in result.by_device.items()},
+        counts={d: sections.verdict_counts(cases) for d, cases in result.by_device.items()},
+        metric_rows=metrics.metric_rows(result),
+        metric_counts=list(metrics.metric_counts(result)),
+        metric_columns=metrics.NUMBERS,
         findings=[_finding(finding, result) for finding in result.findings],
         trust=list(trust_lines(result)),
         drawn=charts.DRAWN,

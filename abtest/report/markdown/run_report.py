@@ -1,6 +1,5 @@
 """A run as a pull request's comment, or a job's summary."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from abtest.model.records import SIDES
@@ -9,6 +8,7 @@ from abtest.report import formats, rows, sections
 from abtest.report.findings import finding_lines
 from abtest.report.markdown.fitting import COMMENT_LIMIT, Section, fitted
 from abtest.report.markdown.syntax import bullets, code, escape, table_head, table_row
+from abtest.report.metrics import metric_counts, metric_rows
 from abtest.report.sections import Line
 from abtest.report.trust import trust_lines
 
@@ -21,13 +21,15 @@ _ROWS_UNFOLDED = 25
 
 def as_markdown(result: Result, limit: int = COMMENT_LIMIT, subject: str = "abtest") -> str:
     exit_code, sentence = result.conclusion
-    top = f"{MARKER}\n{heading(exit_code, f'{subject}: {escape(sentence)}')}"
+    title = heading(exit_code, f"{subject}: {escape(sentence)}", result.colour == "yellow")
+    top = f"{MARKER}\n{title}"
     legend = f"<sub>{escape(sections.legend(result))}</sub>"
     return fitted(top, list(_sections(result)), legend, limit)
 
 
-def heading(exit_code: int, text: str) -> str:
-    return f"## {_SIGNS.get(exit_code, '🟡')} {text}"
+def heading(exit_code: int, text: str, with_reservations: bool = False) -> str:
+    sign = "🟡" if with_reservations else _SIGNS.get(exit_code, "🟡")
+    return f"## {sign} {text}"
 
 
 def _listed(title: str, lines: Iterable[Line], folded: bool = False) -> Section:
@@ -50,6 +52,7 @@ def _sections(result: Result) -> Iterator[Section]:
     yield _listed("Cases with no times", sections.untimed_lines(result))
     yield _listed("The hunt", sections.hunts(result))
     yield _under_own_title(sections.memory_growth(result, True))
+    yield from _metric_tables(result)
     yield from _models(result)
     rest = [case for case in result.cases if case.allowed or not case.looks_slower]
     for verdict in ("regressed", "improved", "inconclusive", "unchanged"):
@@ -66,14 +69,30 @@ def _sections(result: Result) -> Iterator[Section]:
 
 def _overview(result: Result) -> Iterator[Line]:
     for device, cases in result.by_device.items():
-        counts = Counter(case.verdict for case in cases)
+        counts = sections.verdict_counts(cases)
         listed = ", ".join(f"{counts[v]:,} {v}" for v in VERDICTS if counts[v])
-        yield Line(f"{sections.device_title(result, device, len(cases))}: {listed}")
+        title = sections.device_title(result, device, len(cases))
+        yield Line(f"{title}: {listed}" if listed else title)
+    yield from metric_counts(result)
     yield from sections.calls_in_a_row(result)
     yield from (Line(sections.side_title(result, side)) for side in SIDES)
     if machine := sections.machine_title(result):
         yield Line(f"machine: {machine}")
     yield from (Line(f"{key}: {value}") for key, value in result.labels.items())
+
+
+def _metric_tables(result: Result) -> Iterator[Section]:
+    columns = ("", "metric", *_NUMBERS, "case", "id", "notes")
+    worse: list[str] = []
+    others: list[str] = []
+    for row in metric_rows(result):
+        cells = row.cells | {name: code(row.cells[name]) for name in ("metric", "case", "id")}
+        cells["notes"] = "; ".join(row.notes)
+        is_worse = row.reading.verdict in ("regressed", "failed") or row.reading.looks_worse
+        (worse if is_worse else others).append(table_row(cells[column] for column in columns))
+    head = table_head(columns, _NUMBERS)
+    yield Section("Metrics that got worse", worse, head, folded=len(worse) > _ROWS_UNFOLDED)
+    yield Section("Other metrics", others, head, folded=True)
 
 
 def _models(result: Result) -> Iterator[Section]:
