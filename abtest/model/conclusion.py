@@ -58,7 +58,14 @@ def conclusion(result: Run) -> tuple[int, str]:
 
 def reservations(result: Run) -> str:
     """What leaves the exit code as it is, but no headline may pass over. Empty if nothing."""
-    return _clauses(_regressed_without_failing(result), _unsettled(result, counting=False))
+    failed = Counter(
+        name
+        for case in result.counted
+        for name, reading in case.metrics.items()
+        if reading.verdict == "failed" and not case.counts(name)
+    )
+    unread = (f"{name} could not be measured in {_cases(count)}" for name, count in failed.items())
+    return _clauses(_regressed_without_failing(result), _unsettled(result, counting=False), *unread)
 
 
 def faults_of(case: CaseResult, result: Run) -> dict[str, bool]:
