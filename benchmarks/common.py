@@ -2,16 +2,22 @@
 
 import contextlib
 import json
+import queue
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from abtest.environments.find import find_environment
+from abtest.lanes.cpus import allowed_cpus, physical_cores
+
+Item = TypeVar("Item")
+Row = TypeVar("Row")
 
 MEASURED = Path(__file__).parent / "measured"
 OPS = ("sort", "topk", "std", "matmul")
@@ -78,6 +84,30 @@ def abtest_on(python: Path, cases: Sequence[RaceCase], *flags: Any) -> Timed:
         )
         sides = ["--ref", python, "--new", python, "--ref-var", "PLANT=0", "--new-var", "PLANT=1"]
         return abtest(*sides, "--suite", suite, "--path", MEASURED, "--device", "cpu", *flags)
+
+
+def on_own_cores(
+    rows_of: Callable[[Item, Sequence[int]], Iterable[Row]],
+    items: Sequence[Item],
+    width: int,
+    at_once: int,
+) -> Iterator[Row]:
+    """Side by side, as far as there are `width` cores for each."""
+    cores = physical_cores((), allowed_cpus())
+    free: queue.Queue[Sequence[int]] = queue.Queue()
+    for first in range(0, len(cores) - width + 1, width)[:at_once]:
+        free.put(cores[first : first + width])
+
+    def on_free_cores(item: Item) -> list[Row]:
+        own = free.get()
+        try:
+            return list(rows_of(item, own))
+        finally:
+            free.put(own)
+
+    with ThreadPoolExecutor(free.qsize()) as threads:
+        for rows in threads.map(on_free_cores, items):
+            yield from rows
 
 
 @contextlib.contextmanager

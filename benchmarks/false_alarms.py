@@ -3,7 +3,13 @@
 import argparse
 
 from abtest.lanes.cpus import allowed_cpus
-from benchmarks.common import abtest_on, hogs, make_cases, print_header, print_row, python_of
+from benchmarks.common import Timed, abtest_on, hogs, make_cases, print_header, print_row, python_of
+
+
+def has_alarm(run: Timed) -> bool:
+    """In time or in any metric."""
+    counts = [run.results["summary"], *run.results["metric_summary"].values()]
+    return any(count["regressed"] or count["improved"] for count in counts)
 
 
 def main() -> None:
@@ -22,7 +28,7 @@ def main() -> None:
         print_row(
             name,
             len(runs),
-            sum(count["regressed"] + count["improved"] > 0 for count in counts),
+            sum(map(has_alarm, runs)),
             f"{sum(count['inconclusive'] for count in counts)}/{len(runs) * len(cases)}",
             f"{sum(run.seconds for run in runs) / len(runs):.0f}",
         )

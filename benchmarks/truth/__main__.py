@@ -4,20 +4,18 @@ import argparse
 import json
 import math
 import os
-import queue
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from abtest.lanes.cpus import allowed_cpus, as_list, cpu_model, physical_cores
-from benchmarks.common import MEASURED, output_of, print_header, print_row, python_of
+from abtest.lanes.cpus import as_list, cpu_model
+from benchmarks.common import MEASURED, on_own_cores, output_of, print_header, print_row, python_of
 from benchmarks.truth.kinds import Kind, all_kinds
 
 _MUST_BE_SEEN = math.log(1.2)
@@ -109,25 +107,6 @@ class Trial:
         return json.loads((out / "results.json").read_text())["cases"][0], seconds
 
 
-def measure(kinds: Sequence[Kind], width: int, given: argparse.Namespace) -> Iterator[Row]:
-    """Side by side, as far as there are `width` cores for each."""
-    cores = physical_cores((), allowed_cpus())
-    free: queue.Queue[Sequence[int]] = queue.Queue()
-    for first in range(0, len(cores) - width + 1, width)[: given.at_once]:
-        free.put(cores[first : first + width])
-
-    def rows_of(kind: Kind) -> list[Row]:
-        own = free.get()
-        try:
-            return list(Trial(kind, own, given).rows())
-        finally:
-            free.put(own)
-
-    with ThreadPoolExecutor(free.qsize()) as threads:
-        for rows in threads.map(rows_of, kinds):
-            yield from rows
-
-
 def show(row: Row) -> None:
     case = row.case
     print_row(
@@ -153,13 +132,15 @@ def main() -> None:
     parser.add_argument("--abtest", default=Path(sys.executable).with_name("abtest"))
     parser.add_argument("--flags", nargs=argparse.REMAINDER, default=[], help="for abtest")
     given = parser.parse_args()
-    kinds = [k for k in all_kinds() if any(w in k.name or w == k.group for w in given.only)]
+    kinds = [kind for kind in all_kinds() if kind.is_among(given.only)]
     print(f"{cpu_model()}, {len(kinds)} kinds")
     print_header("Kind", "truth", "abtest", "verdict", "by", "s", "fault", "what it says")
     rows = []
     for pooled, width in ((False, 1), (True, given.threads)):
         if own := [kind for kind in kinds if (kind.threads > 1) == pooled]:
-            for row in measure(own, width, given):
+            for row in on_own_cores(
+                lambda kind, cores: Trial(kind, cores, given).rows(), own, width, given.at_once
+            ):
                 show(row)
                 rows.append(row)
     faults = [row.fault for row in rows if row.fault]

@@ -1,6 +1,7 @@
 """Kinds of change. Each is two versions of a module `lib`, whose `f` is the thing to time."""
 
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,6 +33,9 @@ class Kind:
     user_runs: str = "lib.f()"
     """What a user's program does with the result, where a bare call would leave the work undone."""
 
+    def is_among(self, words: Sequence[str]) -> bool:
+        return any(word in self.name or word == self.group for word in words)
+
     def write(self, folder: Path) -> tuple[Path, Path]:
         """Returns the folders that hold ref's `lib` and new's."""
         for side, source in (("ref", self.ref), ("new", self.new)):
@@ -40,8 +44,9 @@ class Kind:
         return folder / "ref", folder / "new"
 
 
-def all_kinds() -> list[Kind]:
-    files = sorted(Path(__file__).parent.glob("*.toml"))
+def all_kinds(folder: str = ".") -> list[Kind]:
+    """Those of steady time, or those in a folder beside them."""
+    files = sorted((Path(__file__).parent / folder).glob("*.toml"))
     return [
         Kind(name, file.stem, **table)
         for file in files
