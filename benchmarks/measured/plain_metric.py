@@ -28,10 +28,13 @@ def held():
 
 
 def call_for(seconds):
-    calls, end = 0, time.perf_counter() + seconds
-    while time.perf_counter() < end:
-        lib.f()
-        calls += 1
+    """Or until a fast leak has taken half a gigabyte."""
+    calls, end, most = 0, time.perf_counter() + seconds, held() + 2**29
+    while time.perf_counter() < end and held() < most:
+        batch = 1 + calls // 10
+        for _ in range(batch):
+            lib.f()
+        calls += batch
     return calls
 
 
