@@ -12,6 +12,9 @@ from abtest.model.records import SIDES
 from abtest.model.results import CaseResult, Change, Reading, Result
 from abtest.report import formats, sections
 
+# Bencher takes 64 characters for a measure's name, prefix included.
+_LONGEST_METRIC_NAME = 50
+
 
 class _Series(NamedTuple):
     """A case by one clock or one metric, or a total of cases."""
@@ -37,11 +40,17 @@ class _Series(NamedTuple):
 
     @property
     def ratio_name(self) -> str:
-        return f"{self.metric_name}-ratio" if self.metric else self.measure("time-ratio")
+        return f"ratio-of-{self.metric_name}" if self.metric else self.measure("time-ratio")
+
+    @property
+    def value_name(self) -> str:
+        """With a prefix, since a suite may well call a metric `latency`."""
+        return f"value-of-{self.metric_name}"
 
     @property
     def metric_name(self) -> str:
-        return formats.printable(self.metric.metric.name) if self.metric else ""
+        name = self.metric.metric.name if self.metric else ""
+        return formats.clipped(formats.printable(name), _LONGEST_METRIC_NAME)
 
     def measure(self, name: str) -> str:
         return name if self.clock == "wall" else f"{self.clock}-{name}"
@@ -81,7 +90,7 @@ def as_bencher(result: Result) -> str:
         measures = benchmarks.setdefault(series.name, {})
         measures[series.ratio_name] = ratio
         if series.metric:
-            measures[series.metric_name] = {"value": series.metric.new}
+            measures[series.value_name] = {"value": series.metric.new}
         if series.reading:
             measures[series.measure("latency")] = {"value": series.reading.new_s * 1e9}
     return json.dumps(benchmarks, indent=1, allow_nan=False) + "\n"
@@ -144,8 +153,8 @@ def _records(series: _Series, about: Mapping[str, str]) -> Iterator[dict[str, An
         metrics[series.measure("ref-latency-us")] = (seen.ref_s * 1e6, {})
     if measured := series.metric:
         doubt["verdict"], unit = measured.verdict, {"unit": measured.metric.unit}
-        metrics[series.metric_name] = (measured.new, unit)
-        metrics[f"ref-{series.metric_name}"] = (measured.ref, unit)
+        metrics[series.value_name] = (measured.new, unit)
+        metrics[f"ref-{series.value_name}"] = (measured.ref, unit)
     for measure, (value, extra) in metrics.items():
         name = measure.replace("-", "_")
         metric = {"name": name, "benchmark_values": [value], "extra_info": _strings(extra)}

@@ -5,6 +5,7 @@ from functools import cache
 
 from abtest.findings.leads import completed
 from abtest.model.case import Case
+from abtest.model.metrics import Metric
 from abtest.model.results import Difference, Rules
 from tests.fake import Truth, run_fake
 
@@ -79,3 +80,20 @@ def copied(result, times, rename=lambda name, number: name):
         for original in result.cases
     ]
     return replace(result, cases=cases)
+
+
+@cache
+def with_metrics():
+    """A quicker call that leaks, a halved peak, and a number of the user's own that fell."""
+    score = Metric(AWKWARD, AWKWARD, better="higher", code="score")
+    truths = {
+        "leaks": Truth(1e-5, 0.5, leak={"new": 186}),
+        "smaller": Truth(temporary_bytes={"ref": 2**25, "new": 2**24}),
+        "scored": Truth(own={"score": {"ref": 0.9, "new": 0.6}}),
+        "same": Truth(),
+    }
+    cases = [Case(name, "", "pass", metrics=(score,) * (name == "scored")) for name in truths]
+    return replace(
+        run_fake(truths, cases=cases, watches=True).result,
+        environments={side: {"name": f"env-{side}", "imports": {}} for side in ("ref", "new")},
+    )

@@ -174,3 +174,10 @@ def test_the_history_shows_the_most_moved_first_filters_and_keeps_text_as_text(o
     page.fill("#search", "CALM")
     assert page.locator(".trend:visible h3").all_text_contents() == ["calm"]
     assert page.evaluate("[window.ran, document.images.length]") == [None, 0]
+
+
+def test_metrics_have_a_table_with_the_worst_first(opened):
+    page = opened(runs.with_metrics())
+    rows = page.locator("#metrics tr").all_inner_texts()[1:]
+    assert ["+186 B/call" in rows[0], "onerror" in rows[1], "-50.0%" in rows[2]] == [True] * 3
+    assert page.evaluate("window.ran") is None

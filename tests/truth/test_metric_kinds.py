@@ -1,0 +1,33 @@
+"""Each kind of leak, peak and first call, on real processes. The benchmark also checks the sizes."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmarks.truth.kinds import all_kinds
+from tests.conftest import abtest
+
+pytestmark = pytest.mark.slow
+
+# First calls do not take turns, so a test run's noise could hide anything but a new one.
+KINDS = [
+    kind
+    for kind in all_kinds("metrics")
+    if kind.group in ("leak", "peak_memory") or kind.name == "a lazy import"
+]
+
+
+@pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.name)
+def test_a_metric_is_judged_with_no_flag(kind):
+    ref, new = kind.write(Path.cwd())
+    done = abtest(
+        *("--ref", sys.executable, "--new", sys.executable),
+        *("--ref-var", f"PYTHONPATH={ref}", "--new-var", f"PYTHONPATH={new}"),
+        *("--setup", "import lib", "--stmt", "lib.f()", "--threshold", 10_000, "--stretch", 0.1),
+        *("--no-findings", "--no-check", "--json", "-"),
+    )
+    reading = done.cases["stmt"]["metrics"][kind.group]
+    assert reading["verdict"] == ("unchanged" if kind.equal else "regressed"), reading
+    assert (f"regressed in {kind.group}" in done.json["conclusion"]) != kind.equal
+    assert done.code == 0
