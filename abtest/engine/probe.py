@@ -2,14 +2,14 @@
 
 import statistics
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from abtest.engine.constants import CALLS_WEIGHED, STEADY_CALLS
 from abtest.engine.job import Probing
 from abtest.engine.visit import first_call_excess_s, load_case
 from abtest.lanes.interface import Block, Growth, Worker, WorkerFault
 from abtest.model.case import Case
-from abtest.model.metrics import FIRST_CALL, LEAK, PEAK_MEMORY
+from abtest.model.metrics import FIRST_CALL, INSTRUCTIONS, LEAK, PEAK_MEMORY
 from abtest.model.records import Fault
 
 
@@ -22,10 +22,15 @@ class Probed:
     """Its setup or its first call failed."""
     call_s: float = 0.0
     growth: Growth | None = None
+    counted_calls: int | None = None
 
 
 class Prober:
-    def __init__(self, worker: Worker, case: Case, side: str, probing: Probing) -> None:
+    def __init__(
+        self, worker: Worker, case: Case, side: str, probing: Probing, other: Probed | None
+    ) -> None:
+        """`other` is the other side's part, if that came first."""
+        self._other = other
         self._worker, self._case, self._side, self._probing = worker, case, side, probing
         self._probed = Probed()
         self._first = Block(0.0)
@@ -38,6 +43,7 @@ class Prober:
             FIRST_CALL.name: self._first_call,
             PEAK_MEMORY.name: self._peak_memory,
             LEAK.name: self._leak,
+            INSTRUCTIONS.name: self._instructions,
         }
         built_in = {metric.name for metric in metrics if not metric.code}
         has_begun = False
@@ -48,9 +54,12 @@ class Prober:
                 if name in built_in:
                     probed.values[name] = read()
         except WorkerFault as error:
-            probed.case_fault = None if has_begun else error.fault
+            fault = error.fault
+            if self._probing.process.under_valgrind:
+                fault = _under_valgrind(fault)
+            probed.case_fault = None if has_begun else fault
             unread = (metric.name for metric in metrics if metric.name not in probed.values)
-            probed.faults = dict.fromkeys(unread, error.fault) | probed.faults
+            probed.faults = dict.fromkeys(unread, fault) | probed.faults
         return probed
 
     def _begin(self) -> None:
@@ -72,3 +81,18 @@ class Prober:
     def _leak(self) -> float:
         self._probed.growth = growth = self._worker.follow_memory(self._probing.leak_s)
         return growth.bytes_a_call
+
+    def _instructions(self) -> float:
+        count = self._worker.count_instructions(self._other.counted_calls if self._other else None)
+        self._probed.counted_calls = count.calls
+        return count.instructions
+
+
+def _under_valgrind(fault: Fault) -> Fault:
+    """Say so where Valgrind may be the cause, since the user's own program would run."""
+    if fault.kind not in ("crashed", "hung", "memory") or fault.error:
+        return fault
+    reason = f"under Valgrind, {fault.reason}"
+    if "SIGILL" in reason:
+        reason += "; Valgrind cannot run AVX-512, which a build with -march=native may use"
+    return replace(fault, reason=reason)

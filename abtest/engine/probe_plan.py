@@ -83,6 +83,7 @@ def next_probe(evidence: Evidence, metrics: Sequence[Metric], method: Method) ->
         unshare=bool(first_call) and not fresh,
         frozen=not first_call,
         cold_caches=bool(first_call),
+        under_valgrind=due == counted,
     )
     return Probing(tuple(due), process, _leak_seconds(evidence, method))
 

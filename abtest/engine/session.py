@@ -141,7 +141,8 @@ class Session:
         sides: dict[str, Probed] = {}
         for side in self._rng.sample(SIDES, 2):
             with self._workers(batch.parent, [side], process) as workers:
-                sides[side] = Prober(workers[side], case, side, job.probing).run()
+                other = next(iter(sides.values()), None)
+                sides[side] = Prober(workers[side], case, side, job.probing, other).run()
         case_faults = {side: seen.case_fault for side, seen in sides.items() if seen.case_fault}
         if case_faults and not job.call_s:  # No timed visit has shown that it can run.
             certain = failed_before or all(f.kind != "memory" for f in case_faults.values())

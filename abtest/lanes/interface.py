@@ -95,9 +95,7 @@ class Count:
     instructions: float
     """A call."""
     calls: int
-    """How many calls each counted block had."""
-    missed_children: bool = False
-    """The calls start processes, which only a worker with a fresh interpreter can count."""
+    """How many were counted."""
 
 
 @dataclass(frozen=True)
@@ -143,7 +141,7 @@ class Worker(Protocol):
         """Make calls until its memory stops growing, or for `most_s`."""
 
     def count_instructions(self, calls: int | None) -> Count:
-        """In a process under Valgrind, after the first call. `calls` is the other side's."""
+        """In a process under Valgrind, after the first call. `calls` is the other side's, if known."""
 
     def time(self, loops: int) -> Block: ...
 

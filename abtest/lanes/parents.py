@@ -168,7 +168,9 @@ class ParentPool:
             missing = [side for side in self._launches if side not in pair]
             if missing and number not in self._retired:
                 random.shuffle(missing)
-                hash_seed = new_seed()
+                # A count depends on the seed, and is to come out the same in the next run.
+                is_counted = any(launch.dumps for launch in self._launches.values())
+                hash_seed = number + 1 if is_counted else new_seed()
                 with ThreadPoolExecutor(len(missing)) as threads:
                     starts = [
                         threads.submit(self._start, pair, side, hash_seed, cpus) for side in missing

@@ -10,8 +10,8 @@ HOW_TO_GET_IT = (
     "Install it with `apt install valgrind`, `dnf install valgrind` or "
     "`conda install -c conda-forge valgrind`, and have it on the PATH. It needs Linux."
 )
-SLOWDOWN = 50
-"""Roughly how many times longer a counted call takes. Timeouts are stretched by as much."""
+SLOWDOWN = 10
+"""Roughly how many times longer an import or a setup takes. Timeouts are stretched by as much."""
 _MOST_STACK_SHIFT = 4096
 
 
@@ -26,25 +26,25 @@ def require() -> str:
 
 
 def command(dumps: str) -> list[str]:
-    """What goes before the interpreter. The programs that it starts inherit these options."""
+    """What goes before the interpreter. Counts are written to the folder `dumps`."""
     return [
         require(),
         "--tool=callgrind",
+        # A user's ~/.valgrindrc is usually for Memcheck, and Callgrind would refuse its options.
+        "--command-line-only=yes",
         "--quiet",
         "--vgdb=no",
-        "--trace-children=yes",
+        "--instr-atstart=no",
         # Otherwise a thread that spins can keep the one that it waits for from ever running.
         "--fair-sched=try",
-        # A fork begins with its parent's counts, and both would report them.
-        "--dump-before=fork",
         # Callgrind does not zero the counts of what it skips.
         "--skip-plt=no",
-        "--dump-line=no",
         f"--callgrind-out-file={dumps.replace('%', '%%')}/%p",
     ]
 
 
 def with_variables(variables: Mapping[str, str]) -> dict[str, str]:
+    """The side's own win."""
     return {
         # A pool that spins while it waits would add however many instructions there is time for.
         "OMP_WAIT_POLICY": "passive",
@@ -53,6 +53,4 @@ def with_variables(variables: Mapping[str, str]) -> dict[str, str]:
         # Valgrind randomises no address, so the length of a side's path would fix its stack's.
         "ABTEST_PADDING": "." * random.randrange(_MOST_STACK_SHIFT),
         **variables,
-        # Not on the command line, or a program that a statement starts would go uncounted.
-        "VALGRIND_OPTS": "--instr-atstart=no",
     }

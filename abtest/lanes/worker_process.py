@@ -115,8 +115,10 @@ class WorkerProcess:
         return Growth(**self._ask(request, extra_s=most_s + _CALLS_FOLLOWED * self._timeout))
 
     def count_instructions(self, calls: int | None) -> Count:
-        request = {"op": "count_instructions", "calls": calls, "alone": self._parent.single_use}
-        return Count(**self._ask(request))
+        answer = self._ask({"op": "count_instructions", "calls": calls})
+        if "refusal" in answer:
+            raise WorkerFault("unsupported", answer["refusal"])
+        return Count(**answer)
 
     @property
     def _most_growth(self) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
+import math
 import os
 import random
 from typing import Any
@@ -14,6 +15,11 @@ _LEAST_MAPPED_POWER, _MOST_MAPPED_POWER = 17, 25
 _STEADY_TRIM_BYTES = 2**28
 _USERS_SETTINGS = ("MALLOC_MMAP_", "MALLOC_TRIM_", "MALLOC_TOP_PAD_")
 _MOST_SCATTERED_BLOCKS = 64
+_ROOM_AT_THE_TOP = 24 * 2**20
+_PLUG_SIZES, _PLUGS_AT_ONCE = (2**16, 2**12, 2**8, 24), 64
+# Each thread keeps a few free blocks of these sizes, which `mallinfo` takes to be in use.
+_THREAD_CACHE_SIZES, _THREAD_CACHE_BLOCKS = range(24, 1033, 16), 7
+_PAGE = 4096
 _MADV_POPULATE_WRITE = 23
 _MALLINFO_FIELDS = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
 
@@ -88,6 +94,30 @@ def bytes_in_use() -> int:
         return 0
     info = _mallinfo()()
     return int(info.uordblks + info.hblkhd)
+
+
+def plug_holes() -> None:
+    """Use up every free block for good, so that what comes next does not depend on the past."""
+    if not _is_glibc():
+        return
+    libc = _libc()
+    libc.free(libc.malloc(_ROOM_AT_THE_TOP))
+    for size in _PLUG_SIZES:
+        before = math.inf
+        while (left := _bytes_in_holes()) < before:
+            before = left
+            for _ in range(_PLUGS_AT_ONCE):
+                libc.malloc(size)
+    for size in _THREAD_CACHE_SIZES:
+        for _ in range(_THREAD_CACHE_BLOCKS):
+            libc.malloc(size)
+    # `memcpy` and vectorised loops take other paths at other alignments.
+    libc.malloc(2 * _PAGE - libc.malloc(_PAGE) % _PAGE)
+
+
+def _bytes_in_holes() -> int:
+    info = _mallinfo()()
+    return int(info.fordblks - info.keepcost)
 
 
 def give_back_free_memory() -> None:

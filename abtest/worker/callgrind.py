@@ -10,7 +10,6 @@ import struct
 from typing import Any, Callable
 
 # From valgrind.h and callgrind.h, which promise never to change them.
-_CHANGE_OPTION = 0x1203
 _DUMP, _ZERO, _START = 0x43540000, 0x43540001, 0x43540004
 
 # A function that hands its argument to Valgrind, as the macros in valgrind.h do: four rotations
@@ -46,41 +45,24 @@ def _client_request() -> Any:
     return ctypes.PYFUNCTYPE(ctypes.c_bool, ctypes.c_void_p)(address)
 
 
-def follow_children(follow: bool) -> None:
-    """Whether the programs that this process starts run under Valgrind too."""
-    option = ctypes.create_string_buffer(b"--trace-children=" + (b"yes" if follow else b"no"))
-    _client_request()(_Arguments(_CHANGE_OPTION, ctypes.addressof(option)))
-
-
 def start() -> None:
     """From here on, everything is about ten times slower again."""
     _client_request()(_Arguments(_START))
 
 
-def clock(dumps: bool) -> Callable[[], float]:
-    """For a timed loop: its first reading zeroes the counts, and its second `dumps` them."""
-    requests = [_Arguments(_ZERO), _Arguments(_DUMP if dumps else _ZERO)]
-    return map(_client_request(), requests).__next__
+def clock() -> Callable[[], float]:
+    """For a timed loop: its first reading zeroes the counts of all threads, its second dumps them.
+
+    No Python code runs in it, so it adds the same few instructions to every loop.
+    """
+    return map(_client_request(), [_Arguments(_ZERO), _Arguments(_DUMP)]).__next__
 
 
-def collect(folder: str, children: bool) -> tuple[int, int]:
-    """Use up this process's dumps, and with `children` all others. Returns the sum of each."""
-    own = others = 0
-    for name in os.listdir(folder):
-        pid, _, part = name.partition(".")
-        if pid != str(os.getpid()):
-            others += _take_total(f"{folder}/{name}") if children else 0
-        elif part:
-            own += _take_total(f"{folder}/{name}")
-    return own, others
-
-
-def _take_total(path: str) -> int:
-    """A process has an empty file until it ends."""
-    fd = os.open(path, os.O_RDONLY)
-    try:
-        tail = os.pread(fd, _TAIL_BYTES, max(0, os.fstat(fd).st_size - _TAIL_BYTES))
-    finally:
-        os.close(fd)
+def take_dump(folder: str, number: int) -> int:
+    """The instructions in one of this process's dumps, which are numbered from 1."""
+    path = f"{folder}/{os.getpid()}.{number}"
+    with open(path, "rb", buffering=0) as dump:
+        dump.seek(-_TAIL_BYTES, os.SEEK_END)
+        tail = dump.read(_TAIL_BYTES)
     os.unlink(path)
-    return int(tail.rpartition(_TOTALS)[2]) if _TOTALS in tail else 0
+    return int(tail.rpartition(_TOTALS)[2])

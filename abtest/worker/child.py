@@ -44,6 +44,8 @@ def serve(channel: Channel, plain: dict[str, Any] | None) -> NoReturn:
             gc.freeze()
         if plain["unshare"]:
             allocator.unshare_pages()
+        if plain["under_valgrind"]:
+            _instructions().prepare_worker()
     else:
         # A collection would otherwise copy every page that holds an imported object.
         gc.freeze()
@@ -54,6 +56,11 @@ def serve(channel: Channel, plain: dict[str, Any] | None) -> NoReturn:
     worker = _Worker(channel, bool(plain), mapped_from)
     while True:
         worker.handle(*channel.receive())
+
+
+def _instructions() -> Any:
+    """Only a process under Valgrind pays for importing it."""
+    return importlib.import_module(f"{__package__}.instructions")
 
 
 class _Worker:
@@ -266,11 +273,8 @@ class _Worker:
     def follow_memory(self, most_s: float, most_bytes: int) -> dict[str, Any]:
         return held_memory.follow(self._block, self._held, most_s, most_bytes)
 
-    def count_instructions(self, calls: int | None, alone: bool) -> dict[str, Any]:
-        from .instructions import count
-
-        assert self._program
-        return count(self._program, calls, alone)
+    def count_instructions(self, calls: int | None) -> dict[str, Any]:
+        return dict(_instructions().count(self._program, calls))
 
     def _held(self) -> held_memory.Held:
         if isinstance(clock := self._clock, CudaClock):

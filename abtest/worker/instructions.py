@@ -1,45 +1,152 @@
+"""Count the instructions that a statement takes, in a process that runs under Valgrind.
+
+Equal code does not take equal counts: the allocators' paths and the collisions in CPython's caches
+depend on what the process did before. Luck that can be removed is, before the count. The rest is
+drawn anew in each parent, so that it shows as noise and not as a difference between the sides.
+"""
+
 from __future__ import annotations
-import gc, itertools, os, random, ctypes, statistics
-from . import callgrind, allocator
-def prepare(folder):
-    global dumps; dumps=folder
-    os.environ.pop("VALGRIND_OPTS")
-    callgrind.follow_children(False)
-    shuffle(random.Random())
-    for _ in range(random.SystemRandom().randrange(256)):
-        getattr(type("C",(),{}), "x", None)
-held=[]
-def shuffle(rng):
-    allocator.scatter(rng.getrandbits(32))
-    for size in range(48,513,16):
-        held.append([bytes(size-33) for _ in range(rng.randrange(16384//size))])
-    held.append([float(i) for i in range(rng.randrange(512))])
-    held.append([object() for i in range(rng.randrange(1024))])
-def fill_malloc():
-    libc=allocator._libc()
+
+import contextlib
+import gc
+import itertools
+import os
+import random
+import resource
+import time
+from typing import Any
+
+from . import allocator, callgrind, object_pools
+from .descendants import descendants
+from .program import Loop, Program
+
+# About a second of counting.
+_USUAL_INSTRUCTIONS = 2**25
+# Work that only every few calls do must be in the count, if these many can be afforded.
+_FEW_CALLS, _MOST_INSTRUCTIONS_FOR_FEW_CALLS = 16, 2**28
+_MOST_CALLS = 2**14
+# Each of these calls is dumped by itself, which takes milliseconds.
+_MOST_RESTORED_CALLS = 32
+# Sides whose calls differ more than this may count different numbers of them.
+_SAME_CALLS_WITHIN = 4
+# CPython specialises a function after eight calls, and its instructions over some dozens more.
+_MOST_WARM_UP_CALLS = 256
+_FIRST_CALLS = 2
+_MOST_SKIPPED_VERSIONS = 512
+# More than an idle helper process takes, such as multiprocessing's resource tracker.
+_IDLE_CHILDREN_S = 0.002
+_IN_CHILDREN = {"refusal": "the statement has child processes do work, which cannot be counted"}
+
+_dumps = ""
+
+
+def prepare_parent(dumps: str) -> None:
+    """Before its imports. Valgrind writes counts to the folder `dumps`."""
+    global _dumps
+    _dumps, rng = dumps, random.Random()
+    # A method's place in CPython's cache follows from its name's address and its class's version.
+    object_pools.scatter(rng)
+    changing: Any = type("Changing", (), {})
+    for number in range(rng.randrange(_MOST_SKIPPED_VERSIONS)):
+        changing.number = number
+        number = changing.number
+
+
+def prepare_worker() -> None:
+    """Before the setup, whose objects then lie alike in every worker."""
+    gc.collect()  # It also empties CPython's lists of spare objects.
     allocator.steady()
-    big=2**24
-    top=libc.malloc(big); libc.free(top)
-    for size in [*(2**p for p in range(20,10,-1)), *range(1032,23,-16)]:
-        while not top <= (a:=libc.malloc(size)) < top+big: pass
-    libc.malloc(4096+ (-(a+32+16)) % 4096 - 8)
-def count(program, calls, alone):
-    mode=os.environ.get("MODE","")
-    rng=random.Random()
-    program.run(2)
-    loop, empty = program.loop_and_empty_loop()
-    callgrind.start()
-    def window(loop,n):
-        loop(itertools.repeat(None,n), callgrind.clock(True))
-        return callgrind.collect(dumps, False)[0]
-    n=max(1, 2**(1_000_000//max(500,window(loop,1))).bit_length()//2)
-    window(loop,max(n,20) if n>1 else 1); window(empty,20)
-    base=window(empty,n)
+    object_pools.plug_holes()
+    allocator.plug_holes()
+
+
+def count(program: Program, other_sides_calls: int | None) -> dict[str, Any]:
+    """After the first call. Returns the instructions a call, or why there is no telling."""
+    children = _Children()
+    _warm_up(program, _FIRST_CALLS - 1)
+    if children.have_ended_one():
+        return _IN_CHILDREN
+    _settle_heap()
+    counter = _Counter(program)
+    instructions = counter.a_call(1)
+    calls = _calls_to_count(instructions, other_sides_calls, program.restores)
+    if calls > 1:
+        _warm_up(program, min(calls, _MOST_WARM_UP_CALLS))
+        children = _Children()
+        instructions = counter.a_call(calls)
+    if children.have_worked():
+        return _IN_CHILDREN
+    return {"instructions": instructions, "calls": calls}
+
+
+def _warm_up(program: Program, calls: int) -> None:
+    for _ in range(calls):
+        program.restore()
+        program.run(1)
+
+
+def _settle_heap() -> None:
+    """Collections then begin in the same phase, and walk only what the statement makes."""
     gc.collect()
-    r=[]
-    for _ in range(16):
-        if "s" in mode: shuffle(rng)
-        if "f" in mode: fill_malloc()
-        loop(itertools.repeat(None,max(1,n//4)), callgrind.clock(False))
-        r.append((window(loop,n)-base)/n)
-    return {"instructions": statistics.fmean(r), "calls": n, "r": r}
+    gc.freeze()
+    object_pools.put_roomy_ones_first()
+    gc.collect()
+    allocator.plug_holes()
+
+
+def _calls_to_count(a_call: float, other_sides: int | None, restores: bool) -> int:
+    """A power of two, so that a small change in the count rarely changes it."""
+    a_call = max(1.0, a_call)
+    few = min(_FEW_CALLS, _MOST_INSTRUCTIONS_FOR_FEW_CALLS / a_call)
+    most = _MOST_RESTORED_CALLS if restores else _MOST_CALLS
+    affordable = min(most, max(1, few, _USUAL_INSTRUCTIONS / a_call))
+    calls: int = 2 ** (int(affordable).bit_length() - 1)
+    if other_sides and max(calls, other_sides) <= _SAME_CALLS_WITHIN * min(calls, other_sides):
+        return other_sides
+    return calls
+
+
+class _Counter:
+    def __init__(self, program: Program) -> None:
+        self._program, self._dumped = program, 0
+        self._loop, self._empty_loop = program.loop_and_empty_loop()
+        for _ in range(_MOST_WARM_UP_CALLS):
+            self._empty_loop((None,), time.perf_counter)
+        callgrind.start()
+
+    def a_call(self, calls: int) -> float:
+        """Less what the loop itself takes."""
+        in_a_row = 1 if self._program.restores else calls
+        blocks = calls // in_a_row
+        total = 0
+        for _ in range(blocks):
+            self._program.restore()
+            total += self._counted(self._loop, in_a_row)
+        return max(0, total - blocks * self._counted(self._empty_loop, in_a_row)) / calls
+
+    def _counted(self, loop: Loop, calls: int) -> int:
+        loop(itertools.repeat(None, calls), callgrind.clock())
+        self._dumped += 1
+        return callgrind.take_dump(_dumps, self._dumped)
+
+
+class _Children:
+    """What this process's descendants do from now on."""
+
+    def __init__(self) -> None:
+        self._ended, self._living = resource.getrusage(resource.RUSAGE_CHILDREN), _cpu_seconds()
+
+    def have_ended_one(self) -> bool:
+        return resource.getrusage(resource.RUSAGE_CHILDREN) != self._ended
+
+    def have_worked(self) -> bool:
+        used_s = sum(now - self._living.get(pid, 0.0) for pid, now in _cpu_seconds().items())
+        return self.have_ended_one() or used_s > _IDLE_CHILDREN_S
+
+
+def _cpu_seconds() -> dict[int, float]:
+    seconds = {}
+    for pid in descendants(os.getpid()):
+        with contextlib.suppress(OSError):
+            seconds[pid] = time.clock_gettime(~pid << 3 | 2)  # As `clock_getcpuclockid` gives it.
+    return seconds

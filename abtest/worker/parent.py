@@ -24,7 +24,8 @@ def serve(fd: int) -> NoReturn:
         if request["op"] == "hello":
             sys.path.extend(request["paths"])
             if request["dumps"]:
-                importlib.import_module(f"{__package__}.instructions").prepare(request["dumps"])
+                instructions = importlib.import_module(f"{__package__}.instructions")
+                instructions.prepare_parent(request["dumps"])
             channel.send({"protocol": PROTOCOL})
         elif request["op"] == "preload":
             channel.send({"ok": _preload(request["module"])})
