@@ -13,6 +13,7 @@ from abtest.engine.measure import Budget, Measurement
 from abtest.lanes.interface import (
     Block,
     CallPeak,
+    Count,
     DeviceBlock,
     Growth,
     Kept,
@@ -52,6 +53,8 @@ class Truth:
     """Side to the share of its time that it knows to have lost to other programs."""
     temporary_bytes: dict = field(default_factory=dict)
     notes: dict = field(default_factory=dict)
+    instructions: dict = field(default_factory=dict)
+    """Side to those of a call: a number or a Fault."""
     leak: dict = field(default_factory=dict)
     """Side to the bytes that each call keeps."""
     cache_bytes: dict = field(default_factory=dict)
@@ -70,6 +73,8 @@ class Noise:
     drift: float = 0.15
     first_call: float = 0.0
     memory: float = 0.0
+    instructions: float = 0.0
+    """Between parents. The forks of one give the same count."""
 
 
 class FakeWorker:
@@ -153,6 +158,14 @@ class FakeWorker:
         self.machine.clock += seconds
         calls = max(8, round(seconds / self.truth.call_s))
         return Growth(leak, calls, self.side in self.truth.cache_bytes)
+
+    def count_instructions(self, calls):
+        assert self.stretch.under_valgrind
+        count, machine = self.truth.instructions[self.side], self.machine
+        if isinstance(count, Fault):
+            raise WorkerFault(count.kind, count.reason)
+        luck = random.Random(f"{machine.seed} {self.parent} {self.side} {self.case.id}").gauss()
+        return Count(count * math.exp(luck * machine.noise.instructions), calls or 16)
 
     def own_metrics(self, codes):
         read = {name: self._own(code) for name, code in codes.items()}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from abtest.errors import AbtestError
-from abtest.lanes import cgroup, cpus, gpus
+from abtest.lanes import cgroup, cpus, gpus, valgrind
 from abtest.lanes.claims import Claims, gpu_name
 from abtest.lanes.placement import Placement, place_lanes
 from abtest.model.case import Case
@@ -26,6 +26,9 @@ class Hardware:
         threads = max((case.threads for case in cases), default=1)
         counts = Counter(case.device for case in cases)
         return place_lanes(self.cores, self.quota, self.gpus, threads, counts)
+
+    def require_valgrind(self) -> None:
+        valgrind.require()
 
     def describe(self) -> dict[str, Any]:
         return {

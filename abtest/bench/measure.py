@@ -8,6 +8,7 @@ from abtest.bench.interface import Bench, phases
 from abtest.engine.evidence import Evidence, alpha_per_case
 from abtest.engine.job import Method
 from abtest.engine.measure import Budget, Measurement
+from abtest.engine.probe_plan import counting_allowance_s
 from abtest.engine.stretch_plan import with_stretches
 from abtest.model.case import Case
 from abtest.model.records import Record
@@ -36,9 +37,10 @@ def measure(
     method, stretch_s = _method(sides, purpose or Method()), sides.setup.method.stretch
     alpha = alpha_per_case(rules, every_case)
     watch = _Watch(sides, len(cases), shows_progress=method.contest or not method.replicates)
+    seconds = budget.seconds + (0 if budget.chosen else counting_allowance_s(every_case, rules))
     for phase in phases(every_case):
         parents = sides.open_lanes(phase)
-        left_s = budget.seconds - watch.elapsed_before_phase_s
+        left_s = seconds - watch.elapsed_before_phase_s
         lanes = [lane.device for lane in sides.executor.lanes]
         measurement = Measurement(
             evidence={case.id: evidence[case.id] for case in phase},

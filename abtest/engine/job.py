@@ -47,6 +47,8 @@ class Probing:
     process: Stretch
     leak_s: float
     """The longest that a side's memory is followed."""
+    parent: int | None = None
+    """Which pair to use, for those under Valgrind. The schedule picks among the others."""
 
 
 @dataclass(frozen=True)

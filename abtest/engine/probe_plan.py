@@ -14,9 +14,14 @@ from abtest.engine.constants import (
 )
 from abtest.engine.evidence import Evidence
 from abtest.engine.job import Method, Probing
+from abtest.model.case import Case
 from abtest.model.metrics import FIRST_CALL, INSTRUCTIONS, LEAK, PEAK_MEMORY, Metric
 from abtest.model.records import Stretch
 from abtest.model.results import Rules
+from abtest.stats.constants import PARENTS, REPLICATES_FOR_CHANGE
+
+# Enough for every parent to import torch under Valgrind, and for six probes of a slow call.
+_VALGRIND_STARTS_S, _COUNTING_S_A_CASE = 900.0, 120.0
 
 
 def next_watch(evidence: Evidence, rules: Rules, method: Method) -> frozenset[str]:
@@ -66,9 +71,9 @@ def _has_time_to_spare_for(metric: Metric, evidence: Evidence, method: Method) -
 def next_probe(evidence: Evidence, metrics: Sequence[Metric], method: Method) -> Probing | None:
     """One pair of processes measures all that it can. Instructions need a pair to themselves."""
     due = [metric for metric in metrics if not metric.from_turns]
-    counted = [m for m in due if m.name == INSTRUCTIONS.name and not m.code]
-    if not (due := [metric for metric in due if metric not in counted] or counted):
-        return None
+    counted = next(filter(_needs_valgrind, due), None)
+    if not (due := [metric for metric in due if metric is not counted]):
+        return _next_count(evidence, counted) if counted else None
     first_call = next((m for m in due if m.name == FIRST_CALL.name and not m.code), None)
     fresh = False
     if first_call:
@@ -83,9 +88,35 @@ def next_probe(evidence: Evidence, metrics: Sequence[Metric], method: Method) ->
         unshare=bool(first_call) and not fresh,
         frozen=not first_call,
         cold_caches=bool(first_call),
-        under_valgrind=due == counted,
     )
     return Probing(tuple(due), process, _leak_seconds(evidence, method))
+
+
+def _needs_valgrind(metric: Metric) -> bool:
+    return metric.name == INSTRUCTIONS.name and not metric.code
+
+
+def counted_cases(cases: Sequence[Case], rules: Rules) -> list[Case]:
+    """Those whose instructions Valgrind is to count."""
+    return [case for case in cases if any(map(_needs_valgrind, rules.metrics_of(case)))]
+
+
+def _next_count(evidence: Evidence, metric: Metric) -> Probing:
+    """Each case goes through the same parents in the same order, so that a run can be repeated.
+
+    Imports are slow under Valgrind, so a few parents serve every case. A case that they leave
+    open gets new interpreters, since more forks would only give the same counts again.
+    """
+    taken = len(evidence.metrics.counted(metric))
+    fresh = taken >= REPLICATES_FOR_CHANGE
+    process = Stretch(0.0, fresh, unbroken=True, frozen=True, under_valgrind=True)
+    return Probing((metric,), process, 0.0, parent=taken if fresh else taken % PARENTS)
+
+
+def counting_allowance_s(cases: Sequence[Case], rules: Rules) -> float:
+    """What a default budget gains, since it is made for cases that run at full speed."""
+    counted = len(counted_cases(cases, rules))
+    return _VALGRIND_STARTS_S + counted * _COUNTING_S_A_CASE if counted else 0.0
 
 
 def _leak_seconds(evidence: Evidence, method: Method) -> float:

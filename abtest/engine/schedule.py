@@ -215,8 +215,7 @@ class Schedule:
         evidence, method = entry.evidence, self._method
         metrics = open_metrics(evidence, self._rules, self._alpha, method, self._patience)
         if probing := next_probe(evidence, metrics, method):
-            # Forks of one parent give the same count, so another of them would tell nothing.
-            entry.probing, entry.wants_parent = probing, probing.process.under_valgrind
+            entry.probing, entry.wants_parent = probing, False
             entry.cost_s = probe_cost_s(evidence, probing)
         # Without a probe they are read from the turns, which end even if a reading always fails.
         most_turns = method.replicates or MOST_REPLICATES * PATIENCE_FOR_SLOWDOWNS

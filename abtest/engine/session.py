@@ -138,9 +138,10 @@ class Session:
         """One side after the other, each alone: memory that a side takes is then its own."""
         assert job.probing
         start, case, process = self._now(), job.case, job.probing.process
+        parent = batch.parent if job.probing.parent is None else job.probing.parent
         sides: dict[str, Probed] = {}
         for side in self._rng.sample(SIDES, 2):
-            with self._workers(batch.parent, [side], process) as workers:
+            with self._workers(parent, [side], process) as workers:
                 other = next(iter(sides.values()), None)
                 sides[side] = Prober(workers[side], case, side, job.probing, other).run()
         case_faults = {side: seen.case_fault for side, seen in sides.items() if seen.case_fault}
@@ -154,7 +155,7 @@ class Session:
         growth = {side: seen.growth for side, seen in sides.items() if seen.growth}
         return Probe(
             case_id=case.id,
-            parent=batch.parent,
+            parent=parent,
             lane=self._lane.name,
             sides={side: sides[side].values for side in SIDES},
             cost_s=self._now() - start,

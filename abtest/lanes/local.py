@@ -71,12 +71,14 @@ class LocalExecutor:
 
     def retire(self, device: str, parent: int) -> None:
         place = next(lane.place for lane in self.lanes if lane.device == device)
-        for under_valgrind in (False, True):
-            self.pool(place, under_valgrind).retire(parent)
+        self.pool(place).retire(parent)
 
     def retire_all(self) -> int:
         """Returns the first number that no pair has had."""
         self.cancel()  # Some may be starting.
+        for device, threads, under_valgrind in list(self._pools):
+            if under_valgrind:  # These are numbered apart, and always from 0.
+                self._pools.pop((device, threads, under_valgrind)).close()
         return max(pool.close() for pool in self._pools.values())
 
     def start_parents(self, place: Place, numbers: Sequence[int], cpus: Sequence[int]) -> None:
@@ -133,7 +135,7 @@ class LocalExecutor:
         if stretch and stretch.cold_caches:
             variables |= self._cold_caches(side, seed)
         for _ in range(_FORK_ATTEMPTS):
-            parent = pool.bare(side, seed) if fresh else pool.pair(number, place.cpus)[side]
+            parent = pool.bare(side, number, seed) if fresh else pool.pair(number, place.cpus)[side]
             link = Link(self._cancellation)
             try:
                 parent.fork(link, cpus, variables, plain)

@@ -168,9 +168,7 @@ class ParentPool:
             missing = [side for side in self._launches if side not in pair]
             if missing and number not in self._retired:
                 random.shuffle(missing)
-                # A count depends on the seed, and is to come out the same in the next run.
-                is_counted = any(launch.dumps for launch in self._launches.values())
-                hash_seed = number + 1 if is_counted else new_seed()
+                hash_seed = self._hash_seed(number, new_seed())
                 with ThreadPoolExecutor(len(missing)) as threads:
                     starts = [
                         threads.submit(self._start, pair, side, hash_seed, cpus) for side in missing
@@ -179,10 +177,10 @@ class ParentPool:
                     start.result()
             return dict(pair)
 
-    def bare(self, side: str, hash_seed: int) -> Parent:
+    def bare(self, side: str, number: int, seed: int) -> Parent:
         """A new interpreter that has imported nothing, for one worker."""
         launch = replace(self._launches[side], preload=())
-        parent = Parent(launch, hash_seed, set(), self._cancellation)
+        parent = Parent(launch, self._hash_seed(number, seed), set(), self._cancellation)
         parent.single_use = True
         return parent
 
@@ -224,6 +222,11 @@ class ParentPool:
         while self._dead:
             self._dead.pop().close()
         return max(self._locks, default=-1) + 1
+
+    def _hash_seed(self, number: int, drawn: int) -> int:
+        """A count of instructions depends on it, and is to come out the same in the next run."""
+        is_counted = any(launch.dumps for launch in self._launches.values())
+        return number + 1 if is_counted else drawn
 
     def _start(
         self, pair: dict[str, Parent], side: str, hash_seed: int, cpus: Sequence[int]

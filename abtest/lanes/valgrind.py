@@ -22,7 +22,12 @@ def find() -> str | None:
 def require() -> str:
     if program := find():
         return program
-    raise AbtestError(f"Counting instructions needs Valgrind, which is missing. {HOW_TO_GET_IT}")
+    raise missing()
+
+
+def missing(where: str = "") -> AbtestError:
+    problem = f"Counting instructions needs Valgrind, which is missing{where}."
+    return AbtestError(f"{problem} {HOW_TO_GET_IT}")
 
 
 def command(dumps: str) -> list[str]:

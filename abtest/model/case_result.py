@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 
 from abtest.model.case import Case
 from abtest.model.json_values import as_coded, as_text
-from abtest.model.metrics import ALL, BUILT_IN, TIME, WATCHED, Metric, MetricReading
+from abtest.model.metrics import ALL, BUILT_IN, INSTRUCTIONS, TIME, WATCHED, Metric, MetricReading
 from abtest.model.reasons import Reason
 from abtest.model.records import NEW, REF, SIDES, OutputStatus
 from abtest.stats.estimate import Estimate
@@ -54,6 +54,10 @@ class Rules:
         """Those that are watched or measured in it."""
         metrics = {m.name: m for m in BUILT_IN if case.timed and not case.whole_process}
         metrics |= {metric.name: metric for metric in case.metrics}
+        if case.device != "cpu" or case.whole_process:  # Valgrind would see none of its work.
+            metrics = {
+                name: m for name, m in metrics.items() if m.code or name != INSTRUCTIONS.name
+            }
         watched = {metric.name for metric in WATCHED}
         return [m for m in metrics.values() if m.name in watched or m.code or self.asks_for(m)]
 

@@ -1,22 +1,38 @@
 """Start the sides of a new run, and fit its plan to what they turn out to be."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from abtest.bench.interface import Bench
+from abtest.engine.probe_plan import counted_cases
 from abtest.environments.fingerprint import Description
 from abtest.errors import AbtestError
 from abtest.lanes.lockdown import locked_clocks
+from abtest.model.metrics import INSTRUCTIONS
+from abtest.report import formats
 from abtest.run.plan import RunPlan
 
 
 def start(bench: Bench, plan: RunPlan) -> RunPlan:
     """Returns the plan, less what the sides cannot run."""
+    if counted_cases(plan.cases, plan.rules):
+        plan.hardware.require_valgrind()
     bench.start()
     plan = _without_unusable_gpus(plan, bench.descriptions)
     bench.setup = plan.setup
-    return plan
+    return replace(plan, warnings=[*plan.warnings, *_uncounted(plan)])
+
+
+def _uncounted(plan: RunPlan) -> Iterator[str]:
+    if not plan.rules.asks_for(INSTRUCTIONS):
+        return
+    if on_gpu := sum(case.device != "cpu" for case in plan.cases):
+        cases = formats.counted(on_gpu, "GPU case")
+        yield f"Instructions are not counted in {cases}: Valgrind does not see a GPU's work."
+    if whole := sum(case.whole_process for case in plan.cases):
+        cases = formats.counted(whole, "case")
+        yield f"Instructions are not counted in {cases} whose calls are whole processes."
 
 
 def _without_unusable_gpus(plan: RunPlan, descriptions: Mapping[str, Description]) -> RunPlan:

@@ -10,7 +10,7 @@ import struct
 from typing import Any, Callable
 
 # From valgrind.h and callgrind.h, which promise never to change them.
-_DUMP, _ZERO, _START = 0x43540000, 0x43540001, 0x43540004
+_DUMP, _ZERO, _START, _STOP = 0x43540000, 0x43540001, 0x43540004, 0x43540005
 
 # A function that hands its argument to Valgrind, as the macros in valgrind.h do: four rotations
 # that cancel out, and then an instruction that does nothing. The measured side has no compiler.
@@ -48,6 +48,10 @@ def _client_request() -> Any:
 def start() -> None:
     """From here on, everything is about ten times slower again."""
     _client_request()(_Arguments(_START))
+
+
+def stop() -> None:
+    _client_request()(_Arguments(_STOP))
 
 
 def clock() -> Callable[[], float]:

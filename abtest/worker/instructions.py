@@ -17,7 +17,7 @@ import time
 from typing import Any
 
 from . import allocator, callgrind, object_pools
-from .descendants import descendants
+from .descendants import _descendants
 from .program import Loop, Program
 
 # About a second of counting.
@@ -30,8 +30,9 @@ _MOST_RESTORED_CALLS = 32
 # Sides whose calls differ more than this may count different numbers of them.
 _SAME_CALLS_WITHIN = 4
 # CPython specialises a function after eight calls, and its instructions over some dozens more.
-_MOST_WARM_UP_CALLS = 256
-_FIRST_CALLS = 2
+_LEAST_WARM_UP_CALLS, _MOST_WARM_UP_CALLS = 8, 256
+# A collection empties CPython's lists of spare objects.
+_CALLS_TO_REFILL_SPARES = 2
 _MOST_SKIPPED_VERSIONS = 512
 # More than an idle helper process takes, such as multiprocessing's resource tracker.
 _IDLE_CHILDREN_S = 0.002
@@ -49,12 +50,12 @@ def prepare_parent(dumps: str) -> None:
     changing: Any = type("Changing", (), {})
     for number in range(rng.randrange(_MOST_SKIPPED_VERSIONS)):
         changing.number = number
-        number = changing.number
+        hasattr(changing, "number")  # A class that has changed gets the next version when used.
 
 
 def prepare_worker() -> None:
     """Before the setup, whose objects then lie alike in every worker."""
-    gc.collect()  # It also empties CPython's lists of spare objects.
+    gc.collect()
     allocator.steady()
     object_pools.plug_holes()
     allocator.plug_holes()
@@ -63,11 +64,10 @@ def prepare_worker() -> None:
 def count(program: Program, other_sides_calls: int | None) -> dict[str, Any]:
     """After the first call. Returns the instructions a call, or why there is no telling."""
     children = _Children()
-    _warm_up(program, _FIRST_CALLS - 1)
+    _warm_up(program, _LEAST_WARM_UP_CALLS)
     if children.have_ended_one():
         return _IN_CHILDREN
-    _settle_heap()
-    counter = _Counter(program)
+    counter, children = _Counter(program), _Children()
     instructions = counter.a_call(1)
     calls = _calls_to_count(instructions, other_sides_calls, program.restores)
     if calls > 1:
@@ -89,8 +89,8 @@ def _settle_heap() -> None:
     """Collections then begin in the same phase, and walk only what the statement makes."""
     gc.collect()
     gc.freeze()
+    gc.collect()  # How soon a full collection comes depends on how much outlived the last.
     object_pools.put_roomy_ones_first()
-    gc.collect()
     allocator.plug_holes()
 
 
@@ -112,17 +112,21 @@ class _Counter:
         self._loop, self._empty_loop = program.loop_and_empty_loop()
         for _ in range(_MOST_WARM_UP_CALLS):
             self._empty_loop((None,), time.perf_counter)
-        callgrind.start()
 
     def a_call(self, calls: int) -> float:
         """Less what the loop itself takes."""
         in_a_row = 1 if self._program.restores else calls
         blocks = calls // in_a_row
         total = 0
+        _settle_heap()
+        _warm_up(self._program, min(_CALLS_TO_REFILL_SPARES, calls - 1))
+        callgrind.start()
         for _ in range(blocks):
             self._program.restore()
             total += self._counted(self._loop, in_a_row)
-        return max(0, total - blocks * self._counted(self._empty_loop, in_a_row)) / calls
+        total -= blocks * self._counted(self._empty_loop, in_a_row)
+        callgrind.stop()
+        return max(0, total) / calls
 
     def _counted(self, loop: Loop, calls: int) -> int:
         loop(itertools.repeat(None, calls), callgrind.clock())
@@ -146,7 +150,7 @@ class _Children:
 
 def _cpu_seconds() -> dict[int, float]:
     seconds = {}
-    for pid in descendants(os.getpid()):
+    for pid in _descendants(os.getpid()):
         with contextlib.suppress(OSError):
             seconds[pid] = time.clock_gettime(~pid << 3 | 2)  # As `clock_getcpuclockid` gives it.
     return seconds

@@ -16,6 +16,7 @@ from typing import Any
 from abtest.bench.cluster.survey import code_digest, survey
 from abtest.bench.hardware import Hardware
 from abtest.errors import AbtestError
+from abtest.lanes import valgrind
 from abtest.lanes.gpus import Gpu
 from abtest.options.groups import PlacementOptions
 
@@ -53,6 +54,10 @@ class ClusterHardware(Hardware):
             "system": facts["system"],
             "nodes": [node.name for node in self.nodes],
         }
+
+    def require_valgrind(self) -> None:
+        if lacking := [node.name for node in self.nodes if not node.facts["has_valgrind"]]:
+            raise valgrind.missing(f" on {', '.join(lacking)}")
 
 
 def connect(address: str) -> Any:

@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from abtest.lanes import cpus, gpus
+from abtest.lanes import cpus, gpus, valgrind
 from abtest.system.files import content_digest, digest
 
 
@@ -19,6 +19,7 @@ def survey() -> dict[str, Any]:
         "threads_a_core": len(allowed) // len(cores),
         "gpus": list(dict.fromkeys(gpu.model for gpu in gpus.inventory())),
         "system": cpus.system_name(),
+        "has_valgrind": bool(valgrind.find()),
     }
 
 

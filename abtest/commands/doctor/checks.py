@@ -11,7 +11,7 @@ from typing import Any
 import psutil
 
 from abtest.environments import conda
-from abtest.lanes import cgroup, cpus, gpus
+from abtest.lanes import cgroup, cpus, gpus, valgrind
 from abtest.lanes.cgroup import read_or_empty
 from abtest.lanes.gpu_watch import clock_reasons, throttled_by
 from abtest.system.home import home
@@ -40,6 +40,7 @@ def checks() -> Iterator[Check]:
     yield from gpu_checks()
     yield _installers()
     yield from _tools()
+    yield _valgrind()
     yield _room_at_home()
 
 
@@ -154,6 +155,13 @@ def _tools() -> Iterator[Check]:
             yield Check(tool, "found")
         else:
             yield Check(tool, "missing", advice, fine=False)
+
+
+def _valgrind() -> Check:
+    if valgrind.find():
+        return Check("valgrind", "found", "--metric instructions is steady on a noisy machine.")
+    advice = f"--metric instructions needs it. {valgrind.HOW_TO_GET_IT}"
+    return Check("valgrind", "missing", advice, fine=False)
 
 
 def _room_at_home() -> Check:
