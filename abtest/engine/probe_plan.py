@@ -18,7 +18,7 @@ from abtest.model.case import Case
 from abtest.model.metrics import FIRST_CALL, INSTRUCTIONS, LEAK, PEAK_MEMORY, Metric
 from abtest.model.records import Stretch
 from abtest.model.results import Rules
-from abtest.stats.constants import PARENTS, REPLICATES_FOR_CHANGE
+from abtest.stats.constants import REPLICATES_FOR_CHANGE
 
 # Enough for every parent to import torch under Valgrind, and for six probes of a slow call.
 _VALGRIND_STARTS_S, _COUNTING_S_A_CASE = 900.0, 120.0
@@ -104,13 +104,13 @@ def counted_cases(cases: Sequence[Case], rules: Rules) -> list[Case]:
 def _next_count(evidence: Evidence, metric: Metric) -> Probing:
     """Each case goes through the same parents in the same order, so that a run can be repeated.
 
-    Imports are slow under Valgrind, so a few parents serve every case. A case that they leave
-    open gets new interpreters, since more forks would only give the same counts again.
+    No case uses one twice: a second fork would repeat its luck, and pass for a second opinion.
+    Imports are slow under Valgrind, so the parents that a verdict needs are kept for all cases.
     """
     taken = len(evidence.metrics.counted(metric))
     fresh = taken >= REPLICATES_FOR_CHANGE
     process = Stretch(0.0, fresh, unbroken=True, frozen=True, under_valgrind=True)
-    return Probing((metric,), process, 0.0, parent=taken if fresh else taken % PARENTS)
+    return Probing((metric,), process, 0.0, parent=taken)
 
 
 def counting_allowance_s(cases: Sequence[Case], rules: Rules) -> float:

@@ -141,7 +141,7 @@ class Worker(Protocol):
         """Make calls until its memory stops growing, or for `most_s`."""
 
     def count_instructions(self, calls: int | None) -> Count:
-        """In a process under Valgrind, after the first call. `calls` is the other side's, if known."""
+        """Under Valgrind, after the first call. `calls` is the other side's, if known."""
 
     def time(self, loops: int) -> Block: ...
 

@@ -40,7 +40,7 @@ def test_a_case_takes_the_same_parents_in_every_run_and_new_ones_if_it_stays_ope
     truth = Truth(instructions={"ref": 100_000, "new": 100_245})
     for seed in range(3):
         taken = [(p.parent, p.fresh) for p in probes(counted({"near": truth}, seed=seed))]
-        assert taken[:8] == [*((n, False) for n in (0, 1, 2, 3, 0, 1)), (6, True), (7, True)]
+        assert taken[:8] == [(number, number >= 6) for number in range(8)]
 
 
 def test_other_metrics_are_not_read_under_valgrind():
