@@ -268,8 +268,8 @@ class _Worker:
 
     def _held(self) -> held_memory.Held:
         if isinstance(clock := self._clock, CudaClock):
-            return held_memory.held(lambda: clock.held_bytes(by_any_library=self._plain))
-        return held_memory.held(lambda: 0)
+            return held_memory.held(lambda: clock.held(is_alone=self._plain))
+        return held_memory.held(lambda: held_memory.Held(0, 0))
 
     def _usage(self) -> dict[str, Any]:
         assert self._clock

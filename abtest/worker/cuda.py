@@ -13,6 +13,7 @@ from . import cuda_torch
 from .cuda_driver import DEFAULT_STREAM, Gpu
 from .cuda_events import EventTimer, Reading
 from .cuda_threads import OtherThreads
+from .held_memory import Held
 from .program import Program
 from .timing import spin
 
@@ -86,13 +87,12 @@ class CudaClock:
         self._threads.wait_until_idle()
         return cuda_torch.peak_bytes() - before
 
-    def held_bytes(self, by_any_library: bool) -> int:
-        """The driver's count is for the whole GPU, so it holds only while the other side rests."""
+    def held(self, is_alone: bool) -> Held:
+        """The driver's count is for the whole GPU, so it is of no use beside the other side."""
         self._threads.wait_until_idle()
         self._gpu.synchronize()
-        if by_any_library:
-            return self._gpu.used_bytes() - cuda_torch.idle_bytes()
-        return cuda_torch.allocated_bytes() + _cupy_bytes()
+        by_driver = self._gpu.used_bytes() - cuda_torch.idle_bytes() if is_alone else 0
+        return Held(cuda_torch.allocated_bytes() + _cupy_bytes(), by_driver)
 
     def time(self, program: Program, loops: int) -> dict[str, Any]:
         """Seconds a call, from the first launch until the GPU has finished."""

@@ -29,17 +29,18 @@ _FILLED_FROM_BYTES = 2**12
 
 class Held(NamedTuple):
     counted: int
-    """In use by the count of Python's allocator, the C library's and the GPU's. It is exact."""
+    """In use by the count of Python's allocator, the C library's, torch's and CuPy's. It is exact."""
     resident: int
-    """What the kernel sees. It is coarse, but it shows other allocators and mappings too."""
+    """What the kernel and the GPU's driver see. It is coarse, but shows other allocators too."""
 
 
-def held(on_device: Callable[[], int]) -> Held:
+def held(on_device: Callable[[], Held]) -> Held:
     # A program that has switched the collector off does keep its cycles.
     if gc.isenabled():
         gc.collect()
-    counted = on_device() + _python_bytes() + allocator.bytes_in_use()
-    return Held(counted, system.anonymous_memory())
+    device = on_device()
+    counted = device.counted + _python_bytes() + allocator.bytes_in_use()
+    return Held(counted, device.resident + system.anonymous_memory())
 
 
 def kept_bytes(before: Held, after: Held) -> int:

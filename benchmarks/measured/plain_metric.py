@@ -9,6 +9,7 @@ began = time.perf_counter()
 import lib  # noqa: E402
 
 import_s = time.perf_counter() - began
+levels = []
 
 
 def status(name):
@@ -22,9 +23,11 @@ def wait():
 
 
 def held():
+    """The most so far, between calls."""
     wait()
     free, total = lib.torch.cuda.mem_get_info() if device == "cuda" else (0, 0)
-    return status("VmHWM") + total - free
+    levels.append(status("VmRSS") + total - free)
+    return max(levels)
 
 
 def call_for(seconds):

@@ -84,6 +84,7 @@ class Trial:
         self._kind, self._given = kind, given
         self._python = python_of(given.env) if kind.torch else Path(sys.executable)
         self._pinned = ["taskset", "-c", as_list(cores)]
+        self._on_one_core = ["taskset", "-c", str(cores[0])]  # As a lane is.
 
     def rows(self) -> Iterator[Row]:
         with tempfile.TemporaryDirectory() as scratch:
@@ -102,7 +103,7 @@ class Trial:
         return Row(self._kind, is_forward, truth, readings, (time.monotonic() - began) / runs)
 
     def _plain(self, folder: Path) -> float:
-        group, python = self._kind.group, [*self._pinned, self._python]
+        group, python = self._kind.group, [*self._on_one_core, self._python]
         with tempfile.TemporaryDirectory() as cold:
             variables = os.environ | {"PYTHONPATH": str(folder), "OMP_NUM_THREADS": "1"}
             variables |= dict.fromkeys(("TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"), cold)
