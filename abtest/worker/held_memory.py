@@ -29,7 +29,7 @@ _FILLED_FROM_BYTES = 2**12
 
 class Held(NamedTuple):
     counted: int
-    """In use by the count of Python's allocator, the C library's, torch's and CuPy's. It is exact."""
+    """In use by the count of Python's allocator, the C library's, torch's and CuPy's: exact."""
     resident: int
     """What the kernel and the GPU's driver see. It is coarse, but shows other allocators too."""
 
