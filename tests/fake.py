@@ -140,6 +140,9 @@ class FakeWorker:
     def _leak(self):
         return self._noisy(self.truth.leak.get(self.side, 0), self.machine.noise.memory)
 
+    def mark_pools(self):
+        assert not self.calls
+
     def mark_memory(self):
         self.calls_at_mark = self.calls
 

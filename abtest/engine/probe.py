@@ -56,6 +56,8 @@ class Prober:
     def _begin(self) -> None:
         """The user's own numbers are the first call's, so that each side has done the same."""
         self._compile_s = load_case(self._worker, self._case, self._side, watch_inputs=False)
+        if any(metric.name == PEAK_MEMORY.name for metric in self._probing.metrics):
+            self._worker.mark_pools()
         codes = {metric.name: metric.code for metric in self._probing.metrics if metric.code}
         own = self._worker.own_metrics(codes)
         self._first, self._probed.values = own.block, dict(own.values)

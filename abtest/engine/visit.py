@@ -193,6 +193,8 @@ class Visitor:
         job, case, worker = self._job, self._job.case, self._workers[side]
         with self._catching(side):
             self._compile_s[side] = load_case(worker, case, side, watch_inputs=not job.call_s)
+            if PEAK_MEMORY.name in job.watch:
+                worker.mark_pools()
             if job.check_outputs and case.check:
                 first, self._check.calls[side] = worker.first_call(case.check.code)
             elif job.skip_warm_up:

@@ -67,7 +67,7 @@ class CallPeak:
     """In the worker itself, or for a GPU case on the GPU."""
     page_faults: float = 0
     other_bytes: int = 0
-    """In its child processes, and for a GPU case on the host."""
+    """In its child processes, in pools since `mark_pools`, and for a GPU case on the host."""
 
     @property
     def total_bytes(self) -> int:
@@ -124,6 +124,9 @@ class Worker(Protocol):
         """The first call, and the value of each expression after it."""
 
     def call_peak(self) -> CallPeak: ...
+
+    def mark_pools(self) -> None:
+        """Before the first call, so that `call_peak` counts what allocators keep from it."""
 
     def mark_memory(self) -> None: ...
 

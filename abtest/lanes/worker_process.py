@@ -102,6 +102,9 @@ class WorkerProcess:
         faults = {name: self._fault_in(said).fault for name, said in answer["faults"].items()}
         return OwnMetrics(Block(**answer["block"]), answer["values"], faults)
 
+    def mark_pools(self) -> None:
+        self._ask({"op": "mark_pools"})
+
     def mark_memory(self) -> None:
         self._ask({"op": "mark_memory"})
 

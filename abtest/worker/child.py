@@ -75,6 +75,7 @@ class _Worker:
         """The code of the metrics that `unload` evaluates."""
         self._mark = (0, held_memory.Held(0, 0))
         """The calls that had been made at `mark_memory`, and what was held."""
+        self._before_calls: held_memory.Held | None = None
 
     def handle(self, request: dict[str, Any], fds: list[int]) -> None:
         try:
@@ -112,7 +113,7 @@ class _Worker:
         self._program = program = Program(case, seed)
         self._declared = case["check"] or {}
         self._has_pool = case["threads"] > 1 and case["device"] == "cpu"
-        self._call_s = None
+        self._call_s = self._before_calls = None
         if not case["host"]:
             return self._loaded(watch)
 
@@ -230,13 +231,20 @@ class _Worker:
         assert self._program
         return {"times": profile(self._program, loops, isinstance(self._clock, CudaClock))}
 
+    def mark_pools(self) -> dict[str, Any]:
+        allocator.give_back_free_memory()
+        self._before_calls = held_memory.on_host()
+        return {}
+
     def call_peak(self) -> dict[str, Any]:
         """The most memory that one call takes, beyond what is held before it."""
         assert self._program and self._clock
         self._program.restore()
-        so_far, children, on_gpu = system.peak_memory(), DescendantsPeak(), None
+        so_far, children, on_gpu, pooled = system.peak_memory(), DescendantsPeak(), None, 0
         with children if system.has_had_children() else contextlib.nullcontext():
             allocator.give_back_free_memory()
+            if marked := self._before_calls:
+                pooled = held_memory.pooled_bytes(marked, held_memory.on_host())
             before, counts = system.reset_peak_memory(), counters.read()
             if isinstance(self._clock, CudaClock):
                 on_gpu = self._clock.call_peak(self._program)
@@ -250,7 +258,8 @@ class _Worker:
         on_host = max(0, peak - before)
         if on_gpu is not None:
             return {"bytes": on_gpu, "other_bytes": on_host + children.bytes}
-        return {"bytes": on_host, "page_faults": page_faults, "other_bytes": children.bytes}
+        other_bytes = children.bytes + pooled
+        return {"bytes": on_host, "page_faults": page_faults, "other_bytes": other_bytes}
 
     def mark_memory(self) -> dict[str, Any]:
         assert self._program

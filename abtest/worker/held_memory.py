@@ -25,6 +25,8 @@ _FLAT = 1.0
 # So has growth that fell to this share of what it was.
 _STOPPED_SHARE = 0.1
 _FILLED_FROM_BYTES = 2**12
+# Any heap may grow by one huge page, so a pool counts from this size, and in full from twice it.
+_POOLED_FROM_BYTES = 2**21
 
 
 class Held(NamedTuple):
@@ -38,9 +40,21 @@ def held(on_device: Callable[[], Held]) -> Held:
     # A program that has switched the collector off does keep its cycles.
     if gc.isenabled():
         gc.collect()
-    device = on_device()
-    counted = device.counted + _python_bytes() + allocator.bytes_in_use()
-    return Held(counted, device.resident + system.anonymous_memory())
+    device, host = on_device(), on_host()
+    return Held(device.counted + host.counted, device.resident + host.resident)
+
+
+def on_host() -> Held:
+    return Held(_python_bytes() + allocator.bytes_in_use(), system.anonymous_memory())
+
+
+def pooled_bytes(before: Held, after: Held) -> int:
+    """What an allocator took for earlier calls and keeps for later ones, which then seem free.
+
+    jemalloc and mimalloc do so, and glibc for threads. Both readings must follow a trim.
+    """
+    pooled = after.resident - before.resident - 2 * max(0, after.counted - before.counted)
+    return max(0, min(pooled, 2 * (pooled - _POOLED_FROM_BYTES)))
 
 
 def kept_bytes(before: Held, after: Held) -> int:
