@@ -57,6 +57,7 @@ def prepare_worker() -> None:
     """Before the setup, whose objects then lie alike in every worker."""
     gc.collect()
     allocator.steady()
+    object_pools.move_to_aligned_arenas()
     object_pools.plug_holes()
     allocator.plug_holes()
 

@@ -1,7 +1,7 @@
 """CPython's pools of small objects, put in a known state before instructions are counted.
 
 Each size of object comes from the first pool of that size that has room. If that pool is nearly
-full or empty, every temporary links and unlinks it, which can add 2% to a statement. Which pool
+full or empty, every temporary links and unlinks it, which adds to a statement's count. Which pool
 is first depends on all that the process has done, down to the length of its environment's path.
 """
 
@@ -10,6 +10,7 @@ from __future__ import annotations
 import array
 import ctypes
 import itertools
+import mmap
 import random
 
 _SIZES = range(16, 513, 16)
@@ -18,9 +19,39 @@ _BATCH_BYTES = 3 * _POOL_BYTES
 _PAGE = 4096
 _MOST_PAGES_IN_NEW_POOLS = _BATCH_BYTES // _PAGE + 4
 _MOST_BATCHES = 64
+_ARENA_BYTES, _ALIGNED_ARENAS = 2**20, 64
+_MOST_BLOCKS_IN_OLD_ARENAS = 2**16
 
 _malloc = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.c_size_t)(("PyObject_Malloc", ctypes.pythonapi))
 _free = ctypes.PYFUNCTYPE(None, ctypes.c_size_t)(("PyObject_Free", ctypes.pythonapi))
+_libc = ctypes.CDLL(None)
+_libc.mmap.restype = ctypes.c_size_t
+_libc.mmap.argtypes = [ctypes.c_size_t] * 2 + [ctypes.c_int] * 3 + [ctypes.c_long]
+_libc.munmap.argtypes = [ctypes.c_size_t] * 2
+
+
+def move_to_aligned_arenas() -> None:
+    """Have later pools lie in arenas that begin at a multiple of their size.
+
+    Any other arena straddles two entries of CPython's address map. A `free` takes four more
+    instructions in one of them, which is 1.8% of a plain loop. Valgrind maps memory at the lowest
+    address that fits, so it is left no gaps but aligned ones.
+    """
+    start = _reserve((2 * _ALIGNED_ARENAS + 2) * _ARENA_BYTES)
+    while _reserve(_ARENA_BYTES) < start:
+        pass
+    first = start + _ARENA_BYTES - start % _ARENA_BYTES
+    gaps = range(first, first + 2 * _ALIGNED_ARENAS * _ARENA_BYTES, 2 * _ARENA_BYTES)
+    for gap in gaps:
+        _libc.munmap(gap, _ARENA_BYTES)
+    for _ in range(_MOST_BLOCKS_IN_OLD_ARENAS):
+        if gaps.start <= _malloc(_SIZES[-1]) < gaps.stop:
+            break
+
+
+def _reserve(size: int) -> int:
+    """Addresses, with no memory behind them."""
+    return int(_libc.mmap(0, size, 0, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1, 0))
 
 
 def plug_holes() -> None:
