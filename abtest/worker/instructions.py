@@ -33,7 +33,7 @@ _SAME_CALLS_WITHIN = 4
 _LEAST_WARM_UP_CALLS, _MOST_WARM_UP_CALLS = 8, 256
 # A collection empties CPython's lists of spare objects.
 _CALLS_TO_REFILL_SPARES = 2
-_MOST_SKIPPED_VERSIONS = 512
+_MOST_SKIPPED_VERSIONS, _MOST_SKIPPED_BLOCKS = 512, 32
 # More than an idle helper process takes, such as multiprocessing's resource tracker.
 _IDLE_CHILDREN_S = 0.002
 _IN_CHILDREN = {"refusal": "the statement has child processes do work, which cannot be counted"}
@@ -54,11 +54,13 @@ def prepare_parent(dumps: str) -> None:
 
 
 def prepare_worker() -> None:
-    """Before the setup, whose objects then lie alike in every worker."""
+    """Before the setup, whose objects then lie in a heap with no past."""
     gc.collect()
     allocator.steady()
     object_pools.move_to_aligned_arenas()
     object_pools.plug_holes()
+    # Many objects hash by their address, and a side must not always have the same collisions.
+    object_pools.scatter(random.Random(), _MOST_SKIPPED_BLOCKS)
     allocator.plug_holes()
 
 

@@ -73,10 +73,10 @@ def put_roomy_ones_first() -> None:
             kept_in.add(block // _POOL_BYTES)
 
 
-def scatter(rng: random.Random) -> None:
+def scatter(rng: random.Random, most_blocks: int = _POOL_BYTES) -> None:
     """Move the objects that are made next to other addresses."""
     for size in _SIZES:
-        for _ in range(rng.randrange(2 * _POOL_BYTES // size)):
+        for _ in range(rng.randrange(min(most_blocks, 2 * _POOL_BYTES // size))):
             _malloc(size)
 
 
