@@ -27,6 +27,7 @@ from abtest.model.results import Difference
 from abtest.report.wording import worded
 from abtest.stats.constants import PARENTS
 from abtest.system.listener import Listener
+from abtest.workloads.side_code import code_differences
 from abtest.workloads.workload import leading_imports, top_level_imports
 
 
@@ -37,7 +38,13 @@ class LocalBench(Bench):
         super().__init__(setup, listener)
         self.fingerprints: dict[str, Fingerprint] = {}
         self._parents, self._sharing = Parents(), Sharing(self.warn)
-        preload = _modules(setup.cases, leading_imports) if cpus.CAN_FORK_AFTER_IMPORTS else []
+        # Each side's own: a module that the other imports might patch what this one calls.
+        preload = {
+            side: _modules(setup.cases, side, leading_imports)
+            if cpus.CAN_FORK_AFTER_IMPORTS
+            else []
+            for side in SIDES
+        }
         with ExitStack() as stack:
             stack.callback(self._sharing.release)
             for environment in setup.sides.environments.values():
@@ -63,11 +70,8 @@ class LocalBench(Bench):
         for place in places:
             self.executor.start_parents(place, range(parent, parent + at_once), cores)
         importlib.import_module("scipy.special")  # Now, not in a lane that should be timing.
-        statements = dict.fromkeys(case.source for case in setup.cases)
-        names = [m for statement in statements for m in top_level_imports(statement)]
-        modules = list(dict.fromkeys([*_modules(setup.cases, top_level_imports), *names]))
         for side, environment in setup.sides.environments.items():
-            request = {"modules": modules, "cuda": places[0].gpu is not None}
+            request = {"modules": _imported(setup.cases, side), "cuda": places[0].gpu is not None}
             try:
                 seen = self.executor.ask(
                     places[0], parent, side, START_TIMEOUT_S, "describe", **request
@@ -80,7 +84,22 @@ class LocalBench(Bench):
         self._parents = Parents(parent, time.monotonic() - began, import_s)
 
     def differences(self) -> tuple[list[Difference], list[str]]:
-        return compare_sides(self.fingerprints[REF], self.fingerprints[NEW], self.setup.sides.paths)
+        sides, cases = self.setup.sides, self.setup.cases
+        found, too_alike = compare_sides(
+            self.fingerprints[REF], self.fingerprints[NEW], sides.paths
+        )
+        if not (in_code := list(code_differences(cases))):
+            return found, too_alike
+        same_python = sides.environments[REF].python == sides.environments[NEW].python
+        same_environment = same_python and sides.variables[REF] == sides.variables[NEW]
+        # In one environment, all that was found is that each side imports other modules.
+        if found and not same_environment:
+            return [*in_code, *found], too_alike
+        alike = ", ".join(dict.fromkeys(case.workload for case in cases if not case.side_code))
+        warning = (
+            f"Both sides run the same code and build in {alike}, so any change there is noise."
+        )
+        return in_code, [warning] if alike else []
 
     def open_lanes(self, cases: Sequence[Case]) -> Parents:
         self.placement = placement = self._sharing.place(self.setup.hardware, cases)
@@ -133,6 +152,17 @@ def _first_places(placement: Placement) -> list[Place]:
     return [place for device in ("cuda", "cpu") if (place := placement.first(device))]
 
 
-def _modules(cases: Sequence[Case], find: Callable[[str], Iterable[str]]) -> list[str]:
-    sources = dict.fromkeys((case.requires, case.setup) for case in cases)
+def _as_run_on(side: str, cases: Sequence[Case]) -> Iterator[Case]:
+    return (case.on(side) if case.side_code else case for case in cases)
+
+
+def _imported(cases: Sequence[Case], side: str) -> list[str]:
+    """By the setups and the statements."""
+    statements = dict.fromkeys(case.source for case in _as_run_on(side, cases))
+    names = [name for statement in statements for name in top_level_imports(statement)]
+    return list(dict.fromkeys([*_modules(cases, side, top_level_imports), *names]))
+
+
+def _modules(cases: Sequence[Case], side: str, find: Callable[[str], Iterable[str]]) -> list[str]:
+    sources = dict.fromkeys((case.requires, case.setup) for case in _as_run_on(side, cases))
     return list(dict.fromkeys(m for requires, setup in sources for m in (*requires, *find(setup))))

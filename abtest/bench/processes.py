@@ -1,6 +1,6 @@
 """Start the sides' processes on this machine."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -19,11 +19,17 @@ from abtest.workloads.foreign import ForeignSuite, Found
 
 
 def executor_for(
-    sides: Sides, method: MethodOptions, max_memory: int | None, preload: Sequence[str]
+    sides: Sides,
+    method: MethodOptions,
+    max_memory: int | None,
+    preload: Mapping[str, Sequence[str]],
 ) -> LocalExecutor:
+    """`preload` has the modules that a side's parents import."""
     paths, folder = sides.paths, sides.working_folder
     launches = {
-        side: Launch(env.name, env.python, activated_variables(env), paths, preload, folder)
+        side: Launch(
+            env.name, env.python, activated_variables(env), paths, preload.get(side, ()), folder
+        )
         for side, env in sides.environments.items()
     }
     settings = WorkerSettings(method.timeout, method.cache == "cold", method.cudagraph)
@@ -41,7 +47,7 @@ def discover(
     # In this order, an interruption cancels the requests before it waits for their threads.
     with (
         ThreadPoolExecutor(len(SIDES)) as threads,
-        executor_for(sides, method, placement.max_memory, ()) as executor,
+        executor_for(sides, method, placement.max_memory, {}) as executor,
     ):
         places = [Place((hardware.cores[-n % len(hardware.cores)],), gpu) for n in (1, 2)]
         executor.pool(places[0])

@@ -8,6 +8,7 @@ from typing import Any
 
 from abtest.cli.catalog import ALL_FLAGS, COMMANDS
 from abtest.errors import AbtestError
+from abtest.options import HUGGING_FACE
 from abtest.options.command import Command
 from abtest.options.flags import Given, field_name, read_value, read_values
 from abtest.options.groups import ExportOptions
@@ -126,6 +127,8 @@ def _check_built_in(option: str, chosen: Collection[str]) -> None:
 
 def _beside(config: Path, name: str, value: Any) -> str:
     """Paths in a config count from its own folder."""
+    if name == "model" and str(value).startswith(HUGGING_FACE):
+        return HUGGING_FACE + _beside(config, name, str(value).removeprefix(HUGGING_FACE))
     path = config.parent / os.path.expanduser(str(value))
     is_path = value != "-" if ALL_FLAGS[name].kind == "path" else os.path.exists(path)
     return str(path) if is_path and config.parent.absolute() != Path.cwd() else str(value)

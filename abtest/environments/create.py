@@ -55,6 +55,8 @@ def describe_plan(plan: Plan) -> Iterator[str]:
                 commit = f" = {build.commit[:12]} ({build.repository.subject(build.commit)})"
             yield f"{side}: {source.name}{commit}"
             yield f"  {'reuse its environment' if side in made else _steps(plan, side)}"
+        elif plan.is_shared:
+            yield f"{side}: use the same environment"
 
 
 def _steps(plan: Plan, side: str) -> str:
@@ -100,6 +102,8 @@ def create_environments(plan: Plan, may_build: bool, listener: Listener) -> dict
         raise AbtestError(f"Cannot create the environments: {place}: {error.strerror}.") from error
     for environment in environments.values():
         managed.mark_used(environment)
+    if plan.is_shared:
+        environments[NEW] = environments[REF]
     return environments
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from abtest.environments import conda, managed, venvs
+from abtest.environments.active import active_environment
 from abtest.environments.builds import Build
 from abtest.environments.environment import Environment
 from abtest.environments.find import look_for
@@ -25,6 +26,8 @@ class Plan:
     sources: dict[str, Source] = field(default_factory=dict)
     builds: dict[str, Build] = field(default_factory=dict)
     is_for_pr: bool = False
+    is_shared: bool = False
+    """The sides differ in their code, and both run in ref's environment."""
     pull_request: PullRequest | None = None
     """If it could be looked up."""
     changed_paths: Sequence[str] = ()
@@ -35,8 +38,13 @@ class Plan:
 
 
 def plan_environments(
-    sides: SideOptions, building: BuildOptions, wants_gpu: bool, listener: Listener
+    sides: SideOptions,
+    building: BuildOptions,
+    wants_gpu: bool,
+    listener: Listener,
+    compares_code: bool = False,
 ) -> Plan:
+    """With `compares_code`, the sides run different code, so one environment is enough."""
     if sides.pr and (sides.ref or sides.new):
         raise AbtestError("Give either --pr, or --ref and --new.")
     if sides.test_variance and (sides.new or sides.new_var):
@@ -48,12 +56,26 @@ def plan_environments(
         plan = Plan(is_for_pr=True)
         repository = _plan_pull_request(plan, sides.pr, needed, building, listener)
         return _completed(plan, repository, building, wants_gpu, listener)
+    if compares_code and not sides.new:
+        return _plan_shared(sides.ref, building, wants_gpu, listener)
     specs = {side: getattr(sides, side) for side in needed}
     if not all(specs.values()):
         raise AbtestError(
             "Say what to compare: --ref ENV --new ENV, --pr N, or --ref ENV --test-variance."
         )
     return plan_specs(specs, building, wants_gpu, listener)
+
+
+def _plan_shared(
+    spec: str | None, building: BuildOptions, wants_gpu: bool, listener: Listener
+) -> Plan:
+    if building.new_index:
+        raise AbtestError("--new-index needs --new: without it, both sides share an environment.")
+    if spec:
+        plan = plan_specs({REF: spec}, building, wants_gpu, listener)
+    else:
+        plan = _completed(Plan({REF: active_environment()}), None, building, wants_gpu, listener)
+    return replace(plan, is_shared=True)
 
 
 def plan_specs(

@@ -114,7 +114,9 @@ class WorkloadOptions(OptionGroup):
         "CMD", values.many(values.name), "time a command, with each side's environment active",
         default=(), sets_aside=_ALL_WORKLOADS)
     setup: str = flag("CODE", values.lines, "code to run before --stmt is timed", default="")
-    stmt: str = flag("CODE", values.lines, "a statement to time", default="", sets_aside=_SOURCES)
+    stmt: str = flag(
+        "CODE", values.lines, "a statement to time", default="",
+        sets_aside=(*_SOURCES, *_STATEMENTS))
     ref_setup: str = flag("CODE", values.lines, "--setup for the ref side alone", default="")
     new_setup: str = flag("CODE", values.lines, "--setup for the new side alone", default="")
     ref_stmt: str = flag(
@@ -126,7 +128,7 @@ class WorkloadOptions(OptionGroup):
     keyword: str | None = flag(
         "EXPR", values.name, "keep the cases that match, as in 'sort and not int8'", short="-k")
     param: Mapping[str, Any] = flag(
-        "K=V", values.parameters, "fix a parameter, as in k=64", default={})
+        "K=V", values.parameters, "fix a parameter or a model's argument, as in k=64", default={})
     mode: tuple[str, ...] = flag(
         "fwd|bwd|fwd_bwd", values.listed(values.mode), "which passes to time (default: fwd)",
         default=())
@@ -152,6 +154,10 @@ class WorkloadOptions(OptionGroup):
     def sources(self) -> list[str]:
         """The options that name workloads, as far as they were used."""
         return [name for name in (*_SOURCES, *_STATEMENTS) if getattr(self, name)]
+
+    @property
+    def has_code_for_a_side(self) -> bool:
+        return bool(self.ref_stmt or self.new_stmt or self.ref_setup or self.new_setup)
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,8 @@ def with_run_defaults(options: RunOptions) -> RunOptions:
         stored.pop("test_variance")
     if not asked.pr:
         is_self_test = asked.test_variance or stored.get("test_variance")
-        for side in [REF] if is_self_test else SIDES:
+        moves_both = asked.ref and _shared_an_environment(RunFolder(options.control.from_))
+        for side in [REF] if is_self_test or moves_both else SIDES:
             stored[side] = _spec_of(manifest.environments[side])
     if asked.test_variance:
         stored.pop("new_var")
@@ -68,6 +69,12 @@ def with_run_defaults(options: RunOptions) -> RunOptions:
     given["path"] = tuple(dict.fromkeys([*asked.path, *earlier.sides.path]))
     # Its timeout counts as given, so that a model's default does not replace it.
     return replace(earlier.changed(**given), given=options.given | {"timeout"})
+
+
+def _shared_an_environment(folder: RunFolder) -> bool:
+    """Whether it compared two pieces of code, for which `--ref` alone names the place."""
+    places = set(map(place_of, folder.manifest().environments.values()))
+    return len(places) == 1 and any(case.side_code for case in folder.cases())
 
 
 def stored_options(stored: Mapping[str, Any]) -> RunOptions:

@@ -1,5 +1,6 @@
 """Plan a new run: check all that can be checked, and only then make the environments."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,19 +17,23 @@ from abtest.options.groups import (
     DRAWING_OPTIONS,
     MODEL_TIMEOUT_S,
     PlacementOptions,
-    WorkloadOptions,
 )
 from abtest.options.run import RunOptions
 from abtest.run.earlier import pick_cases, stored_cases, with_run_defaults
-from abtest.run.plan import RunPlan, sides_of
+from abtest.run.metric_names import check_metric_names, unmeasured_metrics
+from abtest.run.models import inquire
+from abtest.run.plan import RunPlan, rules_of, sides_of
 from abtest.run.preview import describe_cases, list_cases
 from abtest.store.run_folder import RunFolder, check_usable
 from abtest.system.listener import Listener
 from abtest.workloads.catalog import catalog
 from abtest.workloads.foreign import ForeignSuite, Found
+from abtest.workloads.models import ModelArguments
 from abtest.workloads.pick import pick_workloads
 from abtest.workloads.selection import Selection, planted_cases, select, select_cases, spaces_of
+from abtest.workloads.side_code import with_ref_code
 from abtest.workloads.space import Space, finished
+from abtest.workloads.workload import Workload
 
 _CI_BUDGET_S = 45.0
 
@@ -51,18 +56,19 @@ class _Planner:
         """`earlier` is a run whose very cases are measured again."""
         self._options, self._earlier, self._listener = options, earlier, listener
         self._hardware = hardware_for(options.placement)
+        self._model_arguments: Mapping[str, ModelArguments] = {}
+        self._stored: list[Case] = []
         # A mistake here should not have to wait for a clone.
         self._selection = self._select()
-        self._stored: list[Case] = []
 
     def plan(self) -> RunPlan | None:
-        options, listener = self._options, self._listener
-        wants_gpu, picked = bool(self._hardware.gpus), options.control.case
-        needed = plan_environments(options.sides, options.building, wants_gpu, listener)
+        listener, picked = self._listener, self._options.control.case
+        if self._earlier:
+            self._stored = self._earlier_cases(RunFolder(self._earlier))
+        needed = self._plan_environments()
+        options = self._options
         if needed.pull_request and not (options.workloads.sources or picked or self._earlier):
             self._pick_ops_for(needed)
-        if self._earlier:
-            self._stored = stored_cases(RunFolder(self._earlier), with_examples=bool(picked))
         cases, folders = self._cases({})
         foreign, dry_run = self._selection.foreign, options.control.dry_run
         tells_of_plan = dry_run or needed.sources or needed.notes
@@ -81,6 +87,11 @@ class _Planner:
         given_paths = [path.absolute() for path in options.sides.path]
         paths = list(dict.fromkeys([*self._selection.folders, *folders, *given_paths]))
         sides = sides_of(environments, options.sides, paths, Path.cwd())
+        if models := [workload for workload in self._selection.all_workloads if workload.inquiry]:
+            listener.status("Loading the models")
+            self._model_arguments = inquire(models, sides, options)
+            self._selection = self._select()
+            cases, _ = self._cases({})
         if foreign:
             listener.status("Listing the benchmarks")
             cases, _ = self._cases(discover(foreign, sides, options.placement, options.method))
@@ -101,13 +112,59 @@ class _Planner:
             hardware=replace(self._hardware, shortfalls=shortfalls),
             cases=cases,
             spaces=self._spaces(cases),
-            warnings=[*needed.warnings, *self._selection.notes],
+            warnings=self._warnings(cases, needed),
             commits=needed.commits,
         )
 
     def _select(self) -> Selection:
         wanted, asked_devices = self._options.workloads, self._options.placement.device
-        return Selection(wanted, asked_devices) if self._earlier else select(wanted, asked_devices)
+        if self._earlier:
+            return Selection(wanted, asked_devices)
+        return select(wanted, asked_devices, self._model_arguments)
+
+    @property
+    def _to_run(self) -> Selection:
+        is_self_test = self._options.sides.test_variance
+        return self._selection.for_self_test() if is_self_test else self._selection
+
+    @property
+    def _compares_code(self) -> bool:
+        """Whether a workload has different code for each side."""
+        workloads = self._selection.all_workloads
+        return any(w.side_code for w in workloads) or any(case.side_code for case in self._stored)
+
+    def _earlier_cases(self, folder: RunFolder) -> list[Case]:
+        options = self._options
+        cases = stored_cases(folder, with_examples=bool(options.control.case))
+        if options.sides.test_variance or not folder.manifest().options["test_variance"]:
+            return cases
+        # A self-test stores ref's code alone, so the new side's must come from the workloads.
+        spaces = spaces_again(options, self._hardware.devices, ()) or ()
+        drawn = (case for space in spaces if space.workload.side_code for case in space.cases())
+        whole = {with_ref_code(case).id: case for case in drawn}
+        return [whole.get(case.id, case) for case in cases]
+
+    def _plan_environments(self) -> Plan:
+        sides, building = self._options.sides, self._options.building
+        wants_gpu = bool(self._hardware.gpus)
+        # `--ref-stmt A --new-stmt A` is a fair question about noise, though the code is the same.
+        compares_code = self._compares_code or self._options.workloads.has_code_for_a_side
+        needed = plan_environments(sides, building, wants_gpu, self._listener, compares_code)
+        if needed.is_shared and not sides.ref:
+            self._options = _with_imports_of_the_shell(self._options)
+        return needed
+
+    def _check_metric_names(self, cases: Sequence[Case]) -> None:
+        """Those of the cases that `--case` or `-k` leaves out are no mistake."""
+        earlier = self._options.control.from_
+        declaring: list[Case | Workload] = [*cases, *self._stored, *self._selection.all_workloads]
+        check_metric_names(rules_of(self._options.verdicts), declaring, earlier)
+
+    def _warnings(self, cases: Sequence[Case], needed: Plan) -> list[str]:
+        warnings = [*needed.warnings, *self._selection.notes]
+        if cases:
+            warnings += unmeasured_metrics(rules_of(self._options.verdicts), cases)
+        return warnings
 
     def _pick_ops_for(self, needed: Plan) -> None:
         """By what the PR changes, since the user has named no workload."""
@@ -122,7 +179,7 @@ class _Planner:
         self, found: Mapping[ForeignSuite, Sequence[Found]]
     ) -> tuple[list[Case], list[Path]]:
         """The cases, and the folders that those from other runs import from."""
-        selection, devices = self._selection, self._hardware.devices
+        selection, devices = self._to_run, self._hardware.devices
         cases, folders = select_cases(selection, devices, found), list[Path]()
         if selection.foreign and not found:
             return cases, folders
@@ -132,9 +189,12 @@ class _Planner:
         if self._stored or picked:
             usable = (case for case in cases if case.device in devices)
             cases = [finished(case, case.threads, selection.wanted) for case in usable]
+        if self._options.sides.test_variance:
+            cases = list({case.id: case for case in map(with_ref_code, cases)}.values())
         if not cases:
             raise AbtestError(f"None of the workloads runs on {' or '.join(devices)}.")
         self._hardware.place(cases)  # It raises if they do not fit.
+        self._check_metric_names(cases)
         return cases, folders
 
     def _spaces(self, cases: Sequence[Case]) -> list[Space] | None:
@@ -142,8 +202,8 @@ class _Planner:
         if options.control.case:
             return None
         if self._earlier:
-            return spaces_again(options.workloads, options.placement.device, devices, cases)
-        return spaces_of(self._selection, devices)
+            return spaces_again(options, devices, cases)
+        return spaces_of(self._to_run, devices)
 
     def _shortfalls(self, cases: Sequence[Case]) -> list[str]:
         """A workload, or a GPU that was asked for, must not go unused in silence."""
@@ -152,8 +212,7 @@ class _Planner:
         if not placement.device:
             shortfalls += dict.fromkeys(
                 f"{workload.name} needs a GPU, and none is used."
-                for workloads in self._selection.workloads.values()
-                for workload in workloads
+                for workload in self._selection.all_workloads
                 if set(workload.devices(())).isdisjoint(hardware.devices)
             )
         all_on_cpu = all(case.device == "cpu" for case in cases)
@@ -166,7 +225,7 @@ class _Planner:
     ) -> None:
         budget_s = self._options.control.budget
         lines = list(list_cases(cases, budget_s, self._hardware)) if cases else []
-        lines += [*self._shortfalls(cases), *needed.warnings, *self._selection.notes]
+        lines += [*self._shortfalls(cases), *self._warnings(cases, needed)]
         lines += [f"{suite.root} can be listed once the environments exist." for suite in unlisted]
         for line in lines:
             self._listener.say(line)
@@ -176,6 +235,17 @@ def _check_folders(paths: Sequence[Path]) -> None:
     for path in paths:
         if not path.is_dir():
             raise AbtestError(f"--path: {path} is not a folder.")
+
+
+def _with_imports_of_the_shell(options: RunOptions) -> RunOptions:
+    """In the active environment, code can import what it could under `python -m timeit`."""
+    sides = options.sides
+    options = options.changed(path=(*sides.path, Path.cwd()))
+    if not (folders := os.environ.get("PYTHONPATH")):
+        return options
+    inherited = {"PYTHONPATH": folders}
+    new_var = {} if sides.test_variance else {**inherited, **sides.new_var}
+    return options.changed(ref_var={**inherited, **sides.ref_var}, new_var=new_var)
 
 
 def _with_own_defaults(options: RunOptions) -> RunOptions:
@@ -202,14 +272,15 @@ def _for_devices(hardware: Hardware, changed: tuple[str, ...], asked: PlacementO
 
 
 def spaces_again(
-    wanted: WorkloadOptions,
-    asked_devices: tuple[str, ...],
-    devices: Sequence[str],
-    cases: Sequence[Case],
+    options: RunOptions, devices: Sequence[str], cases: Sequence[Case]
 ) -> list[Space] | None:
     """Those of a stored run, unless its suite files have changed since."""
+    taken = {case.workload: ModelArguments(case.params) for case in cases}
     try:
-        spaces = spaces_of(select(wanted, asked_devices), devices)
+        selection = select(options.workloads, options.placement.device, taken)
+        if options.sides.test_variance:
+            selection = selection.for_self_test()
+        spaces = spaces_of(selection, devices)
         drawn = {case.id for space in spaces for case in space.cases()}
     except AbtestError:
         return None

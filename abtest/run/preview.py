@@ -8,6 +8,7 @@ from abtest.engine.forecast import run_seconds
 from abtest.engine.measure import Budget
 from abtest.model.case import Case
 from abtest.report import formats
+from abtest.workloads.side_code import code_differences
 
 _NAMES_SHOWN = 12
 
@@ -25,6 +26,8 @@ def list_cases(cases: Sequence[Case], budget_s: float | None, hardware: Hardware
         skipped = f" (skipped: {case.skip})" if case.skip else ""
         title = f"{case.workload} {formats.parameters(case)}".rstrip()
         yield f"  {case.id} {case.device} {title}{skipped}"
+    for difference in code_differences(cases):
+        yield f"{difference.what}: {formats.fact(difference.ref)} → {formats.fact(difference.new)}"
     placement = hardware.place(cases)
     cores: Counter[str] = Counter()
     for place in placement.places:

@@ -17,7 +17,8 @@ from abtest.options.flags import flag_of
 from abtest.options.groups import PlacementOptions, VerdictOptions
 from abtest.options.run import RunOptions
 from abtest.run.earlier import place_of, stored_options, with_secrets
-from abtest.run.plan import RunPlan, sides_of
+from abtest.run.metric_names import check_metric_names
+from abtest.run.plan import RunPlan, rules_of, sides_of
 from abtest.run.planning import spaces_again
 from abtest.store.run_folder import RunFolder
 from abtest.system.privacy import HIDDEN
@@ -43,12 +44,13 @@ def resumed_plan(given: RunOptions, folder: RunFolder) -> RunPlan:
     changes["label"] = {**manifest.options.get("label", {}), **given.control.label}
     options = stored_options(manifest.options).changed(**changes)
     cases = folder.cases()
+    check_metric_names(rules_of(options.verdicts), cases, folder.path)
     hardware = _like_hardware(options.placement, cases, manifest.machine)
     environments = {side: _environment(side, manifest.environments[side], folder) for side in SIDES}
     began_in = Path(manifest.working_folder)
     working_folder = began_in if began_in.is_dir() else Path.cwd()
     sides = sides_of(environments, options.sides, options.sides.path, working_folder)
-    spaces = spaces_again(options.workloads, options.placement.device, hardware.devices, cases)
+    spaces = spaces_again(options, hardware.devices, cases)
     return RunPlan(options, sides, hardware, cases, spaces)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from abtest.model.case import Case
-from abtest.model.records import Replicate
+from abtest.model.records import SIDES, Replicate
 
 MODULE = "torch.utils.benchmark.utils.common"
 _PROTOCOL = 2
@@ -29,11 +29,12 @@ def _measurements(case: Case, replicates: Iterable[Replicate]) -> Iterator[bytes
     sub_label = " ".join(
         [*(f"{name}={value}" for name, value in case.params.items()), f"[{case.id}]"]
     )
+    as_run = {side: case.on(side) for side in SIDES}
     for number, replicate in enumerate(replicates):
         for side, timing in replicate.sides.items():
             task = (
-                case.stmt,
-                case.setup,
+                as_run[side].stmt,
+                as_run[side].setup,
                 "",
                 case.workload,
                 sub_label,

@@ -4,7 +4,9 @@ import ast
 from dataclasses import replace
 
 from abtest.model.case import HELPERS, Case, Check
+from abtest.model.records import SIDES
 from abtest.workloads.params import Choice
+from abtest.workloads.side_code import with_code
 from abtest.workloads.workload import Workload
 
 _PASSES = {"bwd": 2, "fwd_bwd": 3}  # The usual work, in forward passes.
@@ -31,28 +33,37 @@ def _has_gradients(dtype: str) -> bool:
 def in_mode(case: Case, mode: str) -> Case:
     if mode == "fwd":
         return case
-    tree = ast.parse(case.stmt)
-    *earlier, last = tree.body
-    before = "".join(f"{ast.unparse(statement)}\n" for statement in earlier)
-    result = ast.unparse(last)
-    named = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-    setup = (
-        f"{case.setup}\nfrom {HELPERS}.backward import Backward, track\n"
-        f"tracked = track(*map(globals().get, {sorted(named)}))\n"
-        f"{before}backward = Backward(tracked, {result})"
-    )
+    # Both sides track the same variables, so that their gradients come in the same order.
+    nodes = (node for side in SIDES for node in ast.walk(ast.parse(case.on(side).stmt)))
+    named = sorted({node.id for node in nodes if isinstance(node, ast.Name)})
+    sides = {side: _code_in_mode(case.on(side), mode, named) for side in SIDES}
     mode_param = "pass" if "mode" in case.params else "mode"
     return replace(
-        case,
+        with_code(case, sides),
         mode=mode,
-        setup=setup,
-        stmt="backward()" if mode == "bwd" else f"{before}backward({result})",
         restore="" if mode == "bwd" else case.restore,
         params={**case.params, mode_param: mode},
         flops=case.flops and case.flops * _PASSES[mode],
         bytes=None,
         check=_check_of_gradients(case.check),
+        # The user's own numbers are written for the result of the forward pass.
+        metrics=tuple(metric for metric in case.metrics if not metric.code),
     )
+
+
+def _code_in_mode(case: Case, mode: str, tracked: list[str]) -> dict[str, str]:
+    *earlier, last = ast.parse(case.stmt).body
+    before = "".join(f"{ast.unparse(statement)}\n" for statement in earlier)
+    result = ast.unparse(last)
+    setup = (
+        f"{case.setup}\nfrom {HELPERS}.backward import Backward, track\n"
+        f"tracked = track(*map(globals().get, {tracked}))\n"
+        f"{before}backward = Backward(tracked, {result})"
+    )
+    return {
+        "setup": setup,
+        "stmt": "backward()" if mode == "bwd" else f"{before}backward({result})",
+    }
 
 
 def _check_of_gradients(forward: Check | None) -> Check | None:

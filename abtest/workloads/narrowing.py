@@ -1,6 +1,6 @@
 """Apply --param, --dtype and --mode to workloads."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,11 +13,15 @@ from abtest.workloads.workload import Workload
 
 
 def narrowed(
-    by_mode: Mapping[str, Sequence[Workload]], wanted: WorkloadOptions, alone: bool
+    by_mode: Mapping[str, Sequence[Workload]],
+    wanted: WorkloadOptions,
+    alone: bool,
+    model_arguments: Collection[str] = (),
 ) -> tuple[dict[str, list[Workload]], list[str]]:
     """The workloads that remain, and a note on the rest. `alone`: the run has no other cases."""
     if alone:
-        _check_names([w for workloads in by_mode.values() for w in workloads], wanted)
+        every = [workload for workloads in by_mode.values() for workload in workloads]
+        _check_names(every, wanted, model_arguments)
     kept: dict[str, list[Workload]] = {}
     lacking: dict[str, dict[str, None]] = {}
     for mode, workloads in by_mode.items():
@@ -43,8 +47,10 @@ def narrowed(
     return kept, notes
 
 
-def _check_names(workloads: Sequence[Workload], wanted: WorkloadOptions) -> None:
-    names = {name for workload in workloads for name in workload.params}
+def _check_names(
+    workloads: Sequence[Workload], wanted: WorkloadOptions, model_arguments: Collection[str]
+) -> None:
+    names = {name for workload in workloads for name in workload.params}.union(model_arguments)
     for name in sorted(wanted.param.keys() - names):
         shown = [name for name in names if not name.startswith("_")]
         raise AbtestError(f"--param: no chosen workload has {name!r}.{suggestion(name, shown)}")

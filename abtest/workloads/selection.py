@@ -7,12 +7,13 @@ from pathlib import Path
 
 from abtest.errors import AbtestError
 from abtest.model.case import Case
+from abtest.model.records import SIDES
 from abtest.options.groups import WorkloadOptions
 from abtest.workloads.catalog import built_in, collection
 from abtest.workloads.foreign import ForeignSuite, Found, foreign_cases, foreign_suite
 from abtest.workloads.located import located
 from abtest.workloads.matching import matcher
-from abtest.workloads.models import model_workloads
+from abtest.workloads.models import ModelArguments, Offer, model_workloads
 from abtest.workloads.narrowing import narrowed
 from abtest.workloads.processes import process_workloads
 from abtest.workloads.recorded.replay import (
@@ -23,8 +24,10 @@ from abtest.workloads.recorded.replay import (
     recorded_cases,
 )
 from abtest.workloads.sampling import DEFAULT_CASES, Draw
+from abtest.workloads.side_code import with_ref_code
 from abtest.workloads.space import Space, finished
 from abtest.workloads.suite import read_suite
+from abtest.workloads.tables.sides import SETUP_KEYS, STATEMENT_KEYS
 from abtest.workloads.tables.workload import read_workload
 from abtest.workloads.workload import Workload
 
@@ -45,16 +48,30 @@ class Selection:
     """On each workload that a flag rules out."""
 
     @property
+    def all_workloads(self) -> list[Workload]:
+        """Each once for each of its modes."""
+        return [workload for in_mode in self.workloads.values() for workload in in_mode]
+
+    @property
     def folders(self) -> list[Path]:
         """From which the cases' code may import."""
-        folders = [workload.folder for in_mode in self.workloads.values() for workload in in_mode]
+        folders = [workload.folder for workload in self.all_workloads]
         folders += [suite.importable for suite in self.foreign]
         return list(dict.fromkeys(filter(None, folders)))
 
+    def for_self_test(self) -> "Selection":
+        """With ref's code on both sides."""
+        by_mode = {mode: list(map(with_ref_code, each)) for mode, each in self.workloads.items()}
+        return replace(self, workloads=by_mode)
 
-def select(wanted: WorkloadOptions, asked_devices: tuple[str, ...] = ()) -> Selection:
-    if (wanted.setup or wanted.restore) and not wanted.stmt:
-        raise AbtestError("--setup and --restore need a --stmt to time.")
+
+def select(
+    wanted: WorkloadOptions,
+    asked_devices: tuple[str, ...] = (),
+    model_arguments: Mapping[str, ModelArguments] | None = None,
+) -> Selection:
+    """`model_arguments` is by workload. A model that is not in it is taken to accept any."""
+    _check_statements(wanted)
     if wanted.keyword:
         matcher(wanted.keyword)
     if (aten := list(filter(is_aten, wanted.op))) and not wanted.shapes:
@@ -67,8 +84,10 @@ def select(wanted: WorkloadOptions, asked_devices: tuple[str, ...] = ()) -> Sele
     if recordings and not workloads and (odd := set(wanted.dtype) - set(FLOATS)):
         raise AbtestError(f"--dtype recasts recorded floats, and {min(odd)} is not one.")
     modes = wanted.mode or ("fwd",)
+    others = {name for workload in workloads for name in workload.params}
+    offer = Offer(wanted.param, others, model_arguments or {})
     by_mode = {
-        mode: [*workloads, *(w for spec in wanted.model for w in model_workloads(spec, mode))]
+        mode: [*workloads, *(w for m in wanted.model for w in model_workloads(m, mode, offer))]
         for mode in modes
     }
     for name, uses in Counter(workload.name for workload in by_mode[modes[0]]).items():
@@ -76,9 +95,23 @@ def select(wanted: WorkloadOptions, asked_devices: tuple[str, ...] = ()) -> Sele
             raise AbtestError(f"{uses} workloads are named {name!r}. Each needs its own name.")
     planned = sum(wanted.cases or w.cases or DEFAULT_CASES for w in workloads) * len(modes)
     _check_count(planned * max(1, len(wanted.threads)))
-    by_mode, notes = narrowed(by_mode, wanted, alone=not (recordings or foreign))
+    arguments = offer.names_known(wanted.model)
+    by_mode, notes = narrowed(by_mode, wanted, not (recordings or foreign), arguments)
     suites = list(dict.fromkeys(foreign.values()))
     return Selection(wanted, asked_devices, by_mode, recordings, suites, [*unread, *notes])
+
+
+def _check_statements(wanted: WorkloadOptions) -> None:
+    lacking = [side for side in SIDES if not (wanted.stmt or getattr(wanted, f"{side}_stmt"))]
+    if len(lacking) == 1:
+        side = lacking[0]
+        raise AbtestError(f"The {side} side has no statement: give --{side}-stmt or --stmt.")
+    if lacking and (wanted.setup or wanted.restore):
+        raise AbtestError("--setup and --restore need a --stmt to time.")
+    if lacking and (wanted.ref_setup or wanted.new_setup):
+        raise AbtestError(
+            "--ref-setup and --new-setup need a --stmt to time, or one for each side."
+        )
 
 
 def _workloads(wanted: WorkloadOptions, suites: Sequence[Path]) -> list[Workload]:
@@ -91,8 +124,8 @@ def _workloads(wanted: WorkloadOptions, suites: Sequence[Path]) -> list[Workload
     workloads = list({workload.name: workload for workload in from_catalog}.values())
     workloads += [workload for path in suites for workload in read_suite(path)]
     workloads += process_workloads(wanted.import_, wanted.command)
-    if wanted.stmt:
-        code = {"setup": wanted.setup, "stmt": wanted.stmt, "restore": wanted.restore}
+    keys = (*SETUP_KEYS, *STATEMENT_KEYS, "restore")
+    if code := {key: text for key in keys if (text := getattr(wanted, key))}:
         with located("On the command line"):
             workloads.append(read_workload({"name": "stmt", **code}))
     return workloads
@@ -188,7 +221,7 @@ def planted_cases(
     planted = []
     for device in dict.fromkeys(case.device for case in cases):
         by_size = sorted(
-            (c for c in cases if c.device == device and not c.skip),
+            (c for c in cases if c.device == device and c.timed and not c.skip),
             key=lambda case: case.input_bytes,
         )
         # From the smaller half: the largest cases would use up the budget.

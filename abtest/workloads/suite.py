@@ -11,6 +11,7 @@ from abtest.workloads import catalog
 from abtest.workloads.located import located
 from abtest.workloads.params import in_place_of
 from abtest.workloads.tables.files import merged, read_tables, suite_files
+from abtest.workloads.tables.sides import STATEMENT_KEYS
 from abtest.workloads.tables.workload import read_workload
 from abtest.workloads.workload import Workload
 
@@ -34,7 +35,7 @@ def _from_op(overrides: Mapping[str, Any], folder: Path) -> Workload:
     with located("op"):
         base = catalog.built_in(values.name(overrides["op"]))
     table = merged(catalog.tables()[base.name], overrides)
-    if "stmt" in overrides and "exact" not in overrides:
+    if overrides.keys() & STATEMENT_KEYS and "exact" not in overrides:
         table["exact"] = False  # That was said of the built-in statement.
     workload = read_workload(table, folder)
     fixed = tuple(name for name in overrides.get("params", ()) if name in base.params)

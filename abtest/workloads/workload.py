@@ -2,11 +2,12 @@
 
 import ast
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from abtest.model.metrics import Metric
+from abtest.model.records import SIDES
 from abtest.options.values import MODES
 from abtest.workloads.expressions import Expression
 from abtest.workloads.params import Param
@@ -40,6 +41,8 @@ class Workload:
     """The values that `tune` may give these parameters. Elsewhere they are at their defaults."""
     sources: tuple[Path, ...] = ()
     """The files that hold its model."""
+    inquiry: Mapping[str, Any] = field(default_factory=dict)
+    """What the sides are asked about its model before a run: see run/models.py."""
     fixed: tuple[str, ...] = ()
     """The parameters that `--param` has set."""
     collection: str = ""
@@ -55,18 +58,32 @@ class Workload:
     whole_process: bool = False
     """These four are as in `Case`."""
 
+    def on(self, side: str) -> "Workload":
+        """With the code that this side runs."""
+        code = self.side_code.get(side, {})
+        return replace(self, setup=code.get("setup", self.setup), stmt=code.get("stmt", self.stmt))
+
     @property
     def modes(self) -> tuple[str, ...]:
+        if not self.timed:
+            return ("fwd",)
         if self.declared_modes:
             return self.declared_modes
+        return MODES if all(self.on(side)._has_backward_pass() for side in SIDES) else ("fwd",)
+
+    def _has_backward_pass(self) -> bool:
         has_result = isinstance(ast.parse(self.stmt).body[-1], ast.Expr)
-        uses_torch = "torch" in (*self.requires, *top_level_imports(self.setup))
-        return MODES if has_result and uses_torch else ("fwd",)
+        return has_result and "torch" in (*self.requires, *top_level_imports(self.setup))
 
     def devices(self, asked: tuple[str, ...]) -> tuple[str, ...]:
         """Where it can run. Code that knows nothing of devices runs on a GPU only if asked to."""
         if self.declared_devices:
             return self.declared_devices
+        ref, new = (self.on(side)._devices_of_code(asked) for side in SIDES)
+        # One side may be a CPU's way to do what the other does on a GPU.
+        return tuple(device for device in ref if device in new) or ("cuda",)
+
+    def _devices_of_code(self, asked: tuple[str, ...]) -> tuple[str, ...]:
         nodes = [node for code in (self.setup, self.stmt) for node in ast.walk(ast.parse(code))]
         uses = {type(n.ctx) for n in nodes if isinstance(n, ast.Name) and n.id == "device"}
         reads_given_device = uses == {ast.Load} and "device" not in self.params

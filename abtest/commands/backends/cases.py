@@ -12,6 +12,7 @@ from abtest.errors import AbtestError
 from abtest.model.case import HELPERS, Case
 from abtest.model.records import REF
 from abtest.workloads.models import from_callable_spec
+from abtest.workloads.workload import Workload
 
 EAGER = "eager"
 _ANYWHERE = (EAGER, "torchscript", "frozen", "nnc", "inductor", "onnxruntime")
@@ -54,6 +55,14 @@ def backends_for(options: BackendOptions, device: str) -> list[str]:
     return list(
         dict.fromkeys([EAGER, *(b for b in named or default if not is_skipped(options, b))])
     )
+
+
+def why_no_backend(workload: Workload) -> str:
+    if workload.side_code:
+        return "its sides run different code, and backends are compared on one statement"
+    if workload.whole_process:
+        return "it is a whole process"
+    return "" if workload.timed else "it is not timed"
 
 
 def under(case: Case, backend: str, users_backends: Mapping[str, str]) -> Case:

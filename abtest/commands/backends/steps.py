@@ -13,6 +13,7 @@ from abtest.commands.backends.cases import (
     is_skipped,
     registered,
     under,
+    why_no_backend,
 )
 from abtest.commands.backends.options import CASES_FOR_EACH_OP, BackendOptions
 from abtest.commands.backends.results import Speedup, Speedups, Status
@@ -34,6 +35,7 @@ from abtest.run.starting import start
 from abtest.store.cache import Cache
 from abtest.system.files import content_digest, digest
 from abtest.system.listener import Listener
+from abtest.workloads.selection import select
 from abtest.workloads.workload import top_level_imports
 
 _REPLICATES = 8  # Each compiles again, if from a warm cache.
@@ -78,6 +80,9 @@ def _plan(options: BackendOptions, given: RunOptions, listener: Listener) -> Run
         raise AbtestError("Say what to time: --model, --op, --suite or --stmt.")
     if not (sides.ref or sides.pr):
         raise AbtestError("Say where to time it: --ref ENV, and perhaps --new ENV.")
+    for workload in select(wanted).all_workloads:
+        if _is_wanted(options, workload.name) and (why := why_no_backend(workload)):
+            raise AbtestError(f"The workload {workload.name!r} takes no backend: {why}.")
     for_backends = given.changed(
         test_variance=not (sides.new or sides.pr),
         plant=(),

@@ -9,6 +9,7 @@ from typing import Any
 
 from rich.text import Text
 
+from abtest.model.records import NEW
 from abtest.options.flags import Given
 from abtest.report.formats import printable
 from abtest.terminal.display import console_for, print_lines
@@ -59,7 +60,12 @@ def _in_full(workloads: Sequence[Workload]) -> Iterator[Text]:
     for workload in workloads:
         yield Text.assemble((printable(workload.name), "bold"), f"  {printable(workload.stmt)}")
         about = _about(workload)
-        for name, values in {**about["params"], "--mode": ", ".join(about["modes"])}.items():
+        facts = [(f"{NEW} {part}", code) for part, code in workload.side_code.get(NEW, {}).items()]
+        facts += [*about["params"].items(), ("--mode", ", ".join(about["modes"]))]
+        if workload.metrics:
+            label = "metrics" if workload.timed else "metrics, and no time"
+            facts.append((label, ", ".join(about["metrics"])))
+        for name, values in facts:
             yield Text(printable(f"    {name}: {values}"))
 
 
@@ -68,6 +74,9 @@ def _about(workload: Workload) -> dict[str, Any]:
         "name": workload.name,
         "collection": workload.collection or None,
         "stmt": workload.stmt,
+        "new_stmt": workload.on(NEW).stmt,
+        "timed": workload.timed,
+        "metrics": [metric.name for metric in workload.metrics],
         "modes": workload.modes,
         "params": {k: _values(p) for k, p in workload.params.items() if not k.startswith("_")},
     }

@@ -43,7 +43,10 @@ RUN = Command(
     module="abtest.commands.run.cli",
     listed_at=10,
     flags=flags_for(RunKeywords, also=("ref", "new", "dry_run")),
-    usage="abtest [run] (--ref ENV --new ENV | --pr N | --ref ENV --test-variance) [flags]",
+    usage=(
+        "abtest [run] (--ref ENV --new ENV | --pr N | --ref ENV --test-variance) [flags]\n"
+        "       abtest [run] --ref-stmt CODE --new-stmt CODE [flags]"
+    ),
     epilog=EXIT_CODES.replace(", 3", ",\n  3"),
 )
 COMMANDS = [RUN]

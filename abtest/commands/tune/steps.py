@@ -13,7 +13,7 @@ from abtest.commands.tune.precompile import precompile
 from abtest.commands.tune.report import generation_lines, title
 from abtest.commands.tune.results import Tuned, Tuning
 from abtest.commands.tune.search import Search, Stage, Trial, key_of
-from abtest.commands.tune.tunables import Candidate, Tunable, check_starts, tunable
+from abtest.commands.tune.tunables import Candidate, Tunable, check_starts, check_tunable, tunable
 from abtest.engine.evidence import Evidence
 from abtest.errors import AbtestError
 from abtest.model.reasons import has_code
@@ -32,6 +32,7 @@ from abtest.store.cache import Cache
 from abtest.system.files import digest
 from abtest.system.listener import Listener
 from abtest.workloads.genetic import Evolution
+from abtest.workloads.selection import select
 from abtest.workloads.workload import top_level_imports
 
 # A GPU's own clock is steady enough for one replicate to rank by, and each costs a CUDA context.
@@ -101,6 +102,7 @@ def _plan(
     """With each shape to tune, and notes on what is left out."""
     if not (given.sides.ref and given.workloads.sources):
         raise AbtestError("Say what to tune, and where: --suite FILE --ref ENV.")
+    check_tunable(select(given.workloads).all_workloads)
     threshold = given.verdicts.threshold if "threshold" in given.given else THRESHOLD
     plan = plan_run(given.changed(test_variance=True, plant=(), threshold=threshold), listener)
     assert plan

@@ -106,6 +106,17 @@ def tunable(workload: Workload, case: Case, cores: int) -> Tunable:
     return Tunable(workload, case)
 
 
+def check_tunable(workloads: Sequence[Workload]) -> None:
+    for workload in workloads:
+        if workload.options and workload.side_code:
+            raise AbtestError(
+                f"Workload {workload.name!r} cannot be tuned: its sides run different code. "
+                "Give it one `setup` and one `stmt`."
+            )
+        if workload.options and not workload.timed:
+            raise AbtestError(f"Workload {workload.name!r} cannot be tuned: it is not timed.")
+
+
 def check_starts(starts: Sequence[Candidate], tunables: Sequence[Tunable]) -> None:
     names = {name for shape in tunables for name in shape.workload.options}
     for start in starts:

@@ -75,6 +75,8 @@ class OutputCheck(contextlib.ExitStack):
                 strayed = later.detail  # The sides' calls were not the same ones, so it is a lead.
             elif later.status == "differ" or found.status == "match":
                 found = later
+        if found.status == "differ" and (apart := self._inputs_apart()):
+            return Outputs(self.case.id, "unchecked", worded("inputs_differ", names=apart))
         if found.status == "differ" and self._is_excused_by_chance(found):
             found = Outputs(self.case.id, "unchecked", worded("random"))
             if self._look != Look.IN_STEP:
@@ -94,6 +96,12 @@ class OutputCheck(contextlib.ExitStack):
         if any(call.problem for call in self.calls.values()):
             return False
         return len(self.calls) < 2 or not differing_inputs(self.case, self.calls)
+
+    def _inputs_apart(self) -> list[str]:
+        """Those to which each side's own setup gives another value."""
+        from abtest.engine.outputs.compare import inputs_apart
+
+        return inputs_apart(self.case, self.calls) if self.case.side_code else []
 
     def _plain_outcome(self) -> Outputs | None:
         from abtest.engine.outputs.compare import without_values
@@ -187,7 +195,7 @@ class OutputCheck(contextlib.ExitStack):
     def _is_by_chance(self, call: int) -> bool:
         """It draws numbers, and ref has not shown that its result is the same whatever they are."""
         ref = self._courses[REF]
-        is_unseeded = Operation.of(self.case).is_unseeded
+        is_unseeded = any(operation.is_unseeded for operation in Operation.of_sides(self.case))
         if self.calls[REF].random or is_unseeded:
             # A backward pass uses one draw in every call, as does a statement that sets a seed.
             drew_anew = is_unseeded or (ref.last and ref.last.drew_anew)

@@ -28,7 +28,7 @@ def without_values(case: Case, calls: Mapping[str, Summary]) -> Outputs | None:
         side = REF if ref.problem else NEW
         problem = _problem(calls[side])
         detail = worded("on_one_side", side=side, problem=problem)
-        lost_its_result = problem.code == "no_result"
+        lost_its_result = problem.code == "no_result" and case.on(REF).stmt == case.on(NEW).stmt
         return Outputs(case.id, "differ" if lost_its_result else "unchecked", detail, None, digests)
     if apart := differing_inputs(case, calls):
         return Outputs(case.id, "unchecked", worded("inputs_differ", names=apart))
@@ -42,8 +42,16 @@ def without_values(case: Case, calls: Mapping[str, Summary]) -> Outputs | None:
 def differing_inputs(case: Case, calls: Mapping[str, Summary]) -> list[str]:
     if NEW in case.variants:
         return []  # A candidate's options, and what setup makes of them, differ by design.
+    if case.on(REF).setup != case.on(NEW).setup:
+        return []  # So may what two setups make. It only excuses results that differ.
+    return inputs_apart(case, calls)
+
+
+def inputs_apart(case: Case, calls: Mapping[str, Summary]) -> list[str]:
     ref, new = calls[REF].inputs, calls[NEW].inputs
-    return [name for name in ref if ref[name] != new.get(name)]
+    # Two statements need not name the same variables.
+    names = [name for name in ref if name in new or not case.side_code]
+    return [name for name in names if ref[name] != new.get(name)]
 
 
 def compare(case: Case, first: Summary, ref: SavedResult, new: SavedResult) -> Outputs:
@@ -174,20 +182,22 @@ class _Comparison:
                 self._wrong_arrays.append(array)
 
     def _may_use_tf32(self) -> bool:
-        return self._case.device == "cuda" and Operation.of(self._case).convolves
+        convolves = any(operation.convolves for operation in Operation.of_sides(self._case))
+        return self._case.device == "cuda" and convolves
 
     def _excuse(self) -> Reason | None:
         if self._case.check and self._case.check.code:
             return None
-        operation = Operation.of(self._case)
+        operations = Operation.of_sides(self._case)
         are_indices = len(self._wrong_arrays) == len(self._differences) and all(
             array.path == "result[1]" or (array.dtype == "int64" and array.path != "result[0]")
             for array in self._wrong_arrays
         )
-        may_tie = operation.may_pick_other_indices(len(self._ref.arrays))
-        if are_indices and may_tie and not self._ref.ties_resolved:
+        may_tie = any(each.may_pick_other_indices(len(self._ref.arrays)) for each in operations)
+        resolved = self._ref.ties_resolved and (self._new.ties_resolved or not self._case.side_code)
+        if are_indices and may_tie and not resolved:
             return worded("tied_indices")
-        return operation.excuse
+        return next((each.excuse for each in operations if each.excuse), None)
 
 
 def _with_tf32(case: Case) -> Case:

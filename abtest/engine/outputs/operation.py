@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from abtest.model.case import WITH_INDICES, Case
 from abtest.model.reasons import Reason
+from abtest.model.records import SIDES
 from abtest.report.wording import worded
 
 _UNINITIALISED = re.compile(r"(new_)?empty(_like|_strided|_permuted)?")
@@ -33,6 +34,10 @@ class Operation:
         if case.mode != "fwd":
             return cls("", case.setup.rpartition("\n")[2], True)
         return cls._of_statement(case.source)
+
+    @classmethod
+    def of_sides(cls, case: Case) -> list["Operation"]:
+        return [cls.of(case.on(side)) for side in SIDES]
 
     @classmethod
     def _of_statement(cls, source: str) -> "Operation":

@@ -16,16 +16,18 @@ from .nested import mapped
 from .once import made_once
 
 
-def build(module: str, factory: str, device: str, inference: bool) -> tuple[Any, Any, Any]:
-    """The model, and its positional and keyword arguments."""
-    make = resolve(module, factory)
-    made = make(device=device) if "device" in inspect.signature(make).parameters else make()
-    model, args, kwargs = _parts(made, factory)
+def build(
+    module: str, factory: str, device: str, inference: bool, keywords: dict[str, Any] | None = None
+) -> tuple[Any, Any, Any]:
+    """The model, and its positional and keyword arguments. `keywords` are for the factory."""
+    make, keywords = resolve(module, factory), keywords or {}
+    on_device = {"device": device} if "device" in inspect.signature(make).parameters else {}
+    model, args, kwargs = _parts(make(**on_device, **keywords), factory)
     is_module = isinstance(model, torch.nn.Module)
     weights = {**dict(model.named_parameters()), **dict(model.named_buffers())} if is_module else {}
     made_here = ({name: weight.data for name, weight in weights.items()}, args, kwargs)
     save = functools.partial(torch.save, made_here)
-    path = made_once(f"{module}:{factory} {device}", save, for_both_sides=True)
+    path = made_once(f"{module}:{factory} {device} {keywords}", save, for_both_sides=True)
     shared, args, kwargs = torch.load(path, map_location="cpu", weights_only=False)
     for name in weights.keys() & shared.keys():
         weights[name].data.copy_(shared[name])

@@ -19,9 +19,15 @@ def read_code(raw: Any, flags: int = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT) -> str:
 def read_check(raw: Any) -> bool | str:
     if isinstance(raw, bool):
         return raw
-    body = ast.parse(source := read_code(raw, flags=0)).body
-    if len(body) != 1 or not isinstance(body[0], ast.Expr):
-        raise ValueError("expected true, false, or one expression over `result`")
+    return read_expression(raw, "true, false, or one expression over `result`")
+
+
+def read_expression(raw: Any, expected: str = "one expression") -> str:
+    source = read_code(raw, flags=0)
+    try:
+        ast.parse(source, mode="eval")
+    except SyntaxError as error:
+        raise ValueError(f"expected {expected}") from error
     return source
 
 

@@ -6,33 +6,44 @@ from pathlib import Path
 from typing import Any
 
 from abtest.model.case import ITEM_BYTES
+from abtest.model.records import REF
 from abtest.options import values
 from abtest.workloads.expressions import Expression
 from abtest.workloads.located import located
 from abtest.workloads.params import Choice, Param
-from abtest.workloads.tables.code import read_check, read_code, read_loop_body, read_statement
+from abtest.workloads.side_code import with_code
+from abtest.workloads.tables.code import read_check, read_loop_body
 from abtest.workloads.tables.keys import checked_table, table_of_variables
+from abtest.workloads.tables.metrics import read_metrics
 from abtest.workloads.tables.options import read_option
 from abtest.workloads.tables.params import read_param
+from abtest.workloads.tables.sides import SETUP_KEYS, STATEMENT_KEYS, read_sides
 from abtest.workloads.tensor_specs import PATTERNS
 from abtest.workloads.workload import Workload
 
 WORKLOAD_KEYS = (
-    *("name", "setup", "stmt", "restore", "mutates", "params", "tensors", "constraints"),
+    *SETUP_KEYS,
+    *STATEMENT_KEYS,
+    *("name", "restore", "mutates", "params", "tensors", "constraints"),
     *("flops", "threshold", "devices", "requires", "keywords", "bytes", "modes"),
     *("check", "rtol", "atol", "slack", "exact", "terms", "tf32"),
-    *("cases", "max_numel", "op", "options"),
+    *("cases", "max_numel", "op", "options", "metrics", "timed"),
 )
 _TENSOR_KEYS = ("shape", "dtype", "steps", "layout", "values", "range")
 _GIVEN_VARIABLES = ("max_numel", "device", "fixed")
 
 
 def read_workload(raw: Any, folder: Path | None = None) -> Workload:
-    table = checked_table(raw, WORKLOAD_KEYS, required=("name", "stmt"))
+    table = checked_table(raw, WORKLOAD_KEYS, required=("name",))
 
     def read(key: str, reader: values.Reader[Any], default: Any = None) -> Any:
         with located(key):
             return reader(table[key]) if key in table else default
+
+    timed, metrics = read("timed", values.switch, True), read("metrics", read_metrics, ())
+    if not timed and not any(metric.code for metric in metrics):
+        raise ValueError("it is not timed and has no number of its own: give it `metrics`")
+    sides = read_sides(table, timed)
 
     params: dict[str, Param] = {}
     for name, spec in read("params", table_of_variables, {}).items():
@@ -57,11 +68,10 @@ def read_workload(raw: Any, folder: Path | None = None) -> Workload:
 
     requires = read("requires", values.listed(values.name), ())
     check = read("check", read_check, True)
-    return Workload(
+    workload = Workload(
         # The name seeds the cases, and editors differ in how they save an accent.
         name=unicodedata.normalize("NFC", read("name", values.name)),
-        stmt=read("stmt", read_statement),
-        setup=read("setup", read_code, ""),
+        stmt=sides[REF]["stmt"],
         restore=read("restore", read_loop_body, ""),
         mutates=read("mutates", values.switch, False),
         params=params,
@@ -86,7 +96,10 @@ def read_workload(raw: Any, folder: Path | None = None) -> Workload:
         requires=tuple(dict.fromkeys(("torch", *requires))) if tensors else requires,
         keywords=read("keywords", values.listed(values.name), ()),
         folder=folder,
+        metrics=metrics,
+        timed=timed,
     )
+    return with_code(workload, sides)
 
 
 def _read_tensor(
