@@ -51,7 +51,8 @@ def with_run_defaults(options: RunOptions) -> RunOptions:
         return options
     manifest, asked = RunFolder(options.control.from_).manifest(), options.sides
     stored = dict(manifest.options)
-    if options.workloads.sources:
+    # A statement for one side is measured against the other side's, as the run had it.
+    if options.workloads.sources not in ([], ["ref_stmt"], ["new_stmt"]):
         stored = {name: value for name, value in stored.items() if name not in SELECTION_OPTIONS}
     if asked.pr or asked.ref or asked.new or asked.test_variance:
         stored.pop("test_variance")

@@ -14,7 +14,7 @@ from abtest.workloads.workload import Workload
 def check_metric_names(
     rules: Rules, declaring: Iterable[Case | Workload], earlier: Path | None = None
 ) -> None:
-    """A mistyped `--fail-on` would let every regression pass. What an `earlier` run took is valid."""
+    """A mistyped `--fail-on` would let every regression pass. An `earlier` run's are valid."""
     known = {TIME, *(metric.name for metric in BUILT_IN)}
     known |= {metric.name for each in declaring for metric in each.metrics}
     if earlier:
