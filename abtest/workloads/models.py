@@ -19,6 +19,8 @@ _SCRIPT, _INPUTS = "model.ts", "example_inputs.pt"
 _HUB_ID = r"\w[\w.-]*(/\w[\w.-]*)?"
 _PRETRAINED_SIZES = ("batch", "seq", "size")
 _PRETRAINED_DTYPES = Choice(["float32", "bfloat16", "float16", "float64"], [1, 0, 0, 0])
+# As a dict it has only the fields that are filled in. The empty ones get renamed between versions.
+_PRETRAINED_OUTPUTS = "dict(result) if isinstance(result, dict) else result"
 
 
 @dataclass(frozen=True)
@@ -130,6 +132,7 @@ def _pretrained(spec: str, mode: str, offer: Offer) -> Workload:
     return replace(
         workload,
         params={"dtype": _PRETRAINED_DTYPES, **{k: Choice([n], [1]) for k, n in sizes.items()}},
+        check_code=_PRETRAINED_OUTPUTS if mode == "fwd" else "",
         inquiry={"kind": "pretrained", "source": source, "sizes": sizes},
     )
 
