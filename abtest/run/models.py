@@ -9,12 +9,13 @@ from abtest.bench.hardware import find_hardware
 from abtest.bench.processes import executor_for
 from abtest.bench.setup import Sides
 from abtest.errors import AbtestError
+from abtest.lanes import cpus
 from abtest.lanes.interface import WorkerFault
 from abtest.lanes.placement import Place
 from abtest.model.records import NEW, REF, SIDES
 from abtest.options.run import RunOptions
 from abtest.workloads.models import ModelArguments
-from abtest.workloads.workload import Workload
+from abtest.workloads.workload import Workload, leading_imports
 
 _Answer = Mapping[str, Any] | WorkerFault
 
@@ -26,11 +27,14 @@ def inquire(
     cores = find_hardware(replace(options.placement, device=())).cores  # Here, even with Ray.
     place, method = Place((cores[-1],), None), options.method
     are_alike = all(each[REF] == each[NEW] for each in (sides.environments, sides.variables))
+    # Importing transformers takes seconds, which need not be spent again on each model.
+    imports = list(dict.fromkeys(name for m in models for name in leading_imports(m.setup)))
+    preload = dict.fromkeys(SIDES, imports if cpus.CAN_FORK_AFTER_IMPORTS else ())
     found = {}
     # In this order, an interruption cancels the requests before it waits for their threads.
     with (
         ThreadPoolExecutor(len(SIDES)) as threads,
-        executor_for(sides, method, options.placement.max_memory, {}) as executor,
+        executor_for(sides, method, options.placement.max_memory, preload) as executor,
     ):
         executor.pool(place)
 

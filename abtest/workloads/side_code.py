@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
+from abtest.errors import AbtestError
 from abtest.model.case import Case
 from abtest.model.records import NEW, REF
 from abtest.model.results import Difference
@@ -28,6 +29,17 @@ def with_code(item: HasCode, sides: Mapping[str, Mapping[str, str]]) -> HasCode:
 
 def with_ref_code(item: HasCode) -> HasCode:
     return replace(item, side_code={}) if item.side_code else item
+
+
+def check_same_code(items: Iterable[Case | Workload], command: str) -> None:
+    """For a command that blames versions: each would get the blame for what the code changes."""
+    for item in items:
+        if item.side_code:
+            name = item.workload if isinstance(item, Case) else item.name
+            raise AbtestError(
+                f"`{command}` cannot follow {name!r}: its sides run different code, and only the "
+                "version may differ. Give it one setup and one statement that suit every version."
+            )
 
 
 def code_differences(cases: Iterable[Case]) -> Iterator[Difference]:

@@ -102,7 +102,7 @@ def test_each_factory_gets_the_parameters_that_it_takes(planned):
 
 
 def test_a_parameter_that_no_factory_takes_is_refused(planned):
-    with pytest.raises(AbtestError, match="no chosen workload has 'bach'. Did you mean 'batch'"):
+    with pytest.raises(AbtestError, match=r"no chosen workload has 'bach'\. Did you mean 'batch'"):
         planned(model="nets:make", param="bach=32")
 
 
@@ -154,8 +154,8 @@ inputs = [load(model, "cpu", "float32", batch=2)[2] for model in {models}]
 print(json.dumps([{{name: t.shape for name, t in each.items()}} for each in inputs]))
 """
     assert json.loads(subprocess.check_output([demo[1] / "bin" / "python", "-c", script])) == [
-        dict.fromkeys(("input_ids", "attention_mask"), [2, 32]),
-        dict.fromkeys(("input_ids", "attention_mask", "decoder_input_ids"), [2, 128]),
+        {"input_ids": [2, 32], "attention_mask": [2, 32]},
+        {"input_ids": [2, 128], "attention_mask": [2, 128], "decoder_input_ids": [2, 128]},
         {"pixel_values": [2, 1, 32, 32]},
         {"input_features": [2, 80, 100]},
         {"input_values": [2, 80_000]},

@@ -10,7 +10,7 @@ from abtest.cli.main import main
 from abtest.model.case import Case
 from abtest.options.groups import WorkloadOptions
 from abtest.workloads.selection import select, select_cases
-from abtest.workloads.side_code import code_differences
+from abtest.workloads.side_code import check_same_code, code_differences
 
 
 def chosen(devices=("cpu",), **flags):
@@ -105,6 +105,12 @@ def test_a_difference_is_shown_from_the_first_line_that_differs():
     cases = chosen(setup="import a", ref_setup="n = 1", new_setup="n = 2\nm = 3", stmt="a.f(n)")
     shown = [(each.what, each.ref, each.new) for each in code_differences(cases)]
     assert shown == [("setup", "n = 1", "n = 2; m = 3")]
+
+
+def test_only_the_same_code_on_both_sides_can_be_followed_across_versions():
+    check_same_code(chosen(ref_stmt="a", new_stmt="a"), "bisect")
+    with pytest.raises(AbtestError, match="`bisect` cannot follow 'stmt'"):
+        check_same_code(chosen(stmt="a", new_setup="b"), "bisect")
 
 
 @pytest.fixture
