@@ -125,7 +125,8 @@ def _pretrained(spec: str, mode: str, offer: Offer) -> Workload:
             sizes[name] = values.count(offer.given[name])
     with located("--param dtype"):
         values.one_of(*_PRETRAINED_DTYPES.values)(values.dtype(offer.given.get("dtype", "float32")))
-    keywords = ", ".join(f"{name}={size}" for name, size in sizes.items())
+    given = {"inference": mode == "fwd", **sizes}
+    keywords = ", ".join(f"{name}={value}" for name, value in given.items())
     load = f"model, args, kwargs = load_pretrained({source!r}, device, dtype, {keywords})"
     slow = "import transformers.modeling_utils\n"  # It takes seconds, so the parent does it once.
     workload = _workload(spec, "load_pretrained", load, mode, slow, sources=files, of="pretrained")

@@ -26,7 +26,8 @@ def plain(): ...
 """
 
 # As much of transformers as abtest uses. Like the real one, it leaves its empty fields on a result
-# under names that differ between versions, and draws the weights that a checkpoint lacks.
+# under names that differ between versions, freezes other weights in each, and draws those that a
+# checkpoint lacks.
 TRANSFORMERS = """
 import json, types, torch
 
@@ -51,6 +52,7 @@ class Text(torch.nn.Embedding):
     def from_pretrained(cls, source, output_loading_info, local_files_only=False, **precision):
         torch.seed()
         model = cls(100, 4, dtype=precision["dtype" if __version__ >= "5" else "torch_dtype"])
+        model.requires_grad_(__version__ >= "5")
         model.config = AutoConfig.from_pretrained(source, False)
         return model, {"missing_keys": ["weight"]}
 
@@ -150,7 +152,7 @@ def test_inputs_suit_each_kind_of_model(demo):
     script = f"""
 import json, runpy
 load = runpy.run_path({str(ROOT / "abtest/worker/helpers/pretrained.py")!r})["load_pretrained"]
-inputs = [load(model, "cpu", "float32", batch=2)[2] for model in {models}]
+inputs = [load(model, "cpu", "float32", inference=True, batch=2)[2] for model in {models}]
 print(json.dumps([{{name: t.shape for name, t in each.items()}} for each in inputs]))
 """
     assert json.loads(subprocess.check_output([demo[1] / "bin" / "python", "-c", script])) == [

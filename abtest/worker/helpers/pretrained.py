@@ -15,7 +15,9 @@ _SAMPLES = 5 * 16_000
 _SPARE_POSITIONS = 2
 
 
-def load_pretrained(source: str, device: str, dtype: str, **sizes: int) -> tuple[Any, Any, Any]:
+def load_pretrained(
+    source: str, device: str, dtype: str, inference: bool, **sizes: int
+) -> tuple[Any, Any, Any]:
     """The model, and its positional and keyword arguments."""
     import torch
 
@@ -24,6 +26,10 @@ def load_pretrained(source: str, device: str, dtype: str, **sizes: int) -> tuple
         model = _load(source, dtype, local_files_only=True)
     except OSError:
         model = _load(source, dtype)
+    if inference:
+        # Versions freeze different weights, and the sides' models would then count as different.
+        for weight in model.parameters():
+            weight.requires_grad_(weight.is_floating_point())
     inputs = _Inputs(type(model), model.config, sizes).made
     for name, tensor in inputs.items():
         own_dtype = getattr(torch, dtype) if tensor.is_floating_point() else tensor.dtype
