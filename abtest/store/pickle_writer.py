@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from abtest.model.case import Case
-from abtest.model.records import SIDES, Replicate
+from abtest.model.records import Replicate
 
 MODULE = "torch.utils.benchmark.utils.common"
 _PROTOCOL = 2
@@ -29,12 +29,12 @@ def _measurements(case: Case, replicates: Iterable[Replicate]) -> Iterator[bytes
     sub_label = " ".join(
         [*(f"{name}={value}" for name, value in case.params.items()), f"[{case.id}]"]
     )
-    as_run = {side: case.on(side) for side in SIDES}
     for number, replicate in enumerate(replicates):
         for side, timing in replicate.sides.items():
+            as_run = case.on(side)
             task = (
-                as_run[side].stmt,
-                as_run[side].setup,
+                as_run.stmt,
+                as_run.setup,
                 "",
                 case.workload,
                 sub_label,
