@@ -92,8 +92,6 @@ METRIC_NOISE_IN_THRESHOLDS = 0.4
 METRIC_BIAS_IN_THRESHOLDS = 0.14
 # One reading is noisy, so a metric is looked into well before it seems to pass its threshold.
 STANDS_OUT_FROM_THRESHOLDS = 0.5
-# Every case has this many quick replicates, so a second watch costs no visit.
-WATCHES = 2
 # One probe is as noisy as the watch was.
 PROBES_TO_OVERRULE_A_WATCH = 2
 # After this many, a metric is so near its threshold that more would hardly settle it.

@@ -77,11 +77,9 @@ class MetricEvidence:
             if metric.name in probe.faults
         ]
 
-    def stands_out_in_watch(self, metric: Metric) -> bool:
-        """Whether every watch so far has seen it move, and the same way."""
+    def _stands_out_in_watch(self, metric: Metric) -> bool:
         gaps = self._gaps(metric, self.watched(metric))
-        least = _least_gap(metric)
-        return bool(gaps) and (min(gaps) > least or max(gaps) < -least)
+        return any(abs(gap) > _least_gap(metric) for gap in gaps)
 
     def reading(self, metric: Metric, rules: Rules, alpha: float) -> MetricReading | None:
         """None if it is neither asked for nor seen. All of the case's metrics share `alpha`."""
@@ -102,7 +100,7 @@ class MetricEvidence:
 
     def _stands_out(self, metric: Metric, change: Estimate) -> bool:
         counted = self.counted(metric)
-        if len(counted) < PROBES_TO_OVERRULE_A_WATCH and self.stands_out_in_watch(metric):
+        if len(counted) < PROBES_TO_OVERRULE_A_WATCH and self._stands_out_in_watch(metric):
             return True
         return bool(counted) and abs(change.value) > _least_gap(metric)
 

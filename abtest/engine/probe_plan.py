@@ -10,30 +10,20 @@ from abtest.engine.constants import (
     LEAK_PROBE_S,
     MOST_PROBES,
     PATIENCE_FOR_SLOWDOWNS,
-    WATCHES,
 )
 from abtest.engine.evidence import Evidence
 from abtest.engine.job import Method, Probing
-from abtest.model.metrics import FIRST_CALL, INSTRUCTIONS, LEAK, PEAK_MEMORY, Metric
+from abtest.model.metrics import FIRST_CALL, INSTRUCTIONS, LEAK, WATCHED, Metric
 from abtest.model.records import Stretch
 from abtest.model.results import Rules
 
 
 def next_watch(evidence: Evidence, rules: Rules, method: Method) -> frozenset[str]:
-    """All in the first replicate. One that stood out there gets a second opinion for free."""
-    visits = len(evidence.replicates)
-    if not method.watches or visits >= WATCHES:
+    """In a case's first replicate alone. A later one would find its compile caches warm."""
+    if not method.watches or evidence.replicates:
         return frozenset()
-    watched = [
-        metric
-        for metric in rules.metrics_of(evidence.case)
-        if metric.name in (LEAK.name, PEAK_MEMORY.name, FIRST_CALL.name) and not metric.code
-    ]
-    if visits:
-        # A later first call finds its compile caches warm.
-        again = (metric for metric in watched if metric.name != FIRST_CALL.name)
-        watched = list(filter(evidence.metrics.stands_out_in_watch, again))
-    return frozenset(metric.name for metric in watched)
+    built_in = {metric.name for metric in rules.metrics_of(evidence.case) if not metric.code}
+    return frozenset(built_in & {metric.name for metric in WATCHED})
 
 
 def open_metrics(

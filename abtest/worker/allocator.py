@@ -5,9 +5,12 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
+import mmap
 import os
 import random
 from typing import Any
+
+from . import system
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _LEAST_MAPPED_POWER, _MOST_MAPPED_POWER = 17, 25
@@ -15,6 +18,10 @@ _STEADY_TRIM_BYTES = 2**28
 _USERS_SETTINGS = ("MALLOC_MMAP_", "MALLOC_TRIM_", "MALLOC_TOP_PAD_")
 _MOST_SCATTERED_BLOCKS = 64
 _MADV_POPULATE_WRITE = 23
+# glibc's cache for each thread holds this many freed blocks of each of these sizes.
+_CACHED_SIZES, _CACHED_OF_EACH = range(24, 1033, 16), 7
+# In /proc/self/stat, counted from the field after the program's name.
+_HEAP_START_FIELD = 44
 _MALLINFO_FIELDS = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
 
 
@@ -24,6 +31,8 @@ def _libc() -> Any:
     libc.malloc.restype, libc.malloc.argtypes = ctypes.c_void_p, [ctypes.c_size_t]
     libc.free.argtypes = [ctypes.c_void_p]
     libc.madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
+    libc.mincore.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_char_p]
+    libc.sbrk.restype, libc.sbrk.argtypes = ctypes.c_void_p, [ctypes.c_ssize_t]
     return libc
 
 
@@ -88,6 +97,26 @@ def bytes_in_use() -> int:
         return 0
     info = _mallinfo()()
     return int(info.uordblks + info.hblkhd)
+
+
+def fill_small_block_cache() -> None:
+    """Cached blocks count as in use, so only two readings with the cache full can be compared."""
+    libc = _libc()
+    for size in _CACHED_SIZES:
+        for block in [libc.malloc(size) for _ in range(_CACHED_OF_EACH)]:
+            libc.free(block)
+
+
+def resident_in_heap() -> int:
+    """The bytes of glibc's main heap that are in memory."""
+    fields = system.read("/proc/self/stat").rpartition(b")")[2].split()
+    if not _is_glibc() or len(fields) <= _HEAP_START_FIELD:
+        return 0
+    start = int(fields[_HEAP_START_FIELD])
+    pages = (_libc().sbrk(0) - start) // mmap.PAGESIZE if start else 0
+    is_resident = ctypes.create_string_buffer(pages)
+    _libc().mincore(start, pages * mmap.PAGESIZE, is_resident)
+    return is_resident.raw.count(1) * mmap.PAGESIZE
 
 
 def give_back_free_memory() -> None:

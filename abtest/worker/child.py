@@ -276,9 +276,12 @@ class _Worker:
         return held_memory.follow(self._block, self._held, most_s, most_bytes)
 
     def _held(self) -> held_memory.Held:
-        if isinstance(clock := self._clock, CudaClock):
-            return held_memory.held(lambda: clock.held(is_alone=self._plain))
-        return held_memory.held(lambda: held_memory.Held(0, 0))
+        def on_device() -> held_memory.Held:
+            if isinstance(self._clock, CudaClock):
+                return self._clock.held(is_alone=self._plain)
+            return held_memory.Held(0, 0)
+
+        return held_memory.held(on_device, keeps_freed=not self._plain)
 
     def _usage(self) -> dict[str, Any]:
         assert self._clock

@@ -36,12 +36,15 @@ class Held(NamedTuple):
     """What the kernel and the GPU's driver see. It is coarse, but shows other allocators too."""
 
 
-def held(on_device: Callable[[], Held]) -> Held:
+def held(on_device: Callable[[], Held], keeps_freed: bool) -> Held:
+    """A heap that `keeps_freed` memory may grow with no leak, so only its count is used."""
     # A program that has switched the collector off does keep its cycles.
     if gc.isenabled():
         gc.collect()
+    allocator.fill_small_block_cache()
     device, host = on_device(), on_host()
-    return Held(device.counted + host.counted, device.resident + host.resident)
+    left_out = allocator.resident_in_heap() if keeps_freed else 0
+    return Held(device.counted + host.counted, device.resident + host.resident - left_out)
 
 
 def on_host() -> Held:
@@ -66,17 +69,19 @@ def kept_bytes(before: Held, after: Held) -> int:
 
 def _python_bytes() -> int:
     """Small objects come from Python's own pools. It tells their size only on standard error."""
-    if not hasattr(sys, "_debugmallocstats") or not hasattr(os, "memfd_create"):
+    if not hasattr(sys, "_debugmallocstats"):
         return 0
-    report, stderr = os.memfd_create("abtest"), os.dup(2)
+    (reader, writer), stderr = os.pipe(), os.dup(2)
+    os.set_blocking(writer, False)  # Nothing reads it meanwhile.
     try:
-        os.dup2(report, 2)
+        os.dup2(writer, 2)
         sys._debugmallocstats()
-        text = os.pread(report, 2**16, 0)
     finally:
         os.dup2(stderr, 2)
         os.close(stderr)
-        os.close(report)
+        os.close(writer)
+    with open(reader, "rb", buffering=0) as report:
+        text = report.read(2**16)
     found = re.search(rb"bytes in allocated blocks\s*=\s*([\d,]+)", text)
     return int(found[1].replace(b",", b"")) if found else 0
 

@@ -31,3 +31,23 @@ def test_a_metric_is_judged_with_no_flag(kind):
     assert reading["verdict"] == ("unchanged" if kind.equal else "regressed"), reading
     assert (f"regressed in {kind.group}" in done.json["conclusion"]) != kind.equal
     assert done.code == 0
+
+
+def test_small_objects_are_counted_in_a_python_from_conda(demo):
+    ref, new = demo
+    done = abtest(
+        *("--ref", ref, "--new", new, "--setup", "import lib", "--stmt", "lib.f()"),
+        *("--ref-var", f"PYTHONPATH={written('ref', 'len')}"),
+        *("--new-var", f"PYTHONPATH={written('new', 'kept.append')}"),
+        *("--threshold", 10_000, "--stretch", 0.1, "--no-findings", "--json", "-"),
+    )
+    leak = done.cases["stmt"]["metrics"]["leak"]
+    assert (leak["verdict"], leak["new"]) == ("regressed", pytest.approx(350, rel=0.1))
+
+
+def written(side, keep):
+    """Too slow a leak for the kernel's count to show."""
+    Path(side).mkdir()
+    source = f"import time\nkept = []\ndef f(): time.sleep(0.002); {keep}(bytes(300))"
+    Path(side, "lib.py").write_text(source)
+    return Path(side).resolve()
