@@ -123,7 +123,7 @@ class Outcome:
 
 
 def start_abtest(*arguments, **variables):
-    script = f"{HEED_CTRL_C}; import sys; sys.path.append({str(ROOT)!r}); import abtest.__main__"
+    script = f"{HEED_CTRL_C}; import sys; sys.path.insert(0, {str(ROOT)!r}); import abtest.__main__"
     return subprocess.Popen(
         [sys.executable, "-Pc", script, *map(str, arguments)],
         env=os.environ | {name: str(value) for name, value in variables.items()},
