@@ -7,7 +7,7 @@ from typing import NamedTuple
 from abtest.findings.groups import CAREFUL, ROUGH, Group, Probe, shows
 from abtest.findings.rules import Condition, Rule, learn
 from abtest.model.case import Case
-from abtest.model.results import CaseResult, Rules
+from abtest.model.results import CaseResult
 
 _ROUNDS = 7
 _DISPUTED, _AT_RANDOM = 6, 3
@@ -31,16 +31,16 @@ class Confirmed:
     """Fresh cases that it was tried on. None are needed where every case was measured."""
 
 
-def find_rule(group: Group, sign: int, rules: Rules, probe: Probe) -> Confirmed | None:
-    finder = _Finder(group, sign, rules, probe)
+def find_rule(group: Group, sign: int, probe: Probe) -> Confirmed | None:
+    finder = _Finder(group, sign, probe)
     if group.whole:
         return finder.describe()
     return finder.search() if group.space else None
 
 
 class _Finder:
-    def __init__(self, group: Group, sign: int, rules: Rules, probe: Probe) -> None:
-        self._group, self._sign, self._rules, self._probe = group, sign, rules, probe
+    def __init__(self, group: Group, sign: int, probe: Probe) -> None:
+        self._group, self._sign, self._probe = group, sign, probe
         self._followed: set[str] = set()
 
     def describe(self) -> Confirmed | None:
@@ -170,7 +170,7 @@ class _Finder:
         return rule.holds(self._group.features(case))
 
     def _examples(self, results: Sequence[CaseResult]) -> list[_Example]:
-        labelled = ((result.case, shows(result, self._sign, self._rules)) for result in results)
+        labelled = ((result.case, shows(result, self._sign)) for result in results)
         return [_Example(case, changed) for case, changed in labelled if changed is not None]
 
     def _learn(self) -> list[Rule]:

@@ -9,17 +9,22 @@ from functools import cached_property
 from abtest.findings.features import NUMEL, features_of
 from abtest.findings.rules import Features
 from abtest.model.case import Case
-from abtest.model.results import CaseResult, Rules
+from abtest.model.metrics import TIME
+from abtest.model.results import CaseResult
 from abtest.stats.estimate import Estimate
 from abtest.stats.stopping import looks_faster, looks_slower
 from abtest.workloads.sampling import Genome
 from abtest.workloads.space import Space
 
 Probe = Callable[[Sequence[Case], int], list[CaseResult]]
-"""Measures cases afresh, with at most so many replicates. Returns those that it had time for."""
+"""Measures cases afresh, with at most so many replicates. Returns those that it had time for.
+
+One that follows a metric returns them as `CaseResult.by` gives them.
+"""
 
 ROUGH, CAREFUL, UNTIL_DECIDED = 4, 8, 32
 SLOWER, FASTER = 1, -1
+"""For a metric: worse and better."""
 VERDICT_OF = {SLOWER: "regressed", FASTER: "improved"}
 _POOL = 700
 _AFFORDABLE_CALL_S = 0.02
@@ -35,6 +40,11 @@ def ref_s(result: CaseResult) -> float:
     return result.reading.ref_s
 
 
+def values_of(result: CaseResult) -> tuple[float, float]:
+    assert result.reading
+    return result.reading.ref_s, result.reading.new_s
+
+
 def is_changed(result: CaseResult) -> bool:
     """Either way."""
     return result.verdict in VERDICT_OF.values()
@@ -44,11 +54,11 @@ def changed_among(results: Sequence[CaseResult], sign: int) -> list[CaseResult]:
     return [result for result in results if result.verdict == VERDICT_OF[sign]]
 
 
-def shows(result: CaseResult, sign: int, rules: Rules) -> bool | None:
+def shows(result: CaseResult, sign: int) -> bool | None:
     """Whether it changed that way. None if it is too near the threshold to serve as an example."""
     if result.verdict != "inconclusive":
         return result.verdict == VERDICT_OF[sign]
-    estimate, threshold = estimate_of(result), rules.threshold_of(result.case)
+    estimate, threshold = estimate_of(result), result.threshold
     looks_changed = looks_slower if sign == SLOWER else looks_faster
     if looks_changed(estimate, threshold):
         return True
@@ -58,9 +68,13 @@ def shows(result: CaseResult, sign: int, rules: Rules) -> bool | None:
 
 
 class Group:
-    def __init__(self, results: Sequence[CaseResult], space: Space | None, whole: bool) -> None:
+    def __init__(
+        self, results: Sequence[CaseResult], space: Space | None, whole: bool, metric: str = TIME
+    ) -> None:
         """`whole` says that the workload has no other cases."""
-        self.run_results = list(results)
+        self.metric = metric
+        self.run_results = [result.by(metric) for result in results]
+        self._call_s = {result.case.id: ref_s(result) for result in results if result.reading}
         self.fresh: list[CaseResult] = []
         """Of the cases that were drawn after the run, to learn more."""
         self.space, self.whole = space, whole
@@ -77,6 +91,12 @@ class Group:
     def changed(self, sign: int) -> list[CaseResult]:
         """Among the run's results."""
         return changed_among(self.run_results, sign)
+
+    def call_s(self, result: CaseResult) -> float:
+        """On ref. Infinite for a case that was not timed."""
+        if self.metric == TIME:
+            return ref_s(result)
+        return self._call_s.get(result.case.id, math.inf)
 
     def features(self, case: Case) -> Features:
         if case.id not in self._features:
@@ -101,10 +121,10 @@ class Group:
 
     def _affordable_numel(self) -> float:
         """Cases much slower than the changed ones would eat the time."""
-        changed_s = [ref_s(result) for result in self.run_results if is_changed(result)]
+        changed_s = [self.call_s(result) for result in self.run_results if is_changed(result)]
         limit_s = max(_AFFORDABLE_CALL_S, statistics.median(changed_s or [0]))
         sized = [
-            (numel, ref_s(result))
+            (numel, self.call_s(result))
             for result in self.run_results
             if (numel := self.features(result.case).get(NUMEL))
         ]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from abtest.findings import trends
+from abtest.findings.amounts import in_its_unit
 from abtest.findings.conditions import find_rule
 from abtest.findings.groups import (
     CAREFUL,
@@ -19,13 +20,15 @@ from abtest.findings.groups import (
     is_changed,
     ref_s,
     shows,
+    values_of,
 )
 from abtest.findings.rules import Rule
 from abtest.findings.shrink import shrink
 from abtest.model.case import Case
-from abtest.model.findings import ALL_CASES, Finding
+from abtest.model.findings import ALL_CASES, Finding, worst_first
+from abtest.model.metrics import TIME
 from abtest.model.results import CaseResult, Change, Rules
-from abtest.stats.estimate import Estimate, overall
+from abtest.stats.estimate import Estimate
 from abtest.workloads.space import Space
 
 _FRESH_FOR_TRENDS = 10
@@ -44,44 +47,53 @@ class Lead:
     rule: Rule | None = None
 
 
-def completed(
-    known: Sequence[Finding], results: Sequence[CaseResult], rules: Rules
-) -> list[Finding]:
+def changed_metrics(results: Sequence[CaseResult]) -> list[str]:
+    """But for time."""
+    changed = (name for r in results for name in r.metrics if is_changed(r.by(name)))
+    return list(dict.fromkeys(changed))
+
+
+def completed(known: Sequence[Finding], results: Sequence[CaseResult]) -> list[Finding]:
     """With a plain count for each workload whose change no finding speaks of."""
-    findings = [finding for finding in known if finding.kind != "cases"]
+    metrics = [TIME, *changed_metrics(results)]
+    findings = [f for f in known if f.kind != "cases" and f.metric in metrics]
     counts = {_subject(finding): finding for finding in known if finding.kind == "cases"}
     spoken_of = {_subject(finding) for finding in findings if finding.kind == "rule"}
     overheads = [finding for finding in findings if finding.kind == "overhead"]
     explained = {case_id for finding in overheads for case_id in finding.case_ids}
-    for group, sign in itertools.product(grouped(results, None), (SLOWER, FASTER)):
+    groups = [group for metric in metrics for group in grouped(results, None, metric)]
+    for group, sign in itertools.product(groups, (SLOWER, FASTER)):
         if not group.changed(sign):
             continue
         finding = _count(group, sign).finding
         subject = _subject(finding)
-        if subject in spoken_of or explained.issuperset(finding.case_ids):
+        is_overhead = group.metric == TIME and explained.issuperset(finding.case_ids)
+        if subject in spoken_of or is_overhead:
             continue
         if earlier := counts.get(subject):
             # The counts may have grown since its example was shrunk and profiled.
             finding = replace(
-                finding,
-                example=earlier.example,
-                example_s=earlier.example_s,
+                finding.with_example(earlier.example, earlier.example_values),
                 reproducer=earlier.reproducer,
                 profile=earlier.profile,
             )
         findings.append(finding)
-    return sorted(findings, key=_worst_first)
+    return worst_first(findings)
 
 
 def _subject(finding: Finding) -> tuple[object, ...]:
-    return finding.workload, finding.mode, finding.device, finding.threads, finding.delta > 0
+    place = finding.workload, finding.mode, finding.device, finding.threads
+    return *place, finding.metric, finding.is_regression
 
 
-def _worst_first(finding: Finding) -> tuple[bool, float]:
-    return finding.delta < 0, -abs(finding.delta)
+def leads_worst_first(leads: Sequence[Lead]) -> list[Lead]:
+    by_finding = {id(lead.finding): lead for lead in leads}
+    return [by_finding[id(finding)] for finding in worst_first(lead.finding for lead in leads)]
 
 
-def grouped(results: Iterable[CaseResult], spaces: Sequence[Space] | None) -> list[Group]:
+def grouped(
+    results: Iterable[CaseResult], spaces: Sequence[Space] | None, metric: str = TIME
+) -> list[Group]:
     """Without `spaces`, nothing is known of the cases that were not run."""
     results_by_key: dict[tuple[str, str, str, int], list[CaseResult]] = {}
     for result in results:
@@ -94,18 +106,19 @@ def grouped(results: Iterable[CaseResult], spaces: Sequence[Space] | None) -> li
     }
     groups = []
     for key, members in results_by_key.items():
-        if timed := [result for result in members if result.reading]:
+        if read := [result for result in members if result.by(metric).reading]:
             space = space_by_key.get(key)
             all_listed = spaces is not None and (not space or space.ends_within(len(members)))
-            all_reached = not any(result.unreached for result in members)
-            groups.append(Group(timed, None if all_listed else space, all_listed and all_reached))
+            all_reached = not any(r.unreached or r.by(metric).unreached for r in members)
+            whole = all_listed and all_reached
+            groups.append(Group(read, None if all_listed else space, whole, metric))
     return groups
 
 
 def find_leads(groups: Sequence[Group], rules: Rules, probe: Probe) -> list[Lead]:
-    """Slowdowns first, and the largest of them first, in case time runs out."""
-    leads = [*_changes(groups, SLOWER, rules, probe), *_changes(groups, FASTER, rules, probe)]
-    for group in groups:
+    """Of one metric. Regressions first, and the largest of them first, in case time runs out."""
+    leads = [*_changes(groups, SLOWER, probe), *_changes(groups, FASTER, probe)]
+    for group in filter(_may_show_a_trend, groups):
         is_covered = any(
             lead.covers_all_cases and group.first_case.id in lead.finding.case_ids for lead in leads
         )
@@ -113,10 +126,15 @@ def find_leads(groups: Sequence[Group], rules: Rules, probe: Probe) -> list[Lead
             continue
         if shift := _shift(group, rules.alpha / len(groups), probe):
             leads.append(shift)
-    return sorted(leads, key=lambda lead: _worst_first(lead.finding))
+    return leads_worst_first(leads)
 
 
-def _changes(groups: Sequence[Group], sign: int, rules: Rules, probe: Probe) -> Iterator[Lead]:
+def _may_show_a_trend(group: Group) -> bool:
+    """A trend rests on the unchanged cases too, whose metrics have only had a watch."""
+    return group.metric == TIME
+
+
+def _changes(groups: Sequence[Group], sign: int, probe: Probe) -> Iterator[Lead]:
     """An overhead that a device's workloads share, and then a lead for each that is left."""
     left = []
     for device in dict.fromkeys(group.first_case.device for group in groups):
@@ -129,21 +147,17 @@ def _changes(groups: Sequence[Group], sign: int, rules: Rules, probe: Probe) -> 
             group for group in on_device if not explained.issuperset(_ids(group.changed(sign)))
         ]
     for group in sorted(left, key=lambda group: -abs(_pooled(group.changed(sign)).value)):
-        yield (
-            _overhead([group], sign, probe)
-            or _rule(group, sign, rules, probe)
-            or _count(group, sign)
-        )
+        yield (_overhead([group], sign, probe) or _rule(group, sign, probe) or _count(group, sign))
 
 
-def shrunk(lead: Lead, rules: Rules, probe: Probe) -> Finding:
+def shrunk(lead: Lead, probe: Probe) -> Finding:
     def allowed(case: Case) -> bool:
         return not lead.rule or lead.rule.holds(lead.group.features(case))
 
     example = lead.example
     if is_changed(example):
-        example = shrink(example, lead.group, allowed, rules, probe)
-    return replace(lead.finding, example=example.case, example_s=_seconds(example))
+        example = shrink(example, lead.group, allowed, probe)
+    return lead.finding.with_example(example.case, values_of(example))
 
 
 def _ids(results: Iterable[CaseResult]) -> list[str]:
@@ -151,16 +165,10 @@ def _ids(results: Iterable[CaseResult]) -> list[str]:
 
 
 def _pooled(results: Sequence[CaseResult]) -> Estimate:
-    estimates = [estimate_of(result) for result in results]
-    return trends.with_scatter(overall(estimates), estimates)
+    return trends.pooled([estimate_of(result) for result in results])
 
 
-def _seconds(result: CaseResult) -> tuple[float, float]:
-    assert result.reading
-    return result.reading.ref_s, result.reading.new_s
-
-
-def _example(among: Sequence[CaseResult], change: Estimate) -> CaseResult:
+def _example(group: Group, among: Sequence[CaseResult], change: Estimate) -> CaseResult:
     """The quickest case that shows the change at least half as well as most."""
 
     def share_shown(result: CaseResult) -> float:
@@ -169,7 +177,7 @@ def _example(among: Sequence[CaseResult], change: Estimate) -> CaseResult:
     decided = changed_among(among, SLOWER if change.value > 0 else FASTER) or among
     usual = statistics.median(map(share_shown, decided))
     clear = (result for result in decided if share_shown(result) >= min(usual, usual / 2))
-    return min(clear, key=ref_s)
+    return min(clear, key=group.call_s)
 
 
 def _lead(
@@ -181,7 +189,7 @@ def _lead(
     **facts: Any,
 ) -> Lead:
     """`where` is None for all cases. `facts` are further fields of the finding."""
-    example, case, size = _example(among, change), group.first_case, Change.of(change)
+    example, case, size = _example(group, among, change), group.first_case, Change.of(change)
     finding = Finding(
         kind=kind,
         workload=case.workload,
@@ -192,9 +200,12 @@ def _lead(
         delta=size.delta,
         ci=size.ci,
         example=example.case,
-        example_s=_seconds(example),
+        example_s=values_of(example),
+        metric=group.metric,
         **facts,
     )
+    if group.metric != TIME:
+        finding = in_its_unit(finding, among, example)
     return Lead(finding, example, group, covers_all_cases=where is None)
 
 
@@ -212,8 +223,8 @@ def _count(group: Group, sign: int) -> Lead:
     )
 
 
-def _rule(group: Group, sign: int, rules: Rules, probe: Probe) -> Lead | None:
-    if not (confirmed := find_rule(group, sign, rules, probe)):
+def _rule(group: Group, sign: int, probe: Probe) -> Lead | None:
+    if not (confirmed := find_rule(group, sign, probe)):
         return None
     rule = confirmed.rule
 
@@ -222,7 +233,7 @@ def _rule(group: Group, sign: int, rules: Rules, probe: Probe) -> Lead | None:
 
     inside = [result for result in group.results if holds(result)]
     outside = [result for result in group.results if not holds(result)]
-    changed = [result for result in inside if shows(result, sign, rules)]
+    changed = [result for result in inside if shows(result, sign)]
     lead = _lead(
         "rule",
         group,
@@ -233,7 +244,7 @@ def _rule(group: Group, sign: int, rules: Rules, probe: Probe) -> Lead | None:
         inside=len(inside),
         changed=len(changed),
         outside=len(outside),
-        outside_changed=sum(1 for result in outside if shows(result, sign, rules)),
+        outside_changed=sum(1 for result in outside if shows(result, sign)),
         outside_unchanged=sum(1 for result in outside if result.verdict == "unchanged"),
         confirmed_on=confirmed.trials,
     )
@@ -257,7 +268,7 @@ def _overhead(groups: Sequence[Group], sign: int, probe: Probe) -> Lead | None:
     is_shared = len(groups) > 1
     results = [result for group in groups for result in group.run_results]
     affected = [group for group in groups if group.changed(sign)]
-    if len(affected) < (2 if is_shared else 1):
+    if len(affected) < (2 if is_shared else 1) or not _may_show_a_trend(groups[0]):
         return None
     if not (cost := trends.fixed_cost(results, sign)):
         return None

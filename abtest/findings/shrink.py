@@ -18,7 +18,7 @@ from abtest.findings.groups import (
     shows,
 )
 from abtest.model.case import Case
-from abtest.model.results import CaseResult, Rules
+from abtest.model.results import CaseResult
 from abtest.workloads.sampling import Genome
 
 _MOST_TRIES = 14
@@ -26,7 +26,7 @@ _KEPT_SHARE = 0.5  # Of the change.
 
 
 def shrink(
-    start: CaseResult, group: Group, allowed: Callable[[Case], bool], rules: Rules, probe: Probe
+    start: CaseResult, group: Group, allowed: Callable[[Case], bool], probe: Probe
 ) -> CaseResult:
     """`allowed` rules cases out without measuring them. What is returned has a real verdict."""
     if not group.space or start.case.id not in group.drawn:
@@ -36,7 +36,7 @@ def shrink(
 
     def keeps_the_change(candidate: Case) -> bool:
         seen = probe([candidate], ROUGH)
-        if not seen or not shows(seen[0], sign, rules):
+        if not seen or not shows(seen[0], sign):
             return False
         return estimate_of(seen[0]).value / change > _KEPT_SHARE
 

@@ -20,10 +20,10 @@ def common_shift(results: Sequence[CaseResult], alpha: float) -> Estimate | None
     if len(results) < FEWEST_CASES:
         return None
     estimates = [estimate_of(result) for result in results]
-    pooled = overall(estimates, [estimate.error**-2 for estimate in estimates])
-    leaning = sum(estimate.value * pooled.value > 0 for estimate in estimates)
-    common = leaning >= _MOST * len(results) and abs(pooled.value) >= _SMALLEST_SHIFT
-    return pooled if common and pooled.p_value < alpha else None
+    mean = overall(estimates, [estimate.error**-2 for estimate in estimates])
+    leaning = sum(estimate.value * mean.value > 0 for estimate in estimates)
+    common = leaning >= _MOST * len(results) and abs(mean.value) >= _SMALLEST_SHIFT
+    return mean if common and mean.p_value < alpha else None
 
 
 def fixed_cost(results: Sequence[CaseResult], sign: int) -> Estimate | None:
@@ -42,7 +42,7 @@ def fixed_cost(results: Sequence[CaseResult], sign: int) -> Estimate | None:
     if not (fits(cost_s, min(telling, key=ref_s)) and fits(cost_s, max(changed, key=ref_s))):
         return None
     costs = [_in_seconds(result) for result in telling]
-    return with_scatter(overall(costs, [cost.error**-2 for cost in costs]), costs)
+    return _with_scatter(overall(costs, [cost.error**-2 for cost in costs]), costs)
 
 
 def explains(cost_s: float, results: Sequence[CaseResult]) -> bool:
@@ -65,11 +65,15 @@ def _in_seconds(result: CaseResult) -> Estimate:
     )
 
 
-def with_scatter(pooled: Estimate, parts: Sequence[Estimate]) -> Estimate:
+def pooled(estimates: Sequence[Estimate]) -> Estimate:
+    return _with_scatter(overall(estimates), estimates)
+
+
+def _with_scatter(mean: Estimate, parts: Sequence[Estimate]) -> Estimate:
     """Cases differ for real, so their mean is less sure than their own errors suggest."""
     if len(parts) < 2:
-        return pooled
+        return mean
     variance = statistics.variance(part.value for part in parts) / len(parts)
-    if variance <= pooled.replicate_variance:
-        return pooled
-    return replace(pooled, replicate_variance=variance, freedom=min(pooled.freedom, len(parts) + 1))
+    if variance <= mean.replicate_variance:
+        return mean
+    return replace(mean, replicate_variance=variance, freedom=min(mean.freedom, len(parts) + 1))

@@ -15,11 +15,11 @@ from abtest.model.case_result import Rules as Rules
 from abtest.model.case_result import Verdict as Verdict
 from abtest.model.case_result import clock_behind as clock_behind
 from abtest.model.conclusion import conclusion, reservations
-from abtest.model.findings import Finding
+from abtest.model.findings import Finding, worst_first
 from abtest.model.json_values import JSON_SCHEMA as JSON_SCHEMA
 from abtest.model.json_values import as_coded
 from abtest.model.json_values import strict_json as strict_json
-from abtest.model.metrics import MetricVerdict
+from abtest.model.metrics import TIME, MetricVerdict
 from abtest.model.reasons import Reason
 from abtest.model.records import OutputStatus
 from abtest.model.trust import Detection as Detection
@@ -75,6 +75,10 @@ class Hunted:
     """Each is the largest of many noisy deltas, so it is too high."""
     genome: Sequence[Sequence[float]] = ()
     """From which a later hunt can go on."""
+    metric: str = TIME
+    """What it searched by. A metric's deltas are on its scale, and positive for the worse."""
+    best_values: Sequence[float] = ()
+    """Behind the last of those deltas: on ref and on new, in the metric's unit."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +102,7 @@ class Result:
     """What was asked for and could not be had. Each makes the answer incomplete."""
     trust: Mapping[str, Trust] = field(default_factory=dict)
     findings: Sequence[Finding] = ()
+    """Those about time."""
     hunted: Sequence[Hunted] = ()
     models: Sequence[ModelTotal] = ()
     columns: Sequence[str] = ()
@@ -114,6 +119,11 @@ class Result:
     started: str | None = None
     import_paths: Sequence[Path] = ()
     """Folders that both sides could import from."""
+    metric_findings: Sequence[Finding] = ()
+
+    @property
+    def all_findings(self) -> list[Finding]:
+        return worst_first([*self.findings, *self.metric_findings])
 
     @property
     def summary(self) -> dict[str, int]:
@@ -183,6 +193,7 @@ class Result:
             "geomean": {device: vars(change) for device, change in self.geomeans.items()},
             "warnings": [*self.shortfalls, *self.warnings],
             "findings": [finding.to_json() for finding in self.findings],
+            "metric_findings": [finding.to_json() for finding in self.metric_findings],
             **hunt,
             "outputs": {s: sum(c.outputs == s for c in self.cases) for s in get_args(OutputStatus)},
             "models": [model.to_json() for model in self.models],

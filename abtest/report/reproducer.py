@@ -1,6 +1,7 @@
-"""A script that shows one case's time with no abtest, for a bug report."""
+"""A script that shows one case's time, or another metric, with no abtest, for a bug report."""
 
 import ast
+import difflib
 import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,15 +11,31 @@ from typing import Any
 
 from abtest.model.case import HELPERS, Case, TensorSpec
 from abtest.model.findings import Finding
+from abtest.model.metrics import TIME
+from abtest.model.records import REF, SIDES
 from abtest.options.values import as_code
 from abtest.report import formats
 from abtest.report.findings import sentence
-from abtest.report.reproducer_timing import RUN_ON_LOOP, may_defer_work, runnable_setup, timing
+from abtest.report.reproducer_calls import (
+    RUN_ON_LOOP,
+    Gauge,
+    may_defer_work,
+    measuring,
+    runnable_setup,
+)
+from abtest.report.reproducer_metrics import gauge_for
 from abtest.workloads.workload import top_level_imports
 
 _HELPER_FOLDER = Path(__file__).parent.parent / "worker" / "helpers"
 _HELPER_IMPORT = re.compile(rf"^from (?:{re.escape(HELPERS)})?\.(\w+) import .*\n?", re.MULTILINE)
 _FUTURE = "from __future__ import annotations\n"
+_CHOOSE_SIDE = """
+import sys
+
+if sys.argv[1:] not in (["ref"], ["new"]):
+    sys.exit(f"Each side has its own code. Say which to run: python {sys.argv[0]} ref|new")
+_side = sys.argv[1]
+"""
 _imports_in = lru_cache(top_level_imports)
 
 
@@ -26,20 +43,37 @@ def reproducer(
     finding: Finding, environments: Mapping[str, Mapping[str, Any]], paths: Sequence[Path] = ()
 ) -> str:
     header = "\n".join(f"# {formats.printable(line)}" for line in _header(finding, environments))
-    return "\n\n".join([header, *script_parts(finding.example, paths)]) + "\n"
+    return "\n\n".join([header, *script_parts(finding.example, paths, finding.metric)]) + "\n"
 
 
-def script_parts(case: Case, paths: Sequence[Path] = ()) -> list[str]:
+def script_parts(case: Case, paths: Sequence[Path] = (), metric: str = TIME) -> list[str]:
     """Its paragraphs, most of which a workload's cases share."""
+    gauge = gauge_for(case, metric)
+    if case.side_code:
+        parts = _for_either_side(*(_case_parts(case.on(side), paths, gauge) for side in SIDES))
+    else:
+        parts = _case_parts(case, paths, gauge)
+    parts = [
+        _FUTURE if _FUTURE in parts else "",
+        "import os",
+        f'os.environ.setdefault("OMP_NUM_THREADS", "{case.threads}")',
+        _CHOOSE_SIDE if case.side_code else "",
+        gauge.prelude,
+        # The case's own code may read the arguments.
+        "del sys.argv[1:]" if case.side_code else "",
+        *(part for part in parts if part != _FUTURE),
+    ]
+    return [part.strip("\n") for part in parts if part.strip()]
+
+
+def _case_parts(case: Case, paths: Sequence[Path], gauge: Gauge) -> list[str]:
     helpers, setup = _with_helpers(case.setup, set())
-    code = "\n".join([case.setup, case.stmt, case.stands_for, case.restore])
+    code = "\n".join([case.setup, case.stmt, case.stands_for, case.restore, gauge.readers])
     folders, named = _folders_imported(code, paths), _names_in(code)
     variables = {"device": case.device, **case.params}
     variables = {k: v for k, v in variables.items() if k in named and not case.host}
     parts = [
         _FUTURE if _FUTURE in helpers + setup else "",
-        "import os",
-        f'os.environ.setdefault("OMP_NUM_THREADS", "{case.threads}")',
         f"import sys\nsys.path += {[str(path) for path in folders]}" if folders else "",
         "import torch" if case.tensors or case.device == "cuda" else "",
         helpers.replace(_FUTURE, ""),
@@ -48,9 +82,26 @@ def script_parts(case: Case, paths: Sequence[Path] = ()) -> list[str]:
         "\n".join(f"{name} = {as_code(value)}" for name, value in variables.items()),
         "\n".join(_tensor(name, spec, case.device) for name, spec in case.tensors.items()),
         runnable_setup(_without_repeated_import(setup.replace(_FUTURE, ""), case)),
-        *timing(case),
+        *measuring(case, gauge),
     ]
-    return [part.strip("\n") for part in parts if part.strip()]
+    return [part for part in parts if part.strip()]
+
+
+def _for_either_side(ref: Sequence[str], new: Sequence[str]) -> list[str]:
+    """The paragraphs that differ become the branches of an `if`."""
+    parts = [_FUTURE] if _FUTURE in (*ref, *new) else []
+    ref, new = ([part for part in side if part != _FUTURE] for side in (ref, new))
+    for kind, *ends in difflib.SequenceMatcher(None, ref, new).get_opcodes():
+        own = ref[ends[0] : ends[1]], new[ends[2] : ends[3]]
+        if kind == "equal":
+            parts += own[0]
+            continue
+        # Indenting the text itself would change a string of several lines.
+        choice: Any = ast.parse(f"if _side == {REF!r}: pass").body[0]
+        on_ref, choice.orelse = (ast.parse("\n".join(side)).body for side in own)
+        choice.body = on_ref or choice.body
+        parts.append(ast.unparse(choice))
+    return parts
 
 
 @lru_cache
@@ -68,11 +119,15 @@ def _holds(folder: Path, module: str) -> bool:
 
 def _header(finding: Finding, environments: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
     yield from textwrap.wrap(sentence(finding, True), 96)
-    yield "Run this in each environment. For this case, abtest measured:"
-    for about, seconds in zip(environments.values(), finding.example_s, strict=True):
+    has_sides = bool(finding.example.side_code)
+    how = ", with ref or new as its argument" if has_sides else ""
+    yield f"Run this in each environment{how}. For this case, abtest measured:"
+    for (side, about), value in zip(environments.items(), finding.example_values, strict=True):
         facts = [f"{k} {v['version']}" for k, v in about["imports"].items() if v["version"]]
-        facts += [f"{name}={value}" for name, value in about.get("variables", {}).items()]
-        yield f"  {formats.seconds(seconds):>8} in {about['name']}: {', '.join(facts)}".rstrip(": ")
+        facts += [f"{name}={text}" for name, text in about.get("variables", {}).items()]
+        place = f"as {side} in {about['name']}" if has_sides else f"in {about['name']}"
+        measured = formats.quantity(value, finding.unit)
+        yield f"  {measured:>8} {place}: {', '.join(facts)}".rstrip(": ")
     for gain in finding.profile:
         times = " -> ".join(map(formats.seconds, (gain.ref_s, gain.new_s)))
         yield f"{gain.kind} {gain.name}: {times}"

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from abtest.model.metrics import TIME
 from abtest.model.records import NEW, REF
 from abtest.model.results import CaseResult, ModelTotal, OpShare, Reading, Result
 from abtest.report import formats
@@ -198,11 +199,17 @@ def hunts(result: Result) -> Iterator[Line]:
         if not hunted.best_by_generation:
             continue
         case, generations = cases[hunted.case_id], len(hunted.best_by_generation)
+        what, seen = "", f"up to {formats.percent(hunted.best_by_generation[-1])}"
         afresh = formats.percent(case.reading.change.delta) if case.reading else case.verdict
+        if hunted.metric != TIME:
+            if not (reading := case.metrics.get(hunted.metric)):
+                continue
+            what, afresh = f" {hunted.metric}", formats.metric_change(reading) or reading.verdict
+            seen = " → ".join(formats.quantity(v, reading.metric.unit) for v in hunted.best_values)
         yield Line(
-            f"{case.case.workload}: the worst of {formats.counted(hunted.searched, 'case')} in "
-            f"{formats.counted(generations, 'generation')}. The search saw up to "
-            f"{formats.percent(hunted.best_by_generation[-1])}; measured afresh, {afresh}."
+            f"{case.case.workload}: the worst{what} of {formats.counted(hunted.searched, 'case')} "
+            f"in {formats.counted(generations, 'generation')}. The search saw {seen}; "
+            f"measured afresh, {afresh}."
         )
 
 

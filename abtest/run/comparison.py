@@ -138,7 +138,11 @@ def _measure_and_explain(
     seconds = seconds if budget.chosen else max(seconds, _LEAST_FOR_FINDINGS_S)
     results = assess(evidence, rules).cases
     findings = explain(bench, results, plan.spaces, rules, seconds, folder, bench.listener)
-    open_cases = any(result.verdict == "inconclusive" for result in results)
+    open_cases = any(
+        judged.verdict == "inconclusive"
+        for result in results
+        for judged in (result, *result.metrics.values())
+    )
     if draws and open_cases and (left_s := end - time.monotonic()) > _LAST_VISIT_S:
         measure_for(left_s)
     folder.write_findings(findings)

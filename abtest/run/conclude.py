@@ -7,6 +7,7 @@ from pathlib import Path
 from abtest.engine.assess import assess, timed_seconds
 from abtest.engine.evidence import Evidence, gather
 from abtest.findings.leads import completed
+from abtest.model.metrics import TIME
 from abtest.model.results import Difference, Hunted, Result
 from abtest.options.flags import Given
 from abtest.options.run import RunOptions
@@ -31,9 +32,11 @@ def conclude(
     # Stored findings hold only under the rules that they were found by.
     ran_under = (original.verdicts.threshold, original.verdicts.alpha)
     stored = folder.findings() if (rules.threshold, rules.alpha) == ran_under else None
+    findings = completed(stored or (), result.cases) if options.control.findings else ()
     return replace(
         result,
-        findings=completed(stored or (), result.cases, rules) if options.control.findings else (),
+        findings=[finding for finding in findings if finding.metric == TIME],
+        metric_findings=[finding for finding in findings if finding.metric != TIME],
         hunted=[Hunted(**catch) for catch in manifest.hunted],
         environments=manifest.environments,
         differences=[Difference(**difference) for difference in manifest.differences],

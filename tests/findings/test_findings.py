@@ -60,7 +60,7 @@ def test_a_rule_is_not_stated_without_time_to_confirm_it():
     )
     (lead,) = find_leads(grouped(results, [space]), Rules(), lambda cases, replicates: [])
     assert lead.finding.kind == "cases"
-    assert completed([], results, Rules()) == [lead.finding]
+    assert completed([], results) == [lead.finding]
 
 
 def test_a_small_common_shift_is_a_finding_though_no_case_regressed():
@@ -94,7 +94,7 @@ def test_an_example_is_shrunk_to_what_matters():
         return 1.4 if case.params["dtype"] == "float64" and max(case.params["steps"]) > 1 else 1
 
     (lead,), probe = leads_for("sort", ratio, 0, cases=48)
-    params = shrunk(lead, Rules(), probe).example.params
+    params = shrunk(lead, probe).example.params
     assert (params["dtype"], params["values"], max(params["steps"]) > 1) == (
         "float64",
         "random",
@@ -169,7 +169,7 @@ def test_a_mistake_in_a_far_corner_of_a_suite_does_not_end_the_run():
     space = own_space('k = { min = 0, max = 300 }\nper = { expr = "1 // k" }', cases=6)
     results, probe = measured(space, lambda case: 2)
     (lead,) = find_leads(grouped(results, [space]), Rules(), probe)
-    assert shrunk(lead, Rules(), probe).where == "all cases"
+    assert shrunk(lead, probe).where == "all cases"
 
 
 def test_a_small_range_is_described_only_if_all_of_it_was_reached():
@@ -193,7 +193,7 @@ def test_a_cost_on_every_call_does_not_hide_one_workloads_own_slowdown():
     probe = SimulatedProbe(ratio, 0, Rules())
     results = probe(cases, 32)
     found = [lead.finding for lead in find_leads(grouped(results, []), Rules(), probe)]
-    assert [(f.workload, f.kind) for f in completed(found, results, Rules())] == [
+    assert [(f.workload, f.kind) for f in completed(found, results)] == [
         ("op0", "rule"),
         ("*", "overhead"),
     ]

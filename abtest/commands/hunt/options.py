@@ -32,7 +32,7 @@ class HuntKeywords(
 
 HUNT = Command(
     name="hunt",
-    summary="search workloads for their worst slowdown",
+    summary="search workloads for their worst slowdown, or the worst of a --metric",
     module="abtest.commands.hunt.cli",
     listed_at=40,
     flags=flags_for(HuntKeywords, [EvolutionOptions], also=("ref", "new", "dry_run")),

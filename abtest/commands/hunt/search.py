@@ -1,9 +1,9 @@
-"""Search one workload's space for its worst slowdown."""
+"""Search one workload's space for its worst slowdown, or the worst change of a metric."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from abtest.findings.groups import CAREFUL, Probe, estimate_of
+from abtest.findings.groups import CAREFUL, Probe, estimate_of, values_of
 from abtest.model.case import Case
 from abtest.workloads.genetic import Evolution, Habitat, Individual, Score, evolve
 from abtest.workloads.sampling import Genome
@@ -18,7 +18,9 @@ class Catch:
     winner: Case | None
     searched: int
     best_by_generation: Sequence[float]
-    """Log ratios. Each is the best of many noisy ones, so it is too high."""
+    """Log ratios, or on a metric's scale. Each is the best of many noisy ones, so too high."""
+    best_values: Sequence[float] = ()
+    """Behind the last of those: on ref, and on new."""
     genome: Genome = ()
 
 
@@ -29,23 +31,28 @@ def hunt(
     first: Sequence[Genome] = (),
     on_generation: Callable[[Catch], None] = lambda catch: None,
 ) -> Catch:
+    values: dict[str, Sequence[float]] = {}
+
     def score(cases: Sequence[Case], replicates: int = _SCREENING_REPLICATES) -> list[Score | None]:
         scores = {}
         for result in probe(cases, replicates):
             estimate = estimate_of(result)
             scores[result.case.id] = Score(estimate.value, estimate.error)
+            values.setdefault(result.case.id, values_of(result))
         return [scores.get(case.id) for case in cases]
 
     habitat = Habitat(space.random_genome, space.case_of, lambda case: case.id, score)
     best: list[float] = []
     finalists: list[Individual[Case]] = []
     searched = 0
+    best_values: Sequence[float] = ()
     for ranked in evolve(habitat, settings, space.draw.seed, first):
         if len(ranked) == searched:
             break  # Out of time.
         finalists, searched = ranked[:_FINALISTS], len(ranked)
         best.append(ranked[0].score.value if ranked[0].score else 0.0)
-        on_generation(Catch(finalists[0].candidate, searched, best))
+        best_values = values.get(ranked[0].candidate.id, ())
+        on_generation(Catch(finalists[0].candidate, searched, best, best_values))
     if not finalists:
         return Catch(None, searched, best)
     # The best of many noisy scores may be luck, so a more careful round picks the winner.
@@ -55,4 +62,4 @@ def hunt(
         for finalist, careful_score in zip(finalists, careful_scores, strict=True)
     ]
     winner = max(rescored, key=lambda finalist: finalist.fitness)
-    return Catch(winner.candidate, searched, best, winner.genome)
+    return Catch(winner.candidate, searched, best, best_values, winner.genome)

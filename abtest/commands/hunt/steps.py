@@ -1,9 +1,10 @@
-"""`hunt`: search each workload for its worst slowdown, then measure the winners as a run."""
+"""`hunt`: search each workload for its worst regression, then measure the winners as a run."""
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from abtest.bench.places import bench_for
 from abtest.commands.hunt import search
@@ -11,6 +12,7 @@ from abtest.engine.measure import Budget
 from abtest.errors import AbtestError
 from abtest.findings.explain import Prober
 from abtest.model.case import Case
+from abtest.model.metrics import TIME
 from abtest.model.ranking import slowest_first
 from abtest.model.results import Hunted, Result
 from abtest.options.groups import EvolutionOptions
@@ -32,6 +34,17 @@ _SHARE_FOR_SEARCH, _LEAST_SHARE_LEFT = 0.75, 0.1
 _BROKEN_KEPT = 3
 
 
+class _Search(NamedTuple):
+    space: Space
+    metric: str
+    unit: str
+    first_case: Case
+
+    @property
+    def title(self) -> str:
+        return self.space.workload.name + ("" if self.metric == TIME else f" for {self.metric}")
+
+
 def hunt(options: RunOptions, breeding: EvolutionOptions, listener: Listener) -> Result | None:
     """None after a dry run."""
     evolution = evolution_of(breeding)
@@ -41,70 +54,95 @@ def hunt(options: RunOptions, breeding: EvolutionOptions, listener: Listener) ->
         raise AbtestError("There is no space to hunt in: that takes a workload with parameters.")
     began, control = time.monotonic(), plan.options.control
     earlier = stored_result(control.from_) if control.from_ else None
-    trials = len(plan.spaces or ()) * evolution.pop_size * evolution.generations
+    # An earlier run's `--metric` only asked for more to be measured. An earlier hunt's goes on.
+    hunted_before = [hunted.metric for hunted in earlier.hunted] if earlier else []
+    metrics = list(dict.fromkeys(options.verdicts.metric or hunted_before or [TIME]))
+    trials = len(metrics) * len(plan.spaces or ()) * evolution.pop_size * evolution.generations
     budget_s = Budget.of(control.budget, trials).seconds
     with bench_for(plan.setup, listener) as bench:
         plan = start(bench, plan)
+        searches = _searches(plan, metrics)
         with lockdown(plan) as unlocked:
-            probe = Prober(bench, plan.rules, 0)
+            probes = {metric: Prober(bench, plan.rules, 0, metric) for metric in metrics}
             search_s = _SHARE_FOR_SEARCH * budget_s
-            catches = list(_catches(plan, evolution, earlier, probe, search_s, listener))
+            catches = list(_catches(searches, evolution, earlier, probes, search_s, listener))
             # The search has picked for these interpreters' luck too.
             bench.change_parents()
-            broken = list(probe.broken.values())[:_BROKEN_KEPT]
-            plan = replace(plan, cases=[*(case for case, _ in catches), *broken], spaces=None)
+            broken = [case for probe in probes.values() for case in probe.broken.values()]
+            cases = [*(case for case, _ in catches), *broken[:_BROKEN_KEPT]]
+            plan = replace(plan, cases=list({c.id: c for c in cases}.values()), spaces=None)
             if control.budget:
                 left_s = max(budget_s - (time.monotonic() - began), _LEAST_SHARE_LEFT * budget_s)
                 plan = replace(plan, options=plan.options.changed(budget=left_s))
-            hunted = [_hunted(case, catch) for case, catch in catches]
-            return run_started(bench, plan, unlocked, began, hunted)
+            return run_started(bench, plan, unlocked, began, [hunted for _, hunted in catches])
+
+
+def _searches(plan: RunPlan, metrics: Sequence[str]) -> list[_Search]:
+    """One for each metric, in each space that has it."""
+    # `-k`, or a side without CUDA, may have left a space with no cases.
+    usable, searches = {case.id for case in plan.cases}, []
+    for space in plan.spaces or ():
+        if case := next((case for case in space.cases() if case.id in usable), None):
+            units = {TIME: "s"} | {m.name: m.unit for m in plan.rules.metrics_of(case)}
+            searches += [_Search(space, m, units[m], case) for m in metrics if m in units]
+    for metric in metrics:
+        if all(each.metric != metric for each in searches):
+            raise AbtestError(f"There is no space to hunt in: no workload has {metric}.")
+    return searches
 
 
 def _catches(
-    plan: RunPlan,
+    searches: Sequence[_Search],
     evolution: Evolution,
     earlier: Result | None,
-    probe: Prober,
+    probes: Mapping[str, Prober],
     seconds: float,
     listener: Listener,
-) -> Iterator[tuple[Case, search.Catch]]:
-    """Each space's winner, and how it was found."""
-    # `-k`, or a side without CUDA, may have left a space with no cases.
-    usable = {case.id for case in plan.cases}
-    spaces = [s for s in plan.spaces or () if any(case.id in usable for case in s.cases())]
+) -> Iterator[tuple[Case, Hunted]]:
+    """Each search's winner, and how it was found."""
     end = time.monotonic() + seconds
-    for number, space in enumerate(spaces):
-        now, name = time.monotonic(), space.workload.name
-        probe.deadline = now + (end - now) / (len(spaces) - number)
+    for number, each in enumerate(searches):
+        now, probe = time.monotonic(), probes[each.metric]
+        probe.deadline = now + (end - now) / (len(searches) - number)
 
-        def tell(catch: search.Catch, name: str = name) -> None:
-            worst = formats.percent(math.expm1(catch.best_by_generation[-1]))
+        def tell(catch: search.Catch, each: _Search = each) -> None:
             generation = f"generation {len(catch.best_by_generation)} of {evolution.generations}"
-            listener.status(f"Hunting in {name}\n{generation}, worst so far about {worst}")
+            worst = f"worst so far about {_worst_so_far(catch, each)}"
+            listener.status(f"Hunting in {each.title}\n{generation}, {worst}")
 
-        listener.status(f"Hunting in {name}")
+        listener.status(f"Hunting in {each.title}")
         # Up to half of the first generation.
-        first = _slowest_of(earlier, space)[: max(1, evolution.pop_size // 2)] if earlier else []
+        first = _worst_of(earlier, each)[: max(1, evolution.pop_size // 2)] if earlier else []
         if earlier and not first:
-            listener.say(f"{earlier.folder} has no slower {name} to start from.")
-        catch = search.hunt(space, evolution, probe, first, tell)
+            worse = "slower" if each.metric == TIME else f"worse {each.metric} of"
+            listener.say(
+                f"{earlier.folder} has no {worse} {each.space.workload.name} to start from."
+            )
+        catch = search.hunt(each.space, evolution, probe, first, tell)
         # With no winner, the run that follows says why the space's cases cannot be measured.
-        yield catch.winner or next(case for case in space.cases() if case.id in usable), catch
+        case = catch.winner or each.first_case
+        deltas = [math.expm1(log_ratio) for log_ratio in catch.best_by_generation]
+        yield (
+            case,
+            Hunted(case.id, catch.searched, deltas, catch.genome, each.metric, catch.best_values),
+        )
 
 
-def _hunted(case: Case, catch: search.Catch) -> Hunted:
-    deltas = [math.expm1(log_ratio) for log_ratio in catch.best_by_generation]
-    return Hunted(case.id, catch.searched, deltas, catch.genome)
+def _worst_so_far(catch: search.Catch, searched: _Search) -> str:
+    if searched.metric == TIME:
+        return formats.percent(math.expm1(catch.best_by_generation[-1]))
+    return " → ".join(formats.quantity(value, searched.unit) for value in catch.best_values)
 
 
-def _slowest_of(earlier: Result, space: Space) -> list[Genome]:
-    """The slower cases of an earlier run or hunt, the slowest first."""
+def _worst_of(earlier: Result, searched: _Search) -> list[Genome]:
+    """The cases that got worse in an earlier run or hunt, the worst first."""
     assert earlier.folder
+    space, results = searched.space, [result.by(searched.metric) for result in earlier.cases]
     seed = RunFolder(earlier.folder).manifest().options["seed"]
     drawn = replace(space, draw=replace(space.draw, seed=seed)).drawn(len(earlier.cases))
     genomes = [genome for _, genome in drawn]
     genomes += [tuple(map(tuple, catch.genome)) for catch in earlier.hunted]
     fitting = (genome for genome in genomes if len(genome) == len(space.workload.params))
     by_id = {case.id: genome for genome in fitting if (case := space.case_of(genome))}
-    slower = (r for r in slowest_first(earlier.cases) if r.reading and r.reading.change.delta > 0)
-    return [by_id[result.case.id] for result in slower if result.case.id in by_id]
+    worse = (r for r in slowest_first(results) if r.reading and r.reading.change.delta > 0)
+    return [by_id[result.case.id] for result in worse if result.case.id in by_id]

@@ -31,7 +31,7 @@ def case_data(result: Result, verdict_order: Sequence[str]) -> dict[str, Any]:
         "marks": rows.MARKS,
         "paired": result.paired,
         "again": result.folder and f"abtest --from {shlex.quote(str(result.folder))} --case ",
-        "findings": [finding.case_ids for finding in result.findings],
+        "findings": [finding.case_ids for finding in result.all_findings],
     }
 
 

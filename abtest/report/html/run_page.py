@@ -31,7 +31,7 @@ def as_html(result: Result) -> str:
         metric_rows=metrics.metric_rows(result),
         metric_counts=list(metrics.metric_counts(result)),
         metric_columns=metrics.NUMBERS,
-        findings=[_finding(finding, result) for finding in result.findings],
+        findings=[_finding(finding, result) for finding in result.all_findings],
         trust=list(trust_lines(result)),
         drawn=charts.DRAWN,
         panels=panels,
@@ -47,7 +47,7 @@ def _finding(finding: Finding, result: Result) -> dict[str, Any]:
     # The script itself is on the page, so where it lies is of no use.
     lines = findings.detail_lines(replace(finding, reproducer=None))
     return {
-        "verdict": "regressed" if finding.delta > 0 else "improved",
+        "verdict": "regressed" if finding.is_regression else "improved",
         "sentence": findings.sentence(finding, len(result.geomeans) > 1),
         "details": [line.text for line in lines],
         "cases": len(finding.case_ids),

@@ -1,12 +1,15 @@
-"""The end of a reproducer: the statement as a function, and the loop that times it."""
+"""The end of a reproducer: the statement as a function, and the calls that measure it."""
 
 import ast
+import builtins
 import dis
 import inspect
 import re
+import textwrap
+from collections.abc import Sequence
 from functools import lru_cache
 from types import CodeType
-from typing import Any
+from typing import Any, NamedTuple
 
 from abtest.model.case import HELPERS, Case
 from abtest.workloads.workload import top_level_imports
@@ -84,23 +87,82 @@ def _start(restore):
         next(_measure(restore, finishes).__await__(), None)
 """
 
-_MEASURE = """
-{header}:
+_ONCE = '''
+def _once(restore, keep=False):
+    """A call's seconds, and its result."""
     from time import perf_counter
-{builtins}
-    for seconds in (0.1, 1.5):  # The first round warms up.
-        calls, spent, end = 0, 0.0, perf_counter() + seconds
-        while not calls or perf_counter() < end:
-            {call}
-            calls, spent = calls + 1, spent + perf_counter() - start
-    print(f"{{spent / calls * 1e6:.2f}} us a call")
-"""
+
+    RESTORE
+    start = perf_counter()
+    result = _timed()
+    ON_GPU torch.cuda.synchronize()
+    return perf_counter() - start, result
+'''
+
+_ONCE_FINISHED = '''
+async def _result_of(value):
+    kind = type(value)
+    if hasattr(kind, "__await__"):
+        return await _result_of(await value)
+    if hasattr(kind, "__anext__"):
+        return [await _result_of(item) async for item in value]
+    if hasattr(kind, "__next__") and not hasattr(kind, "readline"):
+        return [await _result_of(item) for item in _islice(value, 20_000_000)]
+    if kind in (list, tuple):
+        return kind([await _result_of(item) for item in value])
+    if kind is dict:
+        return {key: await _result_of(item) for key, item in value.items()}
+    if hasattr(kind, "add_done_callback"):
+        return await _result_of(value.result() if hasattr(kind, "result") else value.wait())
+    if hasattr(kind, "successful"):
+        return await _result_of(value.get())
+    await _finish(value)
+    return value
+
+def _once(restore, keep=False):
+    """A call's seconds, with the work that its value stands for, and its result."""
+    from time import perf_counter
+
+    async def finished(call):
+        start = perf_counter()
+        result = await (_result_of if keep else _finish)(call())
+        ON_GPU torch.cuda.synchronize()
+        return perf_counter() - start, result
+
+    RESTORE
+    start = perf_counter()
+    try:
+        value = _timed()
+    except RuntimeError as error:
+        if "event loop" not in str(error):
+            raise
+        return run_on_loop(finished(_timed))
+    seconds = perf_counter() - start  # Before the loop's own start-up.
+    later, result = run_on_loop(finished(lambda: value))
+    return seconds + later, result
+'''
 
 _SERVE = """
 def _serve(variables, restore):
     globals().update(variables)
-    _start(restore or (lambda: None))
+    {start}(restore or (lambda: None))
 """
+
+# A word in capitals that begins a line of a template, and what follows it.
+_MARKED_LINE = re.compile(r"^( *)([A-Z_]{4,})(?: (.*))?\n", re.MULTILINE)
+
+
+class Gauge(NamedTuple):
+    """The code that reads a metric and prints it."""
+
+    body: str
+    """Of a function. See `_filled` for its words in capitals."""
+    prelude: str = ""
+    """It runs before anything of the case's is imported."""
+    readers: str = ""
+    """What the body needs defined among the case's variables."""
+    sees_first: bool = False
+    """No call may come before its own. It makes them with `_once`, and not with CALL."""
 
 
 def may_defer_work(case: Case) -> bool:
@@ -131,40 +193,76 @@ def runnable_setup(setup: str) -> str:
     return "\n".join([*imports, "", function, "", "run_on_loop(_setup())"]).strip()
 
 
-def timing(case: Case) -> list[str]:
+def measuring(case: Case, gauge: Gauge) -> list[str]:
     """Its paragraphs."""
     finishes = may_defer_work(case)
-    parts = [_function("_timed", case.stmt, returns=finishes)]
+    parts = [_function("_timed", case.stmt, returns=finishes or gauge.sees_first)]
     if case.restore:
         parts.append(_function("_restore", case.restore))
-    if not finishes:
-        start = "_measure(_restore)" if case.restore else "_measure()"
-        return [*parts, _measure(case, finishes), start]
-    parts += [_FINISH, _measure(case, finishes)]
+    parts += [gauge.readers, _FINISH if finishes else ""]
+    return [*parts, *(_single_calls if gauge.sees_first else _calls_in_a_loop)(case, gauge.body)]
+
+
+def _calls_in_a_loop(case: Case, body: str) -> list[str]:
+    restore = "await restore()" if _awaits(case.restore) else "restore()"
+    if not may_defer_work(case):
+        body = _filled(body, case, restore, ["_timed()"])
+        if case.restore:
+            return [_measure("def _measure(restore)", body, case), "_measure(_restore)"]
+        return [_measure("def _measure()", body, case), "_measure()"]
+    call = ["if finishes:", "    await _finish(_timed())", "else:", "    _timed()"]
+    body = _filled(body, case, restore, call)
+    measure = _measure("async def _measure(restore, finishes)", body, case)
+    if _awaits(case.restore) and not case.host:
+        return [measure, "run_on_loop(_measure(_restore, finishes=True))"]
+    return [measure, _START, *_started("_start", case)]
+
+
+def _single_calls(case: Case, body: str) -> list[str]:
+    restore = "run_on_loop(restore())" if _awaits(case.restore) else "restore()"
+    once = _filled(_ONCE_FINISHED if may_defer_work(case) else _ONCE, case, restore)
+    measure = _measure("def _measure(restore)", _filled(body, case, restore), case)
+    return [once, measure, *_started("_measure", case)]
+
+
+def _started(function: str, case: Case) -> list[str]:
     if case.host:
-        return [*parts, _START, _SERVE, f"({case.host})(_serve)"]
-    if _awaits(case.restore):
-        return [*parts, "run_on_loop(_measure(_restore, finishes=True))"]
-    return [*parts, _START, "_start(_restore)" if case.restore else "_start(lambda: None)"]
+        return [_SERVE.format(start=function), f"({case.host})(_serve)"]
+    return [f"{function}({'_restore' if case.restore else 'lambda: None'})"]
 
 
-def _measure(case: Case, finishes: bool) -> str:
-    call = ["start = perf_counter()"]
-    if finishes:
-        header = "async def _measure(restore, finishes)"
-        call += ["if finishes:", "    await _finish(_timed())", "else:", "    _timed()"]
-    else:
-        header = "def _measure(restore)" if case.restore else "def _measure()"
-        call.append("_timed()")
-    if case.restore or case.host:
-        call.insert(0, "await restore()" if _awaits(case.restore) else "restore()")
-    if case.device == "cuda":
-        call.append("torch.cuda.synchronize()")
-    # The case's own variables may hide it.
+def _filled(template: str, case: Case, restore: str, call: Sequence[str] = ()) -> str:
+    """RESTORE and CALL stand for lines. Other marks keep the rest of their line, or drop it."""
+    on_gpu, restores = case.device == "cuda", bool(case.restore or case.host)
+
+    def fill(marked: re.Match[str]) -> str:
+        indent, mark, rest = marked.groups()
+        lines = {
+            "RESTORE": [restore] if restores else [],
+            "CALL": [*call, "torch.cuda.synchronize()"] if on_gpu else call,
+            "ON_GPU": [rest] if on_gpu else [],
+            "IF_RESTORED": [rest] if restores else [],
+        }
+        return "".join(f"{indent}{line}\n" for line in lines[mark])
+
+    return _MARKED_LINE.sub(fill, template)
+
+
+def _measure(header: str, body: str, case: Case) -> str:
+    # The case's own variables may hide them.
     code = " ".join([*case.params, case.setup, case.stmt])
-    hidden = re.search(r"\bprint\b(?!\()", code)
-    builtins = "    from builtins import print\n" if hidden else ""
-    return _MEASURE.format(header=header, builtins=builtins, call="\n            ".join(call))
+    hidden = [
+        name
+        for name in _builtins_called(body)
+        if re.search(rf"\b{name}\b(?!\()|def {name}\b|import \*", code)
+    ]
+    imports = f"from builtins import {', '.join(hidden)}\n" if hidden else ""
+    return f"{header}:\n" + textwrap.indent(imports + body.strip("\n"), "    ")
+
+
+@lru_cache
+def _builtins_called(body: str) -> list[str]:
+    return sorted(set(re.findall(r"(?<![\w.])(\w+)\(", body)).intersection(dir(builtins)))
 
 
 @lru_cache
@@ -183,7 +281,7 @@ def _function(name: str, code: str, returns: bool = False) -> str:
     for statement in body:
         if isinstance(statement, ast.AnnAssign):
             statement.simple = 0  # Or Python refuses to make the name global.
-    if returns:
+    if returns and body:
         _return_last_value(body)
     steps = dis.get_instructions(_as_script(code))
     stored = {step.argval for step in steps if step.opname in ("STORE_NAME", "STORE_GLOBAL")}
