@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from abtest.model.case import Case
-from abtest.model.metrics import TIME
+from abtest.model.metrics import LEAK, TIME
 from abtest.system.serial import from_data, to_data
 
 ALL_CASES = "all cases"
@@ -117,4 +117,9 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
         seen[kind] += 1
         return not finding.is_regression, seen[kind]
 
-    return sorted(sorted(findings, key=lambda finding: -abs(finding.delta)), key=turn)
+    return sorted(sorted(findings, key=_gravity, reverse=True), key=turn)
+
+
+def _gravity(finding: Finding) -> tuple[bool, float, float]:
+    """A leak has no bound, so it outranks a change of any size. `ci` orders those with no ratio."""
+    return finding.metric == LEAK.name, abs(finding.delta), abs(sum(finding.ci))

@@ -91,6 +91,8 @@ def _metric_change(finding: Finding) -> str:
     unit = finding.unit.removesuffix("/call")
     per_call = "" if unit == finding.unit else " a call"
     ref, new = (_span(ends, unit) for ends in (finding.amount.ref, finding.amount.new))
+    if finding.metric == LEAK.name and new == "0":
+        return f"no longer leaks (was {ref}{per_call})"
     if math.isinf(finding.delta) or not words.factor:
         return f"{words.value.format(new + per_call, name=name)} (was {ref})"
     ends = (finding.delta, *finding.ci)

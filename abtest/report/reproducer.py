@@ -24,6 +24,7 @@ from abtest.report.reproducer_calls import (
     runnable_setup,
 )
 from abtest.report.reproducer_metrics import gauge_for
+from abtest.report.reproducer_processes import process_parts
 from abtest.workloads.workload import top_level_imports
 
 _HELPER_FOLDER = Path(__file__).parent.parent / "worker" / "helpers"
@@ -48,22 +49,23 @@ def reproducer(
 
 def script_parts(case: Case, paths: Sequence[Path] = (), metric: str = TIME) -> list[str]:
     """Its paragraphs, most of which a workload's cases share."""
-    gauge = gauge_for(case, metric)
-    if case.side_code:
-        parts = _for_either_side(*(_case_parts(case.on(side), paths, gauge) for side in SIDES))
-    else:
-        parts = _case_parts(case, paths, gauge)
+    parts = process_parts(case, paths, metric) or _in_one_process(case, paths, metric)
     parts = [
         _FUTURE if _FUTURE in parts else "",
         "import os",
         f'os.environ.setdefault("OMP_NUM_THREADS", "{case.threads}")',
-        _CHOOSE_SIDE if case.side_code else "",
-        gauge.prelude,
-        # The case's own code may read the arguments.
-        "del sys.argv[1:]" if case.side_code else "",
         *(part for part in parts if part != _FUTURE),
     ]
     return [part.strip("\n") for part in parts if part.strip()]
+
+
+def _in_one_process(case: Case, paths: Sequence[Path], metric: str) -> list[str]:
+    gauge = gauge_for(case, metric)
+    if not case.side_code:
+        return [gauge.prelude, *_case_parts(case, paths, gauge)]
+    parts = _for_either_side(*(_case_parts(case.on(side), paths, gauge) for side in SIDES))
+    # The prelude may start the script again. The case's own code must not see the argument.
+    return [_CHOOSE_SIDE, gauge.prelude, "del sys.argv[1:]", *parts]
 
 
 def _case_parts(case: Case, paths: Sequence[Path], gauge: Gauge) -> list[str]:
@@ -121,6 +123,8 @@ def _header(finding: Finding, environments: Mapping[str, Mapping[str, Any]]) -> 
     yield from textwrap.wrap(sentence(finding, True), 96)
     has_sides = bool(finding.example.side_code)
     how = ", with ref or new as its argument" if has_sides else ""
+    if finding.example.whole_process:
+        how += ", from the folder in which abtest ran"
     yield f"Run this in each environment{how}. For this case, abtest measured:"
     for (side, about), value in zip(environments.items(), finding.example_values, strict=True):
         facts = [f"{k} {v['version']}" for k, v in about["imports"].items() if v["version"]]
@@ -140,7 +144,13 @@ def _with_helpers(code: str, copied: set[str]) -> tuple[str, str]:
         if name not in copied and (file := _HELPER_FOLDER / f"{name}.py").is_file():
             copied.add(name)
             sources += _with_helpers(file.read_text("utf-8").partition('"""\n')[2], copied)
-    return "\n".join(sources), _HELPER_IMPORT.sub("", code)
+    return "\n".join(sources), _HELPER_IMPORT.sub(_renamings, code)
+
+
+def _renamings(statement: re.Match[str]) -> str:
+    """What is left of an import once its module is copied: the names that `as` gives."""
+    pairs = re.findall(r"(\w+) as (\w+)", statement[0])
+    return "".join(f"{new_name} = {name}\n" for name, new_name in pairs)
 
 
 def _without_repeated_import(setup: str, case: Case) -> str:

@@ -21,6 +21,24 @@ for seconds in (0.1, 1.5):  # The first round warms up.
 print(f"{spent / calls * 1e6:.2f} us a call")
 """
 
+# The helpers that start such a process keep their bytecode there.
+_SCRATCH = """
+import tempfile
+
+_scratch = tempfile.TemporaryDirectory()
+os.environ["ABTEST_SCRATCH"] = os.path.join(_scratch.name, "side")
+"""
+
+_TIME_OF_PROCESS = """
+from statistics import median
+
+seconds = []
+for _ in range(7):
+    CALL
+    seconds.append(abtest_process.latest.seconds)  # Without the interpreter's start.
+print(f"{median(seconds) * 1e3:.3f} ms")
+"""
+
 _LEAK = '''
 import ctypes, gc, os, re, sys, tempfile
 from time import perf_counter
@@ -221,7 +239,7 @@ def gauge_for(case: Case, metric: str) -> Gauge:
         return _own_gauge(own)
     caches = "\n".join(f'    "{name}",' for name in compile_caches.variables(Path(), cold=True))
     gauges = {
-        TIME: Gauge(_TIME),
+        TIME: Gauge(_TIME_OF_PROCESS, _SCRATCH) if case.whole_process else Gauge(_TIME),
         LEAK.name: Gauge(_LEAK),
         PEAK_MEMORY.name: Gauge(_PEAK_MEMORY),
         FIRST_CALL.name: Gauge(_FIRST_CALL, _COLD_CACHES.format(names=caches), sees_first=True),

@@ -12,7 +12,7 @@ from abtest.engine.measure import Budget
 from abtest.errors import AbtestError
 from abtest.findings.explain import Prober
 from abtest.model.case import Case
-from abtest.model.metrics import TIME
+from abtest.model.metrics import ALL, TIME
 from abtest.model.ranking import slowest_first
 from abtest.model.results import Hunted, Result
 from abtest.options.groups import EvolutionOptions
@@ -54,9 +54,10 @@ def hunt(options: RunOptions, breeding: EvolutionOptions, listener: Listener) ->
         raise AbtestError("There is no space to hunt in: that takes a workload with parameters.")
     began, control = time.monotonic(), plan.options.control
     earlier = stored_result(control.from_) if control.from_ else None
-    # An earlier run's `--metric` only asked for more to be measured. An earlier hunt's goes on.
-    hunted_before = [hunted.metric for hunted in earlier.hunted] if earlier else []
-    metrics = list(dict.fromkeys(options.verdicts.metric or hunted_before or [TIME]))
+    metrics = _metrics_hunted(options, plan, earlier)
+    # A watch could miss what the search has found, so the winners' are measured until settled.
+    asked = dict.fromkeys([*plan.rules.metric, *(name for name in metrics if name != TIME)])
+    plan = replace(plan, options=plan.options.changed(metric=tuple(asked)))
     trials = len(metrics) * len(plan.spaces or ()) * evolution.pop_size * evolution.generations
     budget_s = Budget.of(control.budget, trials).seconds
     with bench_for(plan.setup, listener) as bench:
@@ -75,6 +76,20 @@ def hunt(options: RunOptions, breeding: EvolutionOptions, listener: Listener) ->
                 left_s = max(budget_s - (time.monotonic() - began), _LEAST_SHARE_LEFT * budget_s)
                 plan = replace(plan, options=plan.options.changed(budget=left_s))
             return run_started(bench, plan, unlocked, began, [hunted for _, hunted in catches])
+
+
+def _metrics_hunted(options: RunOptions, plan: RunPlan, earlier: Result | None) -> list[str]:
+    """Those of `--metric`, or else of `--fail-on`. With neither, an earlier hunt's go on.
+
+    An earlier run's `--metric` only asked for more to be measured, so it does not count.
+    """
+    names = options.verdicts.metric or plan.rules.fail_on
+    if earlier and earlier.hunted and not options.given & {"metric", "fail_on"}:
+        names = [hunted.metric for hunted in earlier.hunted]
+    if ALL in names:
+        at_hand = (metric.name for case in plan.cases for metric in plan.rules.metrics_of(case))
+        names = [TIME, *at_hand]
+    return list(dict.fromkeys(names))
 
 
 def _searches(plan: RunPlan, metrics: Sequence[str]) -> list[_Search]:
