@@ -172,6 +172,7 @@ def _count_instructions():
         sys.exit("This needs Valgrind: apt install valgrind")
     with tempfile.TemporaryDirectory() as folder:
         command = ["valgrind", "-q", "--tool=callgrind", "--dump-before=getpgrp"]
+        command += ["--instr-atstart=no"]  # So that the setup is less slow.
         command += [f"--callgrind-out-file={folder}/%p", sys.executable, *sys.argv]
         variables = {"PYTHONHASHSEED": "0", **os.environ, "COUNTS_FOLDER": folder}
         counted = subprocess.Popen(command, env=variables)
@@ -190,13 +191,19 @@ if "COUNTS_FOLDER" not in os.environ:
 '''
 
 _INSTRUCTIONS = """
-import os
+import os, subprocess
 from time import perf_counter
 
 def nothing():
     pass
 
-calls, end = 0, perf_counter() + 0.5
+words = ["vgdb", f"--pid={os.getpid()}", "--max-invoke-ms=0", "instrumentation", "on"]
+switch = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+while switch.poll() is None:
+    pass  # Valgrind listens only while the program runs.
+if switch.returncode:
+    raise SystemExit(f"Valgrind did not start to count: {switch.stderr.read()}")
+calls, end = 0, perf_counter() + 0.3
 while calls < 3 or perf_counter() < end:  # To warm up.
     RESTORE
     CALL

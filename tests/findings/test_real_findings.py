@@ -28,7 +28,7 @@ def work(slow):
 """
 
 
-def microseconds(prefix, script):
+def first_number(prefix, script):
     done = subprocess.run(
         [prefix / "bin" / "python", script], capture_output=True, text=True, cwd="/"
     )
@@ -48,7 +48,7 @@ def test_a_run_opens_with_its_finding_and_leaves_a_script_that_shows_it(sides, e
     assert finding["example"]["params"] == {"kind": "b", "n": 1}
     assert finding["profile"][0]["name"] == "time.sleep"
     script = Path("run", finding["reproducer"]).absolute()
-    assert microseconds(envs[1], script) > 3 * microseconds(envs[0], script)
+    assert first_number(envs[1], script) > 3 * first_number(envs[0], script)
     again = abtest("--from", "run", "--case", finding["example"]["id"][:6], "--json", "-")
     assert [(c["params"]["n"], c["verdict"]) for c in again.json["cases"]] == [(1, "regressed")]
     other_rules = abtest("report", "run", "--threshold", "50", "--json", "-").json
@@ -90,6 +90,18 @@ def test_reproducers_of_every_kind_of_case_run_without_abtest(demo):
         finding = Finding("cases", "w", "cpu", "fwd", 1, "", 0.1, (0, 0.2), [], 1, 1, case, (1, 2))
         script = Path("script.py").absolute()
         script.write_text(reproducer(finding, about))
-        assert microseconds(demo[1], script) > 0
+        assert first_number(demo[1], script) > 0
         assert "_abtest_worker" not in script.read_text()
     assert len(cases) == 4
+
+
+def test_a_leak_leads_a_speed_up_and_leaves_a_script_that_shows_it(sides, envs):
+    setup = "import lib; kept = []; is_new = lib.SIDE == 'new'"
+    stmt = "lib.faster(); is_new and kept.append(bytes(5000))"
+    outcome = abtest(*sides, "--setup", setup, "--stmt", stmt, "--out", "run")
+    assert "▲ stmt leaks 4.9" in outcome.text.partition("▼ stmt is ")[0]
+    stored = abtest("report", "run", "--json", "-").json
+    (faster,), (leak,) = stored["findings"], stored["metric_findings"]
+    assert (faster["metric"], leak["metric"], leak["delta"]) == ("time", "leak", None)
+    script = Path("run", leak["reproducer"]).absolute()
+    assert first_number(envs[0], script) < 6 < 5000 < first_number(envs[1], script) < 5200

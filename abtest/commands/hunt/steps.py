@@ -54,7 +54,7 @@ def hunt(options: RunOptions, breeding: EvolutionOptions, listener: Listener) ->
         raise AbtestError("There is no space to hunt in: that takes a workload with parameters.")
     began, control = time.monotonic(), plan.options.control
     earlier = stored_result(control.from_) if control.from_ else None
-    metrics = _metrics_hunted(options, plan, earlier)
+    metrics = metrics_hunted(options, plan, earlier.hunted if earlier else ())
     # A watch could miss what the search has found, so the winners' are measured until settled.
     asked = dict.fromkeys([*plan.rules.metric, *(name for name in metrics if name != TIME)])
     plan = replace(plan, options=plan.options.changed(metric=tuple(asked)))
@@ -78,14 +78,14 @@ def hunt(options: RunOptions, breeding: EvolutionOptions, listener: Listener) ->
             return run_started(bench, plan, unlocked, began, [hunted for _, hunted in catches])
 
 
-def _metrics_hunted(options: RunOptions, plan: RunPlan, earlier: Result | None) -> list[str]:
+def metrics_hunted(options: RunOptions, plan: RunPlan, before: Sequence[Hunted]) -> list[str]:
     """Those of `--metric`, or else of `--fail-on`. With neither, an earlier hunt's go on.
 
     An earlier run's `--metric` only asked for more to be measured, so it does not count.
     """
     names = options.verdicts.metric or plan.rules.fail_on
-    if earlier and earlier.hunted and not options.given & {"metric", "fail_on"}:
-        names = [hunted.metric for hunted in earlier.hunted]
+    if before and not options.given & {"metric", "fail_on"}:
+        names = [hunted.metric for hunted in before]
     if ALL in names:
         at_hand = (metric.name for case in plan.cases for metric in plan.rules.metrics_of(case))
         names = [TIME, *at_hand]

@@ -2,12 +2,20 @@ import json
 import random
 from pathlib import Path
 
+import pytest
+
 from abtest.commands.hunt.search import hunt
-from abtest.model.results import Rules
+from abtest.commands.hunt.steps import metrics_hunted
+from abtest.model.case import Case
+from abtest.model.results import Hunted, Rules
+from abtest.options.run import RunOptions
+from abtest.run.plan import RunPlan
 from abtest.workloads.genetic import Evolution, Habitat, Score, evolve
 from benchmarks.hunt import landscape
 from benchmarks.simulated import SimulatedProbe, space_of
 from tests.conftest import abtest
+from tests.fake import Truth
+from tests.findings.fake_probe import MIB, FakeProbe
 
 SUITE = """
 [[workload]]
@@ -16,6 +24,14 @@ setup = "import lib; slow = lib.SIDE == 'new' and kind == 'b'"
 stmt = "lib.spin(0.0005 * (1 + slow * (1 + n / 25)))"
 params = { kind = ["a", "b"], n = { min = 0, max = 100 } }
 """
+LEAKY_SUITE = """
+[[workload]]
+name = "keep"
+setup = "import lib; kept = []; size = (1000 + 10 * n) * (lib.SIDE == 'new' and kind == 'b')"
+stmt = "lib.spin(0.0005); size and kept.append(bytes(size))"
+params = { kind = ["a", "b"], n = { min = 0, max = 100 } }
+"""
+SMALL_SEARCH = ["--pop-size", "4", "--generations", "1", "--no-findings", "--json", "-"]
 
 
 def climb(settings, seed, first=()):
@@ -96,3 +112,49 @@ def test_a_space_in_which_nothing_runs_is_reported_as_failed(sides):
     Path("suite.toml").write_text(SUITE.replace("import lib", "import absent"))
     outcome = abtest("hunt", *sides, "--suite", "suite.toml", "--pop-size", "2")
     assert (outcome.code, "No module named 'absent'" in outcome.text) == (2, True)
+
+
+def test_a_search_by_a_metric_finds_its_worst_and_ignores_time():
+    def truth_of(case):
+        is_double = case.params["dtype"] == "float64"
+        extra = is_double * case.params["numel"].bit_length() * MIB
+        peaks = {"ref": 8 * MIB, "new": 8 * MIB + extra}
+        return Truth(ratio=1 if is_double else 5, temporary_bytes=peaks)
+
+    space = space_of("sort", 0)
+    catch = hunt(space, Evolution(generations=5), FakeProbe(truth_of, "peak_memory"))
+    drawn = [truth_of(case).temporary_bytes["new"] for case in space.cases()]
+    worst = truth_of(catch.winner).temporary_bytes["new"]
+    assert worst >= max(drawn) > 8 * MIB
+    assert catch.best_values == (8 * MIB, worst)
+
+
+def test_a_real_hunt_for_what_fail_on_names_confirms_a_leak(sides):
+    Path("suite.toml").write_text(LEAKY_SUITE)
+    asked = ["--suite", "suite.toml", "--fail-on", "leak", "--out", "hunt"]
+    outcome = abtest("hunt", *sides, *asked, *SMALL_SEARCH)
+    (winner,), (hunted,) = outcome.json["cases"], outcome.json["hunt"]
+    assert (outcome.code, hunted["metric"], winner["params"]["kind"]) == (1, "leak", "b")
+    leak = winner["metrics"]["leak"]
+    assert (leak["verdict"], leak["measured_by"]) == ("regressed", "probes")
+    assert 1 < leak["new"] / (1000 + 10 * winner["params"]["n"]) < 1.2
+    assert "keep: the worst leak of 4 cases" in abtest("report", "hunt").text
+
+
+@pytest.mark.parametrize(
+    ("asked", "stored", "before", "expected"),
+    [
+        ({}, {}, None, ["time"]),
+        ({"metric": "leak", "fail_on": "all"}, {}, None, ["leak"]),
+        ({"fail_on": "time,leak"}, {}, ["first_call"], ["time", "leak"]),
+        ({"fail_on": "all"}, {}, None, ["time", "leak", "peak_memory", "first_call"]),
+        ({}, {"metric": "instructions"}, [], ["time"]),
+        ({}, {"fail_on": "leak"}, [], ["leak"]),
+        ({}, {"metric": "leak"}, ["leak", "leak"], ["leak"]),
+    ],
+)
+def test_which_metrics_are_hunted(asked, stored, before, expected):
+    cases = [Case("w", "", "pass")]
+    plan = RunPlan(RunOptions.read(stored | asked), None, None, cases)
+    hunted = [Hunted("id", 1, [], metric=name) for name in before or ()]
+    assert metrics_hunted(RunOptions.read(asked), plan, hunted) == expected
