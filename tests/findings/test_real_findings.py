@@ -97,7 +97,7 @@ def test_reproducers_of_every_kind_of_case_run_without_abtest(demo):
 
 def test_a_leak_leads_a_speed_up_and_leaves_a_script_that_shows_it(sides, envs):
     setup = "import lib; kept = []; is_new = lib.SIDE == 'new'"
-    stmt = "lib.faster(); is_new and kept.append(bytes(5000))"
+    stmt = "lib.faster(); is_new and kept.append(bytes(5000)); 1"
     outcome = abtest(*sides, "--setup", setup, "--stmt", stmt, "--out", "run")
     assert "▲ stmt leaks 4.9" in outcome.text.partition("▼ stmt is ")[0]
     stored = abtest("report", "run", "--json", "-").json

@@ -28,7 +28,7 @@ LEAKY_SUITE = """
 [[workload]]
 name = "keep"
 setup = "import lib; kept = []; size = (1000 + 10 * n) * (lib.SIDE == 'new' and kind == 'b')"
-stmt = "lib.spin(0.0005); size and kept.append(bytes(size))"
+stmt = "lib.spin(0.0005); size and kept.append(bytes(size)); 1"
 params = { kind = ["a", "b"], n = { min = 0, max = 100 } }
 """
 SMALL_SEARCH = ["--pop-size", "4", "--generations", "1", "--no-findings", "--json", "-"]
@@ -135,6 +135,7 @@ def test_a_real_hunt_for_what_fail_on_names_confirms_a_leak(sides):
     outcome = abtest("hunt", *sides, *asked, *SMALL_SEARCH)
     (winner,), (hunted,) = outcome.json["cases"], outcome.json["hunt"]
     assert (outcome.code, hunted["metric"], winner["params"]["kind"]) == (1, "leak", "b")
+    assert outcome.json["conclusion"].startswith("1 case regressed in leak")
     leak = winner["metrics"]["leak"]
     assert (leak["verdict"], leak["measured_by"]) == ("regressed", "probes")
     assert 1 < leak["new"] / (1000 + 10 * winner["params"]["n"]) < 1.2
