@@ -31,6 +31,12 @@ _WORDS = {
     PEAK_MEMORY.name: _Words(
         "takes {} of memory", "takes {} the memory", "takes {} more memory", "takes {} less memory"
     ),
+    "cpu_time": _Words(
+        "takes {} of CPU time",
+        "takes {} the CPU time",
+        "takes {} more CPU time",
+        "takes {} less CPU time",
+    ),
     INSTRUCTIONS.name: _Words(
         "runs {} instructions",
         "runs {} the instructions",

@@ -125,7 +125,9 @@ def _header(finding: Finding, environments: Mapping[str, Mapping[str, Any]]) -> 
     how = ", with ref or new as its argument" if has_sides else ""
     if finding.example.whole_process:
         how += ", from the folder in which abtest ran"
-    yield f"Run this in each environment{how}. For this case, abtest measured:"
+    yield from textwrap.wrap(
+        f"Run this in each environment{how}. For this case, abtest measured:", 96
+    )
     for (side, about), value in zip(environments.items(), finding.example_values, strict=True):
         facts = [f"{k} {v['version']}" for k, v in about["imports"].items() if v["version"]]
         facts += [f"{name}={text}" for name, text in about.get("variables", {}).items()]

@@ -12,6 +12,7 @@ from abtest.engine.evidence import Evidence, first_free_parent, gather
 from abtest.engine.measure import Budget
 from abtest.errors import AbtestError, Stopped
 from abtest.findings.explain import explain
+from abtest.model.metrics import TIME
 from abtest.model.results import Hunted, Result
 from abtest.options.groups import VerdictOptions
 from abtest.options.run import RunOptions
@@ -139,9 +140,9 @@ def _measure_and_explain(
     results = assess(evidence, rules).cases
     findings = explain(bench, results, plan.spaces, rules, seconds, folder, bench.listener)
     open_cases = any(
-        judged.verdict == "inconclusive"
+        result.by(name).verdict == "inconclusive"
         for result in results
-        for judged in (result, *result.metrics.values())
+        for name in (TIME, *result.metrics)
     )
     if draws and open_cases and (left_s := end - time.monotonic()) > _LAST_VISIT_S:
         measure_for(left_s)

@@ -1,10 +1,13 @@
 """Search one workload's space for its worst slowdown, or the worst change of a metric."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from abtest.findings.groups import CAREFUL, Probe, estimate_of, values_of
 from abtest.model.case import Case
+from abtest.model.metrics import TIME
+from abtest.model.results import CaseResult
 from abtest.workloads.genetic import Evolution, Habitat, Individual, Score, evolve
 from abtest.workloads.sampling import Genome
 from abtest.workloads.space import Space
@@ -30,14 +33,14 @@ def hunt(
     probe: Probe,
     first: Sequence[Genome] = (),
     on_generation: Callable[[Catch], None] = lambda catch: None,
+    metric: str = TIME,
 ) -> Catch:
     values: dict[str, Sequence[float]] = {}
 
     def score(cases: Sequence[Case], replicates: int = _SCREENING_REPLICATES) -> list[Score | None]:
         scores = {}
         for result in probe(cases, replicates):
-            estimate = estimate_of(result)
-            scores[result.case.id] = Score(estimate.value, estimate.error)
+            scores[result.case.id] = _score(result, metric)
             values.setdefault(result.case.id, values_of(result))
         return [scores.get(case.id) for case in cases]
 
@@ -63,3 +66,12 @@ def hunt(
     ]
     winner = max(rescored, key=lambda finalist: finalist.fitness)
     return Catch(winner.candidate, searched, best, best_values, winner.genome)
+
+
+def _score(result: CaseResult, metric: str) -> Score:
+    estimate, (ref, new) = estimate_of(result), values_of(result)
+    if metric == TIME or result.metrics[metric].metric.floor or ref * new > 0:
+        return Score(estimate.value, estimate.error)
+    # With no floor, every change from zero is as large as any other on its own case's scale.
+    size = math.copysign(math.log1p(abs(new - ref)), estimate.value)
+    return Score(estimate.value + size, estimate.error)

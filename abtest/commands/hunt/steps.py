@@ -133,7 +133,7 @@ def _catches(
             listener.say(
                 f"{earlier.folder} has no {worse} {each.space.workload.name} to start from."
             )
-        catch = search.hunt(each.space, evolution, probe, first, tell)
+        catch = search.hunt(each.space, evolution, probe, first, tell, each.metric)
         # With no winner, the run that follows says why the space's cases cannot be measured.
         case = catch.winner or each.first_case
         deltas = [math.expm1(log_ratio) for log_ratio in catch.best_by_generation]

@@ -1,5 +1,6 @@
 import json
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from abtest.commands.hunt.search import hunt
 from abtest.commands.hunt.steps import metrics_hunted
 from abtest.model.case import Case
+from abtest.model.metrics import Metric
 from abtest.model.results import Hunted, Rules
 from abtest.options.run import RunOptions
 from abtest.run.plan import RunPlan
@@ -122,11 +124,26 @@ def test_a_search_by_a_metric_finds_its_worst_and_ignores_time():
         return Truth(ratio=1 if is_double else 5, temporary_bytes=peaks)
 
     space = space_of("sort", 0)
-    catch = hunt(space, Evolution(generations=5), FakeProbe(truth_of, "peak_memory"))
+    probe = FakeProbe(truth_of, "peak_memory")
+    catch = hunt(space, Evolution(generations=5), probe, metric=probe.metric)
     drawn = [truth_of(case).temporary_bytes["new"] for case in space.cases()]
     worst = truth_of(catch.winner).temporary_bytes["new"]
     assert worst >= max(drawn) > 8 * MIB
     assert catch.best_values == (8 * MIB, worst)
+
+
+def test_changes_from_zero_are_ranked_by_their_size_though_the_metric_has_no_floor():
+    seen = []
+
+    def truth_of(case):
+        seen.append(case.params["numel"])
+        return Truth(own={"result": {"ref": 0, "new": seen[-1]}})
+
+    space = space_of("sort", 0)
+    counted = replace(space.workload, metrics=(Metric("errors", code="result"),))
+    probe = FakeProbe(truth_of, "errors")
+    catch = hunt(replace(space, workload=counted), Evolution(generations=2), probe, metric="errors")
+    assert catch.winner.params["numel"] == max(seen)
 
 
 def test_a_real_hunt_for_what_fail_on_names_confirms_a_leak(sides):
