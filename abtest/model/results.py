@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -124,6 +124,14 @@ class Result:
     @property
     def all_findings(self) -> list[Finding]:
         return worst_first([*self.findings, *self.metric_findings])
+
+    def with_findings(self, findings: Sequence[Finding]) -> "Result":
+        """Released programs take each of `findings` for a change in time."""
+        return replace(
+            self,
+            findings=[finding for finding in findings if finding.metric == TIME],
+            metric_findings=[finding for finding in findings if finding.metric != TIME],
+        )
 
     @property
     def summary(self) -> dict[str, int]:

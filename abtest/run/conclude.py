@@ -7,7 +7,6 @@ from pathlib import Path
 from abtest.engine.assess import assess, timed_seconds
 from abtest.engine.evidence import Evidence, gather
 from abtest.findings.leads import completed
-from abtest.model.metrics import TIME
 from abtest.model.results import Difference, Hunted, Result
 from abtest.options.flags import Given
 from abtest.options.run import RunOptions
@@ -34,9 +33,7 @@ def conclude(
     stored = folder.findings() if (rules.threshold, rules.alpha) == ran_under else None
     findings = completed(stored or (), result.cases) if options.control.findings else ()
     return replace(
-        result,
-        findings=[finding for finding in findings if finding.metric == TIME],
-        metric_findings=[finding for finding in findings if finding.metric != TIME],
+        result.with_findings(findings),
         hunted=[Hunted(**catch) for catch in manifest.hunted],
         environments=manifest.environments,
         differences=[Difference(**difference) for difference in manifest.differences],

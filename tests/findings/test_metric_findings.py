@@ -12,6 +12,9 @@ from abtest.model.findings import Finding
 from abtest.model.metrics import Metric
 from abtest.model.results import Rules
 from abtest.report.findings import finding_lines, sentence
+from abtest.report.html.run_page import as_html
+from abtest.report.junit import as_junit
+from abtest.report.markdown import as_markdown
 from benchmarks.simulated import space_of
 from tests.fake import Truth, run_fake
 from tests.findings.fake_probe import MIB, FakeProbe, run_cases
@@ -85,10 +88,17 @@ def test_a_leak_leads_however_large_the_other_changes_are():
         "leaky": Truth(ratio=0.64, leak={"ref": 100, "new": 186}),
     }
     run = run_fake(truths, watches=True)
-    result = replace(run.result, metric_findings=completed([], run.result.cases))
+    result = run.result.with_findings(completed([], run.result.cases))
     lines = [line.text for line in finding_lines(result, full=False, details=False)]
     assert lines[0] == "▲ leaky leaks 186 bytes a call (was 100 bytes)."
     assert [line.split()[1] for line in lines[1:4]] == ["compiles", "slow8", "slow7"]
+
+
+@pytest.mark.parametrize("export", [as_html, as_markdown, as_junit])
+def test_each_export_states_the_leak_before_the_speed_up(export):
+    result = run_fake({"get": Truth(1e-5, 0.64, leak={"new": 186})}, watches=True).result
+    text = export(result.with_findings(completed([], result.cases)))
+    assert text.index("get leaks 186 bytes a call") < text.index("% faster")
 
 
 def test_of_leaks_from_nothing_the_largest_is_first():

@@ -6,7 +6,7 @@ from functools import cache
 from abtest.findings.leads import completed
 from abtest.model.case import Case
 from abtest.model.metrics import Metric
-from abtest.model.results import Difference, Rules
+from abtest.model.results import Difference
 from tests.fake import Truth, run_fake
 
 AWKWARD = (
@@ -23,7 +23,7 @@ def sized(workload, count, **more):
 
 
 def with_findings(result):
-    return replace(result, findings=completed((), result.cases, Rules()))
+    return result.with_findings(completed((), result.cases))
 
 
 @cache
