@@ -97,6 +97,7 @@ def test_a_leak_leads_however_large_the_other_changes_are():
 @pytest.mark.parametrize("export", [as_html, as_markdown, as_junit])
 def test_each_export_states_the_leak_before_the_speed_up(export):
     result = run_fake({"get": Truth(1e-5, 0.64, leak={"new": 186})}, watches=True).result
+    result = replace(result, environments={s: {"name": s, "imports": {}} for s in ("ref", "new")})
     text = export(result.with_findings(completed([], result.cases)))
     assert text.index("get leaks 186 bytes a call") < text.index("% faster")
 
