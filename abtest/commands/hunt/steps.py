@@ -31,6 +31,8 @@ from abtest.workloads.sampling import Genome
 from abtest.workloads.space import Space
 
 _SHARE_FOR_SEARCH, _LEAST_SHARE_LEFT = 0.75, 0.1
+# Its winners are both timed and probed, which is about twice the work.
+_SHARE_FOR_METRIC_SEARCH = 0.5
 _BROKEN_KEPT = 3
 
 
@@ -65,7 +67,8 @@ def hunt(options: RunOptions, breeding: EvolutionOptions, listener: Listener) ->
         searches = _searches(plan, metrics)
         with lockdown(plan) as unlocked:
             probes = {metric: Prober(bench, plan.rules, 0, metric) for metric in metrics}
-            search_s = _SHARE_FOR_SEARCH * budget_s
+            share = _SHARE_FOR_SEARCH if metrics == [TIME] else _SHARE_FOR_METRIC_SEARCH
+            search_s = share * budget_s
             catches = list(_catches(searches, evolution, earlier, probes, search_s, listener))
             # The search has picked for these interpreters' luck too.
             bench.change_parents()
