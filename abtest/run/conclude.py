@@ -31,9 +31,9 @@ def conclude(
     # Stored findings hold only under the rules that they were found by.
     ran_under = (original.verdicts.threshold, original.verdicts.alpha)
     stored = folder.findings() if (rules.threshold, rules.alpha) == ran_under else None
+    findings = completed(stored or (), result.cases) if options.control.findings else ()
     return replace(
-        result,
-        findings=completed(stored or (), result.cases, rules) if options.control.findings else (),
+        result.with_findings(findings),
         hunted=[Hunted(**catch) for catch in manifest.hunted],
         environments=manifest.environments,
         differences=[Difference(**difference) for difference in manifest.differences],

@@ -51,13 +51,15 @@ def with_run_defaults(options: RunOptions) -> RunOptions:
         return options
     manifest, asked = RunFolder(options.control.from_).manifest(), options.sides
     stored = dict(manifest.options)
-    if options.workloads.sources:
+    # A statement for one side is measured against the other side's, as the run had it.
+    if options.workloads.sources not in ([], ["ref_stmt"], ["new_stmt"]):
         stored = {name: value for name, value in stored.items() if name not in SELECTION_OPTIONS}
     if asked.pr or asked.ref or asked.new or asked.test_variance:
         stored.pop("test_variance")
     if not asked.pr:
         is_self_test = asked.test_variance or stored.get("test_variance")
-        for side in [REF] if is_self_test else SIDES:
+        moves_both = asked.ref and _shared_an_environment(RunFolder(options.control.from_))
+        for side in [REF] if is_self_test or moves_both else SIDES:
             stored[side] = _spec_of(manifest.environments[side])
     if asked.test_variance:
         stored.pop("new_var")
@@ -68,6 +70,12 @@ def with_run_defaults(options: RunOptions) -> RunOptions:
     given["path"] = tuple(dict.fromkeys([*asked.path, *earlier.sides.path]))
     # Its timeout counts as given, so that a model's default does not replace it.
     return replace(earlier.changed(**given), given=options.given | {"timeout"})
+
+
+def _shared_an_environment(folder: RunFolder) -> bool:
+    """Whether it compared two pieces of code, for which `--ref` alone names the place."""
+    places = set(map(place_of, folder.manifest().environments.values()))
+    return len(places) == 1 and any(case.side_code for case in folder.cases())
 
 
 def stored_options(stored: Mapping[str, Any]) -> RunOptions:

@@ -286,9 +286,12 @@ class _Worker:
         return dict(_instructions().count(self._program, calls))
 
     def _held(self) -> held_memory.Held:
-        if isinstance(clock := self._clock, CudaClock):
-            return held_memory.held(lambda: clock.held(is_alone=self._plain))
-        return held_memory.held(lambda: held_memory.Held(0, 0))
+        def on_device() -> held_memory.Held:
+            if isinstance(self._clock, CudaClock):
+                return self._clock.held(is_alone=self._plain)
+            return held_memory.Held(0, 0)
+
+        return held_memory.held(on_device, keeps_freed=not self._plain)
 
     def _usage(self) -> dict[str, Any]:
         assert self._clock
