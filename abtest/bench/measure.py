@@ -70,7 +70,7 @@ def _method(sides: Bench, purpose: Method) -> Method:
         loops=chosen.iter,
         isolate=chosen.isolate,
         memory=sides.setup.weighs_memory,
-        watches=not (purpose.search or purpose.contest),
+        watches=not (purpose.search or purpose.contest or purpose.only_metric),
     )
 
 

@@ -1,1 +1,1 @@
-"""Find the versions at which something got slower: what `bisect` and `nightly` share."""
+"""Find the versions at which something got worse: what `bisect` and `nightly` share."""

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from abtest.bisection.folder import JSON, BisectionFolder
+from abtest.bisection.following import judging_only
 from abtest.bisection.lineage import line_between
 from abtest.bisection.options import VersionOptions
 from abtest.bisection.results import Bisected
@@ -22,8 +23,12 @@ from abtest.system.listener import Listener
 from abtest.system.privacy import without_credentials
 
 
-def bisect(versions: VersionOptions, options: RunOptions, listener: Listener) -> Bisected | None:
-    """None after a dry run."""
+def bisect(
+    versions: VersionOptions, options: RunOptions, listener: Listener, only: str | None = None
+) -> Bisected | None:
+    """None after a dry run. With `only`, the ends too are compared in that metric alone."""
+    if only:
+        options = judging_only(options, only)
     if options.control.resume:
         folder = BisectionFolder.open(options.control.resume)
         versions, options = _resumed(versions, options, folder)
@@ -41,7 +46,7 @@ def bisect(versions: VersionOptions, options: RunOptions, listener: Listener) ->
     found, interrupted = [], False
     with run_folder.held(folder.path):
         try:
-            for culprit in steps.search():
+            for culprit in steps.search(only):
                 found.append(culprit)
         except KeyboardInterrupt:
             interrupted = True
@@ -57,6 +62,8 @@ def bisect(versions: VersionOptions, options: RunOptions, listener: Listener) ->
         folder.path,
         steps.ends_complete,
         interrupted,
+        steps.rules,
+        steps.unmeasured,
     )
     write_whole(folder.path / JSON, result.as_text())
     return result
@@ -92,7 +99,8 @@ def _resumed(
     versions: VersionOptions, given: RunOptions, folder: BisectionFolder
 ) -> tuple[VersionOptions, RunOptions]:
     # Addresses may be given again, since their credentials are not stored.
-    may_change = MAY_CHANGE_ON_RESUME - {"threshold", "alpha"} | {"repo", "ref_index", "new_index"}
+    addresses = {"repo", "ref_index", "new_index"}
+    may_change = MAY_CHANGE_ON_RESUME - {"threshold", "alpha", "metric"} | addresses
     if fixed := sorted({*given.given, *_chosen(versions)} - may_change):
         raise AbtestError(
             f"A bisection keeps its settings, so --resume takes no {flag_of(fixed[0])}."

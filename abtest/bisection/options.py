@@ -14,7 +14,7 @@ class VersionOptions(OptionGroup):
     heading = "the versions"
 
     good: str | None = flag(
-        "REV", values.name, "a revision without the slowdown", sets_aside=("envs",))
+        "REV", values.name, "a revision without the regression", sets_aside=("envs",))
     bad: str | None = flag("REV", values.name, "a revision that has it")
     envs: tuple[str, ...] = flag(
         "ENV", values.many(values.name), "environments instead of revisions, the oldest first",

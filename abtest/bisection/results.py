@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from abtest.model.results import JSON_SCHEMA, CaseResult, Change, strict_json
+from abtest.model.metrics import TIME, MetricReading
+from abtest.model.results import JSON_SCHEMA, CaseResult, Change, Rules, strict_json
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,9 @@ class Culprit:
     candidates: Sequence[str]
     """More than one where some could not be measured, or where it is gradual."""
     cases: Sequence[CaseResult]
-    """The slowest first."""
+    """The worst first."""
+    metric: str = TIME
+    """What got worse."""
 
     @property
     def commit(self) -> str:
@@ -26,13 +29,30 @@ class Culprit:
 
     @property
     def change(self) -> Change | None:
+        """In the worst case's time, if this step is about time."""
         reading = self.cases[0].reading
-        return reading.change if reading else None
+        return reading.change if reading and self.metric == TIME else None
+
+    @property
+    def metric_reading(self) -> MetricReading | None:
+        """The worst case's, if this step is about another metric."""
+        return self.cases[0].metrics.get(self.metric)
+
+    def numbers(self) -> dict[str, Any]:
+        """Those of its worst case."""
+        names = ("unit", "ref", "new", "delta", "ci")
+        if seen := self.metric_reading:
+            values = (seen.metric.unit, seen.ref, seen.new, seen.delta, seen.ci)
+        elif (times := self.cases[0].reading) and (change := self.change):
+            values = ("s", times.ref_s, times.new_s, change.delta, change.ci)
+        else:
+            return dict.fromkeys(names)
+        return dict(zip(names, values, strict=True))
 
 
 @dataclass(frozen=True)
 class Bisected:
-    steps: Sequence[Culprit]
+    every_step: Sequence[Culprit]
     subjects: Mapping[str, str]
     """Each commit's title."""
     skipped: Mapping[str, str]
@@ -42,18 +62,39 @@ class Bisected:
     ends_complete: bool = True
     """Whether the two ends were compared on every case."""
     interrupted: bool = False
+    rules: Rules = field(default_factory=Rules)
+    unmeasured: Mapping[str, str] = field(default_factory=dict)
+    """The metrics that the ends could not give for some case, with the reason."""
+
+    def _is_asked_about(self, step: Culprit) -> bool:
+        """A program that names no metric takes each step for a slowdown."""
+        return step.metric in (TIME, *self.rules.metric) or self.rules.fails_on(step.metric)
+
+    @property
+    def steps(self) -> list[Culprit]:
+        """Those of time, and of the metrics that `--metric` or `--fail-on` names."""
+        return [step for step in self.every_step if self._is_asked_about(step)]
+
+    @property
+    def other_steps(self) -> list[Culprit]:
+        return [step for step in self.every_step if not self._is_asked_about(step)]
 
     @property
     def culprits(self) -> list[Culprit]:
         return [step for step in self.steps if step.kind != "unclear"]
 
     @property
+    def other_culprits(self) -> list[Culprit]:
+        return [step for step in self.other_steps if step.kind != "unclear"]
+
+    @property
     def exit_code(self) -> int:
         if self.interrupted:
             return 130
-        if self.culprits:
+        counted = [step for step in self.steps if self.rules.fails_on(step.metric)]
+        if any(step.kind != "unclear" for step in counted):
             return 1
-        return 3 if self.steps or not self.ends_complete else 0
+        return 3 if counted or not self.ends_complete else 0
 
     def to_json(self) -> dict[str, Any]:
         data = {
@@ -61,6 +102,13 @@ class Bisected:
             "exit_code": self.exit_code,
             "culprits": [self._entry(step) for step in self.culprits],
             "unclear": [self._entry(step) for step in self.steps if step.kind == "unclear"],
+            "other_culprits": [self._entry(step) for step in self.other_culprits],
+            "other_unclear": [
+                self._entry(step) for step in self.other_steps if step.kind == "unclear"
+            ],
+            "unmeasured": [
+                {"metric": name, "reason": why} for name, why in self.unmeasured.items()
+            ],
             "skipped": [{"commit": name, "reason": why} for name, why in self.skipped.items()],
             "versions": self.versions,
             "comparisons": self.comparisons,
@@ -74,8 +122,8 @@ class Bisected:
     def _entry(self, step: Culprit) -> dict[str, Any]:
         return {
             "commit": step.commit,
-            "delta": step.change and step.change.delta,
-            "ci": step.change and step.change.ci,
+            "metric": step.metric,
+            **step.numbers(),
             "subject": self.subjects.get(step.commit),
             "parent": step.parent,
             "range": step.candidates,

@@ -1,11 +1,11 @@
-"""Find every step in a line of versions at which something got slower."""
+"""Find every step in a line of versions at which time, or another metric, got worse."""
 
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
+from abtest.bisection.following import looking_worse, regressed, suspects
 from abtest.bisection.results import Culprit
-from abtest.model.ranking import regressed, suspects
-from abtest.model.results import CaseResult, Rules
+from abtest.model.results import CaseResult
 
 
 class Unusable(Exception):
@@ -20,13 +20,14 @@ class Comparer(Protocol):
 
 
 class Bisection:
-    def __init__(self, compare: Comparer, rules: Rules, skipped: dict[str, str]) -> None:
+    def __init__(self, compare: Comparer, metric: str, skipped: dict[str, str]) -> None:
         """Adds each version that it passes over to `skipped`, with the reason."""
-        self._compare, self._rules, self.skipped = compare, rules, skipped
+        self._compare, self._metric, self.skipped = compare, metric, skipped
 
     def search(self, line: Sequence[str], ends: Sequence[CaseResult]) -> Iterator[Culprit]:
         """`ends` compares the first version with the last. Both halves are always measured."""
-        if not (open_cases := suspects(ends, self._rules)):
+        metric = self._metric
+        if not (open_cases := suspects(ends, metric)):
             return
         ids = [result.case.id for result in open_cases]
         for place in _from_the_middle(len(line)):
@@ -42,21 +43,21 @@ class Bisection:
             yield from steps
             explained = {result.case.id for step in steps for result in step.cases}
             left = [result for result in open_cases if result.case.id not in explained]
-            if crept := regressed(left):
-                yield Culprit("gradual", line[0], line[1:], crept)
-            if may_have_crept := [result for result in left if result.looks_slower]:
-                yield Culprit("unclear", line[0], line[1:], may_have_crept)
+            if crept := regressed(left, metric):
+                yield Culprit("gradual", line[0], line[1:], crept, metric)
+            if may_have_crept := looking_worse(left, metric):
+                yield Culprit("unclear", line[0], line[1:], may_have_crept, metric)
             return
-        # Afresh, since the comparison that led here was picked for looking slow.
+        # Afresh, since the comparison that led here was picked for looking worse.
         try:
             confirmed = self._compare(line[0], line[-1], ids, confirming=True)
         except Unusable:
-            yield Culprit("unclear", line[0], line[1:], open_cases)
+            yield Culprit("unclear", line[0], line[1:], open_cases, metric)
             return
-        if slower := regressed(confirmed):
-            yield Culprit("culprit", line[0], line[1:], slower)
-        elif unclear := suspects(confirmed, self._rules):
-            yield Culprit("unclear", line[0], line[1:], unclear)
+        if worse := regressed(confirmed, metric):
+            yield Culprit("culprit", line[0], line[1:], worse, metric)
+        elif unclear := suspects(confirmed, metric):
+            yield Culprit("unclear", line[0], line[1:], unclear, metric)
 
 
 def _from_the_middle(length: int) -> list[int]:

@@ -2,16 +2,26 @@
 
 import shutil
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
+from abtest.bisection.ends import (
+    is_complete,
+    leads,
+    metrics_in,
+    open_leads,
+    spread_of,
+    unread_metrics,
+)
 from abtest.bisection.folder import BisectionFolder
+from abtest.bisection.following import Results, has_run, judging_only, worth_following
 from abtest.bisection.lineage import parents_of, side_branch
 from abtest.bisection.results import Culprit
 from abtest.bisection.search import Bisection, Unusable
 from abtest.environments.git import Repository
 from abtest.errors import AbtestError, EnvironmentNotMade
-from abtest.model.ranking import suspects, worth_following
-from abtest.model.results import CaseResult, Result
+from abtest.model.metrics import TIME
+from abtest.model.results import Result
 from abtest.options.groups import DRAWING_OPTIONS
 from abtest.options.run import RunOptions
 from abtest.run.comparison import finished, run
@@ -22,7 +32,7 @@ from abtest.store import run_folder
 from abtest.system.listener import Listener, Step
 
 _EXTRA_SITTINGS = 2
-_FOLLOWED_A_WORKLOAD, _FOLLOWED = 3, 16
+_ENDS = ("ends",)
 _NOT_FOR_STEPS = ("out", "resume", "ref", "new", "pr", "test_variance")
 _KEPT_FOR_SITTINGS = ("cpus", "gpus", "ray", "ref_var", "new_var")
 _SITTING_S_A_CASE = 60.0
@@ -56,68 +66,90 @@ class Steps:
             findings=False,
             check=False,
         )
+        self.rules = rules_of(self._options.verdicts)
         self.comparisons, self.ends_complete = 0, True
+        self.unmeasured: dict[str, str] = {}
+        self._unbuilt: dict[str, str] = {}
+        self._skipped: dict[str, dict[str, str]] = {}
+        """By metric, since a version that cannot give one may still give another."""
 
-    def search(self) -> Iterator[Culprit]:
+    def search(self, only: str | None) -> Iterator[Culprit]:
+        """Each metric that got worse has a search of its own, which measures nothing else."""
+        ends = self._compare_ends(only)
+        self.ends_complete = is_complete(ends, self.rules)
+        self.unmeasured = {} if only else unread_metrics(ends, self.rules)
+        self._options = self._options.without(DRAWING_OPTIONS).changed(from_=ends.folder)
+        for metric, followed in leads(ends, self.rules).items():
+            yield from self._within(self._folder.versions, followed, metric)
+
+    def _compare_ends(self, only: str | None) -> Result:
         versions, options = self._folder.versions, self._options
         if options.control.from_ and self._follows_earlier_cases:
-            earlier = stored_result(options.control.from_).cases
-            if not (ids := _followed(worth_following(earlier))):
-                raise AbtestError(
-                    f"Nothing regressed in {options.control.from_}, so there is nothing to follow."
-                )
-            options = options.without(DRAWING_OPTIONS).changed(case=ids)
+            options = _following(options, options.control.from_)
         try:
-            ends = self._measure(versions[0], versions[-1], options, "ends")
+            ends = self._measure(versions[0], versions[-1], options, only, _ENDS)
         except EnvironmentNotMade as error:
             raise AbtestError(f"Both ends must build. {error}") from error
-        if not any(case.reading for case in ends.cases):
+        if not any(map(has_run, ends.cases)):
             reason = next((case.reason for case in ends.cases if case.reason), "")
             raise AbtestError(
                 f"No case runs on both ends, so there is nothing to compare: {reason}"
             )
-        ids = _followed(worth_following(ends.counted) or suspects(ends.counted, ends.rules))
-        all_timed = all(case.reading or case.verdict == "skipped" for case in ends.cases)
-        self.ends_complete = all_timed and all(c.case.id in ids for c in ends.looking_slower)
-        self._options = self._options.without(DRAWING_OPTIONS).changed(from_=ends.folder)
-        yield from self._within(versions, [case for case in ends.cases if case.case.id in ids])
+        return ends
 
-    def _within(self, line: Sequence[str], ends: Sequence[CaseResult]) -> Iterator[Culprit]:
-        bisection = Bisection(self._compare, rules_of(self._options.verdicts), self._folder.skipped)
-        for step in bisection.search(line, ends):
-            inner = list(self._in_merged_branch(step))
-            yield from inner or [step]
+    def _within(self, line: Sequence[str], ends: Results, metric: str) -> Iterator[Culprit]:
+        skipped = self._skipped.setdefault(metric, {})
+        try:
+            for step in Bisection(partial(self._compare, metric), metric, skipped).search(
+                line, ends
+            ):
+                inner = list(self._in_merged_branch(step))
+                yield from inner or [step]
+        finally:
+            self._folder.skipped |= skipped
 
     def _in_merged_branch(self, step: Culprit) -> Iterator[Culprit]:
-        """A merge is the culprit itself only if the branch that it merged is not slow."""
+        """A merge is the culprit itself only if the branch that it merged is no worse."""
         repository = self._repository
         if not repository or step.kind != "culprit" or len(step.candidates) > 1:
             return
+        ids = [result.case.id for result in step.cases]
         for tip in (p for p in parents_of(repository, step.commit) if p != step.parent):
             if len(line := side_branch(repository, step.parent, tip)) > 1:
                 try:
-                    ends = self._compare(line[0], line[-1], [r.case.id for r in step.cases])
+                    ends = self._compare(step.metric, line[0], line[-1], ids)
                 except Unusable:
                     continue
-                yield from (inner for inner in self._within(line, ends) if inner.kind == "culprit")
+                inside = self._within(line, ends, step.metric)
+                yield from (inner for inner in inside if inner.kind == "culprit")
 
     def _compare(
-        self, old: str, new: str, case_ids: Sequence[str], confirming: bool = False
-    ) -> Sequence[CaseResult]:
-        options = self._options.changed(case=tuple(case_ids))
+        self, metric: str, old: str, new: str, case_ids: Sequence[str], confirming: bool = False
+    ) -> Results:
+        if new in self._unbuilt:
+            raise Unusable(self._unbuilt[new])
+        options = judging_only(self._options, metric).changed(case=tuple(case_ids))
+        purpose: tuple[object, ...] = (sorted(case_ids), confirming)
+        if metric != TIME:  # Stored bisections name time's steps without it.
+            purpose += (metric,)
         try:
-            cases = self._measure(old, new, options, sorted(case_ids), confirming).cases
+            cases = self._measure(old, new, options, metric, purpose).cases
         except EnvironmentNotMade as error:
+            self._unbuilt[new] = str(error)
             raise Unusable(str(error)) from error
-        if failed := next((c for c in cases if c.verdict in ("failed", "skipped")), None):
-            raise Unusable(f"{failed.case.workload}: {failed.reason}")
+        for judged in (case.by(metric) for case in cases):
+            if judged.verdict in ("failed", "skipped"):
+                raise Unusable(f"{judged.case.workload}: {judged.reason}")
         return cases
 
-    def _measure(self, old: str, new: str, options: RunOptions, *purpose: object) -> Result:
+    def _measure(
+        self, old: str, new: str, options: RunOptions, only: str | None, purpose: Sequence[object]
+    ) -> Result:
         self._folder.save()
         path = self._folder.step(old, new, *purpose)
-        names = (short_name(version, self._repository) for version in (old, new))
-        listener = Step(self._listener, f"Comparing {' with '.join(names)}")
+        names = " with ".join(short_name(version, self._repository) for version in (old, new))
+        about = "" if only in (None, TIME) else f" for {only}"
+        listener = Step(self._listener, f"Comparing {names}{about}")
         has_begun = (path / run_folder.MANIFEST).exists()
         if has_begun and not run_folder.RunFolder(path).ending().stopped:
             result = stored_result(path)
@@ -125,21 +157,17 @@ class Steps:
         else:
             shutil.rmtree(path, ignore_errors=True)
             ref, new = (self._specs.get(version) or f"git:{version}" for version in (old, new))
-            result = finished(run(options.changed(ref=ref, new=new, out=path), listener))
+            result = finished(run(options.changed(ref=ref, new=new, out=path), listener, only))
             sittings = _EXTRA_SITTINGS
         for _ in range(sittings):
-            unclear = [
-                r for r in suspects(result.cases, result.rules) if r.verdict == "inconclusive"
-            ]
+            unclear = open_leads(result, result.rules)
             # Many cases at the two ends may stay open, once there are some to follow.
-            if not unclear or (
-                purpose == ("ends",) and result.exit_code == 1 and not _cut_short(path)
-            ):
+            if not unclear or (purpose == _ENDS and result.exit_code == 1 and not _cut_short(path)):
                 break
             budget = options.control.budget or _SITTING_S_A_CASE * len(unclear)
             kept = options.values(_KEPT_FOR_SITTINGS)
             again = RunOptions().changed(resume=path, budget=budget, **kept)
-            result = finished(run(again, listener))
+            result = finished(run(again, listener, only))
         self.comparisons += 1
         return result
 
@@ -148,11 +176,15 @@ def _cut_short(path: Path) -> bool:
     return run_folder.RunFolder(path).ending().interrupted
 
 
-def _followed(changed: Sequence[CaseResult]) -> tuple[str, ...]:
-    """From each workload's slowest case to its least slow: they may have different culprits."""
-    by_workload: dict[str, list[CaseResult]] = {}
-    for result in changed:
-        by_workload.setdefault(result.case.workload, []).append(result)
-    picks = [(cases[0], cases[-1], cases[len(cases) // 2]) for cases in by_workload.values()]
-    ids = (three[turn].case.id for turn in range(_FOLLOWED_A_WORKLOAD) for three in picks)
-    return tuple(dict.fromkeys(ids))[: max(_FOLLOWED, len(picks))]
+def _following(options: RunOptions, earlier_run: Path) -> RunOptions:
+    """With the cases that got worse there, and asking for the metrics in which they did."""
+    earlier = stored_result(earlier_run).cases
+    changed = {metric: worth_following(earlier, metric) for metric in metrics_in(earlier)}
+    ids = [result.case.id for results in changed.values() for result in spread_of(results)]
+    if not ids:
+        raise AbtestError(f"Nothing regressed in {earlier_run}, so there is nothing to follow.")
+    worse = (metric for metric, results in changed.items() if results and metric != TIME)
+    asked = dict.fromkeys([*options.verdicts.metric, *worse])
+    return options.without(DRAWING_OPTIONS).changed(
+        case=tuple(dict.fromkeys(ids)), metric=tuple(asked)
+    )

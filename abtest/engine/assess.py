@@ -80,7 +80,7 @@ def _case_result(evidence: Evidence, judgement: Judgement, rules: Rules) -> Case
     if failure := evidence.failure or unrefuted:
         sides = tuple(side for side in SIDES if side in failure.sides)
         return replace(result, verdict="failed", failed_sides=sides, reason=failure_reason(failure))
-    if not evidence.case.timed and evidence.metrics.probes:
+    if evidence.metrics.probes and not evidence.replicates:
         return replace(result, verdict="skipped", reason=worded("not_timed"))
     if not evidence.replicates:
         return replace(result, reason=worded("not_reached"))

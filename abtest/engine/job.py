@@ -36,7 +36,7 @@ class Method:
     watches: bool = False
     """Whether metrics are watched and probed. A search or a contest has no use for them."""
     only_metric: str | None = None
-    """For a search that follows one metric: nothing is timed, and that metric is probed."""
+    """For a search that follows one metric, or `TIME`: nothing else is measured."""
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,7 @@ from abtest.engine.probe_plan import next_probe, next_watch, open_metrics, probe
 from abtest.engine.queue_entry import Entry
 from abtest.engine.rotation import Parents, Rotation
 from abtest.engine.stretch_plan import next_stretch, stretch_cost_s
+from abtest.model.metrics import TIME
 from abtest.model.records import Probe, Record, Replicate
 from abtest.model.results import Rules
 from abtest.stats.constants import PARENTS, REPLICATES_FOR_CHANGE
@@ -208,7 +209,7 @@ class Schedule:
             return False
         if self._method.contest and evidence.wrong:
             return False
-        is_timed = evidence.case.timed and not self._method.only_metric
+        is_timed = evidence.case.timed and self._method.only_metric in (None, TIME)
         return (is_timed and self._time_is_open(entry)) or self._metrics_are_open(entry)
 
     def _metrics_are_open(self, entry: Entry) -> bool:

@@ -148,7 +148,7 @@ class CaseResult:
         The reading's `ref_s` and `new_s` are then in the metric's unit. Its change is on the
         metric's scale, where a positive one is for the worse.
         """
-        if name == TIME or self.verdict == "failed":
+        if name == TIME or self.verdict == "failed" or (self.unreached and not self.metrics):
             return self
         if not (seen := self.metrics.get(name)):
             return replace(self, verdict="skipped", clocks={})
@@ -171,14 +171,14 @@ class CaseResult:
     @property
     def is_measured(self) -> bool:
         """Whether it has a time, or may yet get one; or for an untimed case, any number."""
-        if self.case.timed:
-            return self.verdict not in ("failed", "skipped")
+        if self.case.timed and self.verdict != "skipped":
+            return self.verdict != "failed"
         return any(reading.verdict != "failed" for reading in self.metrics.values())
 
     @property
     def has_only_metrics(self) -> bool:
         """Its time reads `skipped`, but nothing is amiss."""
-        return self.is_measured and not self.case.timed
+        return self.is_measured and self.verdict == "skipped"
 
     @property
     def regressed_in(self) -> list[str]:

@@ -12,7 +12,7 @@ _NO_VERDICT: dict[Code, str] = {
     "cannot_run": "{faults:alternatives}",
     "inputs_too_large": "its inputs need {needed_bytes:mib} MiB of the {usable_bytes:mib} usable",
     "left_out": "{why}",
-    "not_timed": "it has numbers of its own, and is not timed",
+    "not_timed": "only its metrics are measured, and it is not timed",
     "not_reached": "the run ended before it was measured",
     "too_few_replicates": "too few replicates: a larger --budget or --resume would settle it",
     "near_threshold": (

@@ -9,6 +9,7 @@ from abtest.bench.measure import measure
 from abtest.bench.places import bench_for
 from abtest.engine.assess import assess
 from abtest.engine.evidence import Evidence, first_free_parent, gather
+from abtest.engine.job import Method
 from abtest.engine.measure import Budget
 from abtest.errors import AbtestError, Stopped
 from abtest.findings.explain import explain
@@ -29,12 +30,12 @@ _SHARE_FOR_FINDINGS = 0.25
 _LAST_VISIT_S, _LEAST_FOR_FINDINGS_S = 1.0, 10.0
 
 
-def run(options: RunOptions, listener: Listener) -> Result | None:
+def run(options: RunOptions, listener: Listener, only_metric: str | None = None) -> Result | None:
     """None after a dry run."""
     if options.control.resume:
-        return _resume(options, RunFolder(options.control.resume), listener)
+        return _resume(options, RunFolder(options.control.resume), listener, only_metric)
     plan = plan_run(options, listener)
-    return run_planned(plan, listener) if plan else None
+    return run_planned(replace(plan, only_metric=only_metric), listener) if plan else None
 
 
 def finished(result: Result | None) -> Result:
@@ -70,8 +71,10 @@ def run_started(
         return _measure(bench, plan, folder, gather(plan.cases, ()), began)
 
 
-def _resume(options: RunOptions, folder: RunFolder, listener: Listener) -> Result:
-    plan = resumed_plan(options, folder)
+def _resume(
+    options: RunOptions, folder: RunFolder, listener: Listener, only_metric: str | None
+) -> Result:
+    plan = replace(resumed_plan(options, folder), only_metric=only_metric)
     with held(folder.path):
         evidence = gather(plan.cases, folder.records(plan.cases))
         began = time.monotonic() - folder.ending().elapsed_s
@@ -127,7 +130,8 @@ def _measure_and_explain(
 
     def measure_for(seconds: float) -> None:
         share = replace(budget, seconds=seconds)
-        measure(bench, list(evidence.values()), rules, share, save=folder.append)
+        purpose = Method(only_metric=plan.only_metric)
+        measure(bench, list(evidence.values()), rules, share, purpose, save=folder.append)
 
     draws = control.findings and any(not space.runs_in_full for space in plan.spaces or ())
     measure_for(budget.seconds * (1 - _SHARE_FOR_FINDINGS) if draws else budget.seconds)

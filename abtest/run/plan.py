@@ -38,6 +38,8 @@ class RunPlan:
     warnings: Sequence[str] = ()
     commits: Mapping[str, str] | None = None
     """What each side should be, if it is a PR's."""
+    only_metric: str | None = None
+    """For one step of a search, which measures only what it follows."""
 
     @property
     def rules(self) -> Rules:

@@ -1,24 +1,35 @@
 """A bisection's answer in words."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
+from abtest.bisection.following import looking_worse
 from abtest.bisection.results import Bisected, Culprit
+from abtest.model.metrics import TIME
 from abtest.report import formats
 from abtest.report.sections import Line
 
 _SHOWN_CASES = 4
 _SHOWN_CANDIDATES = 8
-_STYLE_BY_EXIT_CODE = {0: "bold green", 1: "bold red"}
 
 
 def bisection_lines(result: Bisected) -> Iterator[Line]:
-    for step in result.steps:
+    for step in result.every_step:
         yield from _step_lines(step, result)
     for version, reason in result.skipped.items():
         first_line, _, _ = reason.partition("\n")
         yield Line(f"skipped {_named(version, result)}", "yellow")
         yield Line(first_line, "dim", 2)
-    yield Line(_conclusion(result), _STYLE_BY_EXIT_CODE.get(result.exit_code, "bold yellow"))
+    for metric, reason in result.unmeasured.items():
+        yield Line(f"{metric} was not measured at the ends", "yellow")
+        yield Line(reason.partition("\n")[0], "dim", 2)
+    yield Line(_conclusion(result), f"bold {_colour(result)}")
+
+
+def _colour(result: Bisected) -> str:
+    if result.exit_code == 1:
+        return "red"
+    return "yellow" if result.exit_code or result.every_step else "green"
 
 
 def _named(version: str, result: Bisected) -> str:
@@ -29,9 +40,8 @@ def _named(version: str, result: Bisected) -> str:
 
 
 def _step_lines(step: Culprit, result: Bisected) -> Iterator[Line]:
-    heading = _place(step, _named(step.commit, result))
-    if step.change:
-        heading = f"{formats.change(step.change)} {heading}"
+    words = (step.metric, _size(step), _place(step, _named(step.commit, result)))
+    heading = " ".join(filter(None, words))
     if step.kind == "unclear":
         yield Line(f"? {heading}", "bold yellow")
     else:
@@ -42,10 +52,17 @@ def _step_lines(step: Culprit, result: Bisected) -> Iterator[Line]:
             yield Line(_named(version, result) + remark, "", 4)
     yield Line(f"against {_named(step.parent, result)}", "dim", 2)
     for measured in step.cases[:_SHOWN_CASES]:
-        if reading := measured.reading:
-            times = f"{formats.seconds(reading.ref_s)} → {formats.seconds(reading.new_s)}"
+        if reading := measured.by(step.metric).reading:
+            unit = "s" if step.metric == TIME else measured.metrics[step.metric].metric.unit
+            ref, new = (formats.quantity(value, unit) for value in (reading.ref_s, reading.new_s))
             title = f"{measured.case.workload} {formats.parameters(measured.case)}".strip()
-            yield Line(f"{times}: {title}", "", 2)
+            yield Line(f"{ref} → {new}: {title}", "", 2)
+
+
+def _size(step: Culprit) -> str:
+    if step.metric_reading and (cells := formats.metric_cells(step.metric_reading)):
+        return f"{cells['Δ']} ({cells['95% interval']})"
+    return formats.change(step.change) if step.change else ""
 
 
 def _place(step: Culprit, last: str) -> str:
@@ -62,10 +79,32 @@ def _conclusion(result: Bisected) -> str:
     effort = f"{result.versions} versions, {formats.counted(result.comparisons, 'comparison')}"
     if result.interrupted:
         return f"Interrupted: this is what was known ({effort})."
-    if result.culprits:
-        return f"{formats.counted(len(result.culprits), 'culprit')} ({effort})."
-    if any(case.looks_slower for step in result.steps for case in step.cases):
-        return f"A step looks slower and was not settled, so the answer is incomplete ({effort})."
-    if result.exit_code:
-        return f"No culprit is certain, but the answer is incomplete ({effort})."
-    return f"Nothing regressed between the two ends ({effort})."
+    culprits = [*result.culprits, *result.other_culprits]
+    if culprits:
+        return f"{_tally(culprits)} ({effort}).{_about_the_exit_code(result, culprits)}"
+    if not result.exit_code:
+        if unclear := dict.fromkeys(step.metric for step in result.every_step):
+            return f"No culprit is certain, but {', '.join(unclear)} may have regressed ({effort})."
+        return f"Nothing regressed between the two ends ({effort})."
+    for step in result.every_step:
+        if looking_worse(step.cases, step.metric):
+            how = "slower" if step.metric == TIME else f"worse in {step.metric}"
+            return (
+                f"A step looks {how} and was not settled, so the answer is incomplete ({effort})."
+            )
+    return f"No culprit is certain, but the answer is incomplete ({effort})."
+
+
+def _tally(culprits: Sequence[Culprit]) -> str:
+    counts = Counter(step.metric for step in culprits)
+    if set(counts) == {TIME}:
+        return formats.counted(len(culprits), "culprit")
+    return ", ".join(f"{formats.counted(n, 'culprit')} for {name}" for name, n in counts.items())
+
+
+def _about_the_exit_code(result: Bisected, culprits: Sequence[Culprit]) -> str:
+    if result.exit_code == 1:
+        return ""
+    names = ",".join(dict.fromkeys(step.metric for step in culprits))
+    incomplete = " The answer is otherwise incomplete." if result.exit_code else ""
+    return f" --fail-on {names} would exit 1.{incomplete}"

@@ -10,6 +10,7 @@ from abtest.commands.nightly.environments import index_of
 from abtest.commands.nightly.runs import NightRuns
 from abtest.commands.nightly.state import Regression, Version
 from abtest.commands.nightly.tracking import scheme_of
+from abtest.commands.nightly.troubles import worsening
 from abtest.errors import AbtestError
 from abtest.options.groups import DRAWING_OPTIONS, BuildOptions
 from abtest.system.listener import Listener, Step
@@ -22,12 +23,14 @@ def culprit_alerts(
 ) -> Iterator[tuple[Regression, str]]:
     """Fills in each one's culprits. `seen` is every night's version."""
     building = runs.options.building
-    groups: dict[tuple[Version, Version, Path], list[Regression]] = {}
+    groups: dict[tuple[Version, Version, Path, str], list[Regression]] = {}
     for regression in filter(runs.can_build, opened):
         ends = regression.good, regression.bad
-        if regression.trouble == "slower" and _line(*ends, seen, building):
-            groups.setdefault((*ends, runs.that_showed(regression)), []).append(regression)
-    for number, ((good, bad, run), group) in enumerate([*groups.items()][:_MOST_A_NIGHT], 1):
+        if regression.trouble == worsening(regression.metric) and _line(*ends, seen, building):
+            search = (*ends, runs.that_showed(regression), regression.metric)
+            groups.setdefault(search, []).append(regression)
+    for number, (search, group) in enumerate([*groups.items()][:_MOST_A_NIGHT], 1):
+        good, bad, run, metric = search
         folder, versions = runs.folder / f"bisect-{number}", _line(good, bad, seen, building)
         assert versions
         followed = (case for regression in group for case in regression.cases[:_CASES_FOLLOWED])
@@ -35,7 +38,7 @@ def culprit_alerts(
             from_=run, case=tuple(case.id for case in followed), out=folder
         )
         try:
-            found = bisect(versions, options, Step(listener, "Bisecting"))
+            found = bisect(versions, options, Step(listener, "Bisecting"), only=metric)
         except AbtestError as error:
             for regression in group:
                 yield regression, wording.culprit_text(regression, str(error))

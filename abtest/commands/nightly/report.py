@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from abtest.bisection.results import Bisected
-from abtest.commands.nightly.state import Alert, Night, Regression, Version
+from abtest.commands.nightly.state import Alert, Night, Regression, Values, Version
 from abtest.model.case import Case
 from abtest.model.findings import Finding
+from abtest.model.metrics import TIME
 from abtest.model.results import Result
 from abtest.report import formats
 from abtest.report.findings import sentence
@@ -24,9 +25,15 @@ def version_title(version: Version) -> str:
     return f"{version.name} ({version.title})" if version.title else version.name
 
 
-def what(regression: Regression, delta: float | None) -> str:
+def what(regression: Regression, latest: bool = False) -> str:
+    """With its size when it was found, or else the `latest` that was measured."""
+    delta = regression.latest_delta if latest else regression.delta
+    values = regression.latest_values if latest else regression.values
     subject = workload_title(regression.workload, regression.device)
     cases = formats.counted(len(regression.cases), "case")
+    if values:
+        which = ", at worst" if len(regression.cases) > 1 else ""
+        return f"{subject} is worse in {regression.metric} in {cases}{which}: {_moved(values)}"
     if delta is not None:
         limit = "up to " if len(regression.cases) > 1 else ""
         return f"{subject} is slower in {cases}, by {limit}{formats.percent(delta)}"
@@ -34,9 +41,18 @@ def what(regression: Regression, delta: float | None) -> str:
     return f"{subject} {verb} in {cases}"
 
 
+def from_to(before: float, after: float, unit: str) -> str:
+    return f"{formats.quantity(before, unit)} → {formats.quantity(after, unit)}"
+
+
+def _moved(values: Values) -> str:
+    share = "" if values.delta is None else f" ({formats.percent(values.delta)})"
+    return from_to(values.ref, values.new, values.unit) + share
+
+
 def announcement(regression: Regression, runs: Sequence[Result | None]) -> str:
     parts = [
-        f"Regression {regression.number}: {what(regression, regression.delta)}, from "
+        f"Regression {regression.number}: {what(regression)}, from "
         f"{regression.good.name} to {regression.bad.name}."
     ]
     if regression.detail:
@@ -51,21 +67,23 @@ def announcement(regression: Regression, runs: Sequence[Result | None]) -> str:
 def _rule_behind(regression: Regression, runs: Sequence[Result | None]) -> Finding | None:
     ids = {case.id for case in regression.cases}
     for run in filter(None, runs):
-        for finding in run.findings:
+        for finding in run.findings if regression.metric == TIME else ():
             if finding.kind == "rule" and finding.delta > 0 and ids.intersection(finding.case_ids):
                 return finding
     return None
 
 
-def unsettled(cases: Sequence[Case]) -> str:
+def unsettled(cases: Sequence[Case], metric: str) -> str:
     first, count = formats.title(cases[0]), formats.counted(len(cases), "case")
     which = f"{first} and others" if len(cases) > 1 else first
-    return f"{count} looked worse, and measuring again did not settle it: {which}."
+    where = "" if metric == TIME else f" in {metric}"
+    return f"{count} looked worse{where}, and measuring again did not settle it: {which}."
 
 
 def recovery(regression: Regression, version: Version) -> str:
     how = {
         "slower": f"is as fast as in {regression.good.name}",
+        "worse": f"has the {regression.metric} of {regression.good.name}",
         "outputs": f"gives the outputs of {regression.good.name}",
         "fails": "runs",
     }[regression.trouble]
@@ -93,7 +111,8 @@ def culprits(regression: Regression, found: Bisected) -> str:
 
 
 def culprit_text(regression: Regression, error: str = "") -> str:
-    start = f"Regression {regression.number} ({regression.workload})"
+    metric = "" if regression.metric == TIME else f", {regression.metric}"
+    start = f"Regression {regression.number} ({regression.workload}{metric})"
     if error:
         return f"{start}: the bisection failed. {error}"
     if regression.culprits:
@@ -122,12 +141,19 @@ def open_lines(regressions: Sequence[Regression]) -> Iterator[Line]:
     if regressions:
         yield Line(formats.counted(len(regressions), "open regression"), "bold")
     for regression in regressions:
-        trouble = what(regression, regression.latest_delta)
+        trouble = what(regression, latest=True)
         since = f"since {regression.opened} ({regression.good.name} → {regression.bad.name})"
         text = f"{regression.number}. {trouble}, {since}."
         if regression.culprits:
             text += f" It comes from {regression.culprits}."
         yield Line(text, "", 2)
+
+
+def _metric_counts(run: Result) -> Iterator[Line]:
+    for name, verdicts in run.metric_summary.items():
+        if any(case.metrics[name].is_notable for case in run.cases if name in case.metrics):
+            counts = (f"{count} {verdict}" for verdict, count in verdicts.items() if count)
+            yield Line(f"{name}: {', '.join(counts)}.", "", 4)
 
 
 def night_lines(night: Night, quiet: bool = False) -> Iterator[Line]:
@@ -146,6 +172,7 @@ def night_lines(night: Night, quiet: bool = False) -> Iterator[Line]:
                 for device, change in run.geomeans.items()
             )
             yield Line(f"Against the {name}: {counts}; mean {', '.join(means) or 'none'}.", "", 2)
+            yield from _metric_counts(run)
     for alert in night.alerts:
         first, *rest = alert.text.split("\n")
         yield Line(first, "green" if alert.kind in _GOOD_NEWS else "bold red")
@@ -157,6 +184,8 @@ def night_lines(night: Night, quiet: bool = False) -> Iterator[Line]:
     yield from open_lines(untold)
     said = {alert.text.partition("\n")[0] for alert in night.alerts}
     yield from (Line(f"Incomplete: {gap}", "yellow") for gap in night.gaps if gap not in said)
-    yield from (Line(note, "yellow") for note in night.notes)
+    yield from (Line(note, "yellow") for note in night.notes if note not in said)
+    if names := night.regressed_without_failing:
+        yield Line(f"--fail-on {','.join(names)} would fail a night like this.", "yellow")
     if not night.alerts:
         yield Line("No alert.", "bold" if night.gaps else "bold green")

@@ -6,16 +6,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from abtest.bisection.following import judging_only
 from abtest.commands.nightly.environments import NightEnvironments
 from abtest.commands.nightly.places import runs_folder
 from abtest.commands.nightly.state import Regression, State, Version
 from abtest.errors import EnvironmentNotMade
 from abtest.model.case import Case
+from abtest.model.metrics import TIME
 from abtest.model.records import NEW, REF
 from abtest.model.results import CaseResult, Result
 from abtest.options.run import RunOptions
 from abtest.run.comparison import finished, run_planned
-from abtest.run.plan import RunPlan
+from abtest.run.plan import RunPlan, rules_of
 from abtest.run.planning import plan_run
 from abtest.store.run_folder import MANIFEST, RunFolder
 from abtest.system.listener import Listener, Step
@@ -42,6 +44,8 @@ class NightRuns:
         self.folder = runs_folder(options.control.out, state) / f"night-{tonight.night:05}"
         self.core: list[Case] = []
         self.unavailable: dict[Version, str] = {}
+        self.decisive: set[Version] = set()
+        """The versions that were wanted for something that bears on the exit code."""
         self._environments = NightEnvironments(state, listener)
         self._done: list[tuple[Version, Version, Result]] = []
         self._count = 0
@@ -49,6 +53,7 @@ class NightRuns:
 
     def whole(self, old: Version, name: str) -> Result | None:
         """The core and tonight's new cases. None if `old` cannot be had."""
+        self.decisive.add(old)
         if not (plan := self._plan(old, self._tonight, name, self.options)):
             return None
         self.core = list({case.id: case for case in (*self.core, *plan.cases)}.values())
@@ -56,8 +61,13 @@ class NightRuns:
         cases = list({case.id: case for case in (*plan.cases, *explored)}.values())
         return self._run(replace(plan, cases=cases), old, self._tonight)
 
-    def again(self, old: Version, new: Version, cases: Sequence[Case]) -> Sequence[CaseResult]:
+    def again(
+        self, old: Version, new: Version, cases: Sequence[Case], metric: str | None
+    ) -> Sequence[CaseResult]:
+        """With a `metric`, which may be time, nothing else is measured."""
         self._count += 1
+        if not metric or metric == TIME or rules_of(self.options.verdicts).fails_on(metric):
+            self.decisive |= {old, new}
         options = self.options.changed(findings=False)
         try:
             plan = self._plan(old, new, f"again-{self._count}", options)
@@ -66,6 +76,9 @@ class NightRuns:
         if not plan:
             return ()
         usable = [case for case in cases if case.device in plan.hardware.devices]
+        # An untimed case shows that it fails only when its own numbers are read.
+        if metric and (metric != TIME or all(case.timed for case in usable)):
+            plan = replace(plan, options=judging_only(plan.options, metric), only_metric=metric)
         return self._run(replace(plan, cases=usable, spaces=None), old, new).cases if usable else ()
 
     def _plan(self, old: Version, new: Version, name: str, options: RunOptions) -> RunPlan | None:
@@ -102,7 +115,11 @@ class NightRuns:
         """The folder of the run that confirmed it."""
         ends, first = (regression.good, regression.bad), regression.cases[0].id
         runs = [run for old, new, run in self._done if (old, new) == ends]
-        folder = [run.folder for run in runs if any(c.case.id == first for c in run.cases)][-1]
+        folder = [
+            run.folder
+            for run in runs
+            if any(c.case.id == first and regression.metric in c.regressed_in for c in run.cases)
+        ][-1]
         assert folder
         return folder
 

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from abtest.model.case import Case
-from abtest.model.results import JSON_SCHEMA, Result, strict_json
+from abtest.model.metrics import TIME, MetricReading
+from abtest.model.results import JSON_SCHEMA, Result, Rules, strict_json
 from abtest.system.serial import Serialisable, to_data
 
-Trouble = Literal["slower", "fails", "outputs"]
+Trouble = Literal["slower", "worse", "fails", "outputs"]
+"""Time gets "slower", and any other metric "worse"."""
 Status = Literal["open", "fixed", "accepted", "rebaselined"]
 AlertKind = Literal[
     "regression", "recovery", "culprit", "broken", "stale", "unavailable", "failed", "resumed"
@@ -32,6 +34,23 @@ class Version:
         return rest if scheme in ("pip", "conda") else self.spec
 
 
+@dataclass(frozen=True)
+class Values:
+    """One case's metric on the good version and on a later one."""
+
+    unit: str
+    ref: float
+    new: float
+    delta: float | None
+    """None where `ref` is too near zero for a ratio."""
+
+    @classmethod
+    def of(cls, reading: MetricReading | None) -> "Values | None":
+        if not reading or reading.ref is None or reading.new is None:
+            return None
+        return cls(reading.metric.unit, reading.ref, reading.new, reading.delta)
+
+
 @dataclass
 class Regression(Serialisable):
     """Cases of one workload that got worse between two versions."""
@@ -46,7 +65,7 @@ class Regression(Serialisable):
     cases: list[Case]
     """The worst first."""
     deltas: dict[str, float]
-    """Each slower case's, when it was found."""
+    """Each case's change when it was found. For a metric, it is on that metric's scale."""
     machine: str
     opened: str
     night: int
@@ -57,10 +76,15 @@ class Regression(Serialisable):
     note: str = ""
     fixed_on: int = 0
     """The night, once it is fixed."""
+    metric: str = TIME
+    """Failures and other outputs go with time."""
+    values: Values | None = None
+    """For another metric, the worst case's when it was found. Time has `delta` instead."""
+    latest_values: Values | None = None
 
     @property
     def delta(self) -> float | None:
-        return self.deltas.get(self.cases[0].id)
+        return self.deltas.get(self.cases[0].id) if self.metric == TIME else None
 
     def summary(self) -> dict[str, Any]:
         """For exports, where the cases' ids will do."""
@@ -69,6 +93,8 @@ class Regression(Serialisable):
             "good": self.good.spec,
             "bad": self.bad.spec,
             "delta": self.delta,
+            "values": to_data(self.values),
+            "latest_values": to_data(self.latest_values),
             "case_ids": [case.id for case in self.cases],
         }
 
@@ -80,6 +106,7 @@ class Suspect:
     good: Version
     cases: Sequence[Case]
     tries: int = 1
+    metric: str = TIME
 
 
 @dataclass(frozen=True)
@@ -87,6 +114,8 @@ class Alert:
     kind: AlertKind
     text: str
     regression: int | None = None
+    metric: str | None = None
+    """That in which the regression's cases got slower or worse."""
 
 
 @dataclass
@@ -146,10 +175,18 @@ class Night:
     drift: Result | None = None
     """Against the baseline."""
     folder: Path | None = None
+    rules: Rules = field(default_factory=Rules)
+
+    @property
+    def regressed_without_failing(self) -> list[str]:
+        """The metrics with a new regression that `--fail-on` does not name."""
+        names = (alert.metric for alert in self.alerts if alert.kind == "regression")
+        return [name for name in dict.fromkeys(names) if name and not self.rules.fails_on(name)]
 
     @property
     def exit_code(self) -> int:
-        if any(alert.kind in ("regression", "broken") for alert in self.alerts):
+        counted = (a for a in self.alerts if not a.metric or self.rules.fails_on(a.metric))
+        if any(alert.kind in ("regression", "broken") for alert in counted):
             return 1
         return 3 if self.gaps else 0
 

@@ -3,22 +3,27 @@
 import contextlib
 import os
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 
 from abtest.bench.hardware import machine_name
+from abtest.bisection.following import has_run
 from abtest.commands.nightly import report as wording
 from abtest.commands.nightly import webhook
 from abtest.commands.nightly.culprits import culprit_alerts
 from abtest.commands.nightly.options import NightlyOptions
 from abtest.commands.nightly.places import state_folder
+from abtest.commands.nightly.review import review_night
 from abtest.commands.nightly.runs import Broken, NightRuns, prune
 from abtest.commands.nightly.state import Alert, AlertKind, Night, Regression, State, Version
 from abtest.commands.nightly.storage import Measured, StateFolder, StoredCase
 from abtest.commands.nightly.tracking import check_trackable, pinned, project_of, scheme_of
+from abtest.commands.nightly.troubles import worsening
 from abtest.commands.nightly.watch import Watch
 from abtest.environments import cleanup
 from abtest.errors import AbtestError
 from abtest.model.conclusion import gaps_of
+from abtest.model.metrics import TIME
 from abtest.model.results import Result
 from abtest.options.flags import read_value
 from abtest.options.run import RunOptions
@@ -57,7 +62,7 @@ class _Tonight:
         self._options, self._folder, self._listener = options, folder, listener
         self._run_options, self._building = run_options, run_options.building
         self._state = folder.state()
-        self._night = Night(self._state)
+        self._night = Night(self._state, rules=rules_of(run_options.verdicts))
         self._secrets = secrets_in(os.environ, run_options.sides.ref_var, run_options.sides.new_var)
 
     def run(self) -> Night:
@@ -116,15 +121,17 @@ class _Tonight:
             self._deliver()  # First, since a full disk may not take the state.
             self._folder.save(self._state)
 
-    def _alert(self, kind: AlertKind, text: str, regression: int | None = None) -> None:
-        alert = Alert(kind, scrubbed(text, self._secrets), regression)
+    def _alert(self, kind: AlertKind, text: str, about: Regression | None = None) -> None:
+        metric = about.metric if about and about.trouble == worsening(about.metric) else None
+        alert = Alert(kind, scrubbed(text, self._secrets), about.number if about else None, metric)
         self._night.alerts.append(alert)
         if self._options.webhook:
             self._state.outbox.append(alert)
 
-    def _lasting(self, kind: AlertKind, key: str, text: str) -> None:
-        """An alert on the first night, and a gap on every night."""
-        self._night.gaps.append(scrubbed(text.partition("\n")[0], self._secrets))
+    def _lasting(self, kind: AlertKind, key: str, text: str, is_gap: bool = True) -> None:
+        """An alert on the first night, and a gap or a note on every night."""
+        remarks = self._night.gaps if is_gap else self._night.notes
+        remarks.append(scrubbed(text.partition("\n")[0], self._secrets))
         if f"{kind} {key}" not in self._state.troubles_told:
             self._state.troubles_told.append(f"{kind} {key}")
             self._alert(kind, text)
@@ -185,9 +192,8 @@ class _Tonight:
         step, drift = (run.cases if run else () for run in (night.step, night.drift))
         some = night.drift or night.step
         machine = machine_name(some.machine) if some else ""
-        watch = Watch(state, version, machine, rules_of(self._run_options.verdicts), runs.again)
-        watch.review(step, drift)
-        self._tell(watch, runs, version)
+        watches = review_night(state, version, machine, night.rules, runs.again, step, drift)
+        self._tell(watches, runs, version)
         state.baseline, state.previous = baseline, version
         state.nights, state.idle_nights = version.night, 0
         about = {
@@ -201,9 +207,9 @@ class _Tonight:
         cases = [StoredCase(c.id, c.workload, c.device, formats.parameters(c)) for c in runs.core]
         by_id = ({result.case.id: result for result in results} for results in (step, drift))
         self._folder.save(state, Measured(about, cases, *by_id) if some else None)
-        return watch.opened
+        return [regression for watch in watches for regression in watch.opened]
 
-    def _tell(self, watch: Watch, runs: NightRuns, version: Version) -> None:
+    def _tell(self, watches: Sequence[Watch], runs: NightRuns, version: Version) -> None:
         state, night = self._state, self._night
         if any(key.startswith(("broken", "stale", "failed")) for key in state.troubles_told):
             self._alert("resumed", f"There is a working new build again: {version.name}.")
@@ -212,20 +218,28 @@ class _Tonight:
         for old, reason in runs.unavailable.items():
             hint = " `abtest history rebaseline` moves on." if old == state.baseline else ""
             text = f"{old.name} can no longer be built, and is left out.{hint} {reason}"
-            self._lasting("unavailable", old.spec, text)
-        for regression in watch.fixed:
-            self._alert("recovery", wording.recovery(regression, version), regression.number)
-        for regression in watch.opened:
-            text = wording.announcement(regression, [night.step, night.drift])
-            self._alert("regression", text, regression.number)
-        if watch.unsettled:
-            night.gaps.append(wording.unsettled([*watch.unsettled.values()]))
+            self._lasting("unavailable", old.spec, text, is_gap=old in runs.decisive)
+        for watch in watches:
+            self._tell_of_metric(watch, version)
         for name, run in {"previous night": night.step, "baseline": night.drift}.items():
             if why := run and _gap(run, state):
                 night.gaps.append(f"Against the {name}: {why}")
         if state.baseline:  # Or the first night would be told that its sides are the same.
             runs_made = (run for run in (night.step, night.drift) if run)
             night.notes += dict.fromkeys(warning for run in runs_made for warning in run.warnings)
+
+    def _tell_of_metric(self, watch: Watch, version: Version) -> None:
+        night = self._night
+        for regression in watch.fixed:
+            self._alert("recovery", wording.recovery(regression, version), regression)
+        for regression in watch.opened:
+            text = wording.announcement(regression, [night.step, night.drift])
+            self._alert("regression", text, regression)
+        if watch.unsettled:
+            # Time's watch has the doubts about failures and outputs too, which always count.
+            is_gap = watch.metric == TIME or night.rules.fails_on(watch.metric)
+            remarks = night.gaps if is_gap else night.notes
+            remarks.append(wording.unsettled([*watch.unsettled.values()], watch.metric))
 
     def _deliver(self) -> None:
         options, state = self._options, self._state
@@ -242,14 +256,14 @@ class _Tonight:
         """After the alerts are out, since it may take hours."""
         seen = [Version(night.version, night.number) for night in self._folder.read()[1]]
         for regression, text in culprit_alerts(runs, opened, seen, self._listener):
-            self._alert("culprit", text, regression.number)
+            self._alert("culprit", text, regression)
             self._folder.save(self._state)
         self._deliver()
 
 
 def _gap(run: Result, state: State) -> str | None:
     """Why a run is incomplete, leaving aside what an alert or a second look stands for."""
-    if not any(case.reading for case in run.cases):
+    if not any(map(has_run, run.cases)):
         reason = next((case.reason for case in run.cases if case.reason), "")
         return f"nothing could be measured: {reason}"
     failing = {r.workload for r in state.with_status("open", "accepted") if r.trouble == "fails"}

@@ -8,27 +8,36 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import numpy.typing as npt
 
 from abtest.commands.nightly.state import State
 from abtest.errors import AbtestError
+from abtest.model.metrics import TIME, Metric, MetricReading
 from abtest.model.results import CaseResult
 from abtest.store.run_folder import check_format
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 has no table of metrics. It is read as it is, and gains one when it is written to."""
 FILE = "history.sqlite"
 RATIOS = ("step", "step_error", "drift", "drift_error")
 """Log ratios and their standard errors. Three digits of each are finer than any measurement."""
-_NUMBER, _RATIO = np.dtype("<u4"), np.dtype("<f2")
+AMOUNTS = ("value", "step", "drift")
+"""In a metric's unit: tonight's, and how far that is above last night's and the baseline's."""
+_NUMBER, _RATIO, _AMOUNT = np.dtype("<u4"), np.dtype("<f2"), np.dtype("<f4")
+_METRICS_TABLE = (
+    "CREATE TABLE IF NOT EXISTS metrics (night INTEGER, name TEXT, unit TEXT, better TEXT, "
+    "threshold REAL, floor REAL, ratios BLOB, amounts BLOB)"
+)
 _TABLES = (
     "CREATE TABLE state (json TEXT NOT NULL)",
     "CREATE TABLE cases (number INTEGER PRIMARY KEY, id TEXT UNIQUE, workload TEXT, device TEXT, "
     "parameters TEXT)",
     "CREATE TABLE nights (number INTEGER PRIMARY KEY, time TEXT, version TEXT, title TEXT, "
     "baseline TEXT, machine TEXT, ratios BLOB)",
+    _METRICS_TABLE,
 )
 
 
@@ -52,6 +61,19 @@ class StoredNight:
     """Places in the list of cases."""
     ratios: npt.NDArray[np.float64]
     """A row for each of `RATIOS`, a column for each case, and NaN where it was not measured."""
+
+
+@dataclass(frozen=True)
+class StoredMetric:
+    """One metric on one night, for the cases that have it."""
+
+    night: int
+    metric: Metric
+    cases: npt.NDArray[np.uint32]
+    ratios: npt.NDArray[np.float64]
+    """As a night's, but on the metric's scale, where a positive one is for the worse."""
+    amounts: npt.NDArray[np.float64]
+    """A row for each of `AMOUNTS`."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +116,9 @@ class StateFolder:
     def save(self, state: State, night: Measured | None = None) -> None:
         with self._opened() as database:
             database.execute("UPDATE state SET json = ?", [json.dumps(state.to_json())])
+            # In the transaction that the update began, so that the format changes with the state.
+            database.execute(_METRICS_TABLE)
+            database.execute(f"PRAGMA user_version = {FORMAT}")
             if night:
                 _insert(database, night)
 
@@ -103,6 +128,13 @@ class StateFolder:
             cases = database.execute("SELECT * FROM cases ORDER BY number")
             return [StoredCase(*row[1:]) for row in cases], [_night(*row) for row in nights]
 
+    def metrics(self) -> list[StoredMetric]:
+        with self._opened() as database:
+            if _format_of(database) == 1:
+                return []
+            rows = database.execute("SELECT * FROM metrics ORDER BY night, rowid")
+            return [_metric(*row) for row in rows]
+
     @contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:
         if not self.exists:
@@ -110,7 +142,7 @@ class StateFolder:
                 f"{self.path} holds no history: it has no {FILE}. `abtest nightly` begins one."
             )
         with self._errors(), closing(sqlite3.connect(self.path / FILE, 60)) as database, database:
-            check_format(self.path, database.execute("PRAGMA user_version").fetchone()[0], FORMAT)
+            check_format(self.path, _format_of(database), FORMAT)
             yield database
 
     @contextmanager
@@ -121,6 +153,10 @@ class StateFolder:
             raise AbtestError(f"Cannot use {self.path / FILE}: {error}.") from error
 
 
+def _format_of(database: sqlite3.Connection) -> int:
+    return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
 def _insert(database: sqlite3.Connection, night: Measured) -> None:
     numbers = dict(database.execute("SELECT id, number FROM cases"))
     for case in night.cases:
@@ -128,34 +164,92 @@ def _insert(database: sqlite3.Connection, night: Measured) -> None:
             numbers[case.id] = len(numbers)
             row = (numbers[case.id], *astuple(case))
             database.execute("INSERT INTO cases VALUES (?, ?, ?, ?, ?)", row)
-    case_numbers = np.array([numbers[case.id] for case in night.cases], _NUMBER)
-    columns = [
-        (*_ratio(night.step.get(case.id)), *_ratio(night.drift.get(case.id)))
-        for case in night.cases
-    ]
-    # As steps from one number to the next, which are nearly all 1 and so take no room.
-    steps = np.diff(case_numbers, prepend=_NUMBER.type(0))
-    ratios = zlib.compress(steps.tobytes() + np.array(columns, _RATIO).T.tobytes())
+    case_numbers = {case.id: numbers[case.id] for case in night.cases}
     database.execute(
         "INSERT INTO nights "
         "VALUES (:number, :time, :version, :title, :baseline, :machine, :ratios)",
-        {**night.about, "ratios": ratios},
+        {**night.about, "ratios": _packed_ratios(night, case_numbers, TIME)},
     )
+    for metric, ids in _metrics_of(night).items():
+        ratios = _packed_ratios(night, {case_id: numbers[case_id] for case_id in ids}, metric.name)
+        columns = [_amounts(night, case_id, metric.name) for case_id in ids]
+        amounts = zlib.compress(np.array(columns, _AMOUNT).T.tobytes())
+        database.execute(
+            "INSERT INTO metrics "
+            "VALUES (:night, :name, :unit, :better, :threshold, :floor, :ratios, :amounts)",
+            {**vars(metric), "night": night.about["number"], "ratios": ratios, "amounts": amounts},
+        )
 
 
-def _ratio(result: CaseResult | None) -> tuple[float, float]:
-    if not (result and result.reading):
-        return np.nan, np.nan
+def _metrics_of(night: Measured) -> dict[Metric, list[str]]:
+    """With the ids of the cases that have each. Two workloads may mean two things by one name."""
+    first: dict[tuple[object, ...], Metric] = {}
+    found: dict[Metric, list[str]] = {}
+    for case in night.cases:
+        results = filter(None, (night.step.get(case.id), night.drift.get(case.id)))
+        seen = {r.metric.name: r.metric for c in results for r in c.metrics.values() if r.estimate}
+        for metric in seen.values():
+            # Not by the floor, which for a first call differs from case to case.
+            kind = (metric.name, metric.unit, metric.better, metric.threshold)
+            found.setdefault(first.setdefault(kind, metric), []).append(case.id)
+    return found
+
+
+def _packed_ratios(night: Measured, numbers: Mapping[str, int], metric: str) -> bytes:
+    columns = [
+        (*_ratio(night.step.get(case_id), metric), *_ratio(night.drift.get(case_id), metric))
+        for case_id in numbers
+    ]
+    # As steps from one number to the next, which are nearly all 1 and so take no room.
+    steps = np.diff(np.array([*numbers.values()], _NUMBER), prepend=_NUMBER.type(0))
+    return zlib.compress(steps.tobytes() + np.array(columns, _RATIO).T.tobytes())
+
+
+def _ratio(result: CaseResult | None, metric: str) -> tuple[float, float]:
     # One clock for good, or a GPU case's trend would hop between the two.
-    estimate = result.clocks["wall"].estimate
-    return estimate.value, estimate.error
+    if not (result and (reading := result.by(metric).clocks.get("wall"))):
+        return np.nan, np.nan
+    return reading.estimate.value, reading.estimate.error
+
+
+def _amounts(night: Measured, case_id: str, metric: str) -> tuple[float, float, float]:
+    (step_value, step), (value, drift) = (
+        _value_and_difference(result.metrics.get(metric) if result else None)
+        for result in (night.step.get(case_id), night.drift.get(case_id))
+    )
+    return step_value if np.isnan(value) else value, step, drift
+
+
+def _value_and_difference(reading: MetricReading | None) -> tuple[float, float]:
+    if not reading or reading.new is None or reading.difference is None:
+        return np.nan, np.nan
+    return reading.new, reading.difference
 
 
 def _night(
     number: int, time: str, version: str, title: str, baseline: str, machine: str, packed: bytes
 ) -> StoredNight:
+    return StoredNight(number, time, version, title, baseline, machine, *_unpacked_ratios(packed))
+
+
+def _metric(
+    night: int,
+    name: str,
+    unit: str,
+    better: Literal["lower", "higher"],
+    threshold: float,
+    floor: float,
+    ratios: bytes,
+    amounts: bytes,
+) -> StoredMetric:
+    rows = np.frombuffer(zlib.decompress(amounts), _AMOUNT).reshape(len(AMOUNTS), -1)
+    metric = Metric(name, unit, threshold, floor, better)
+    return StoredMetric(night, metric, *_unpacked_ratios(ratios), rows.astype(float))
+
+
+def _unpacked_ratios(packed: bytes) -> tuple[npt.NDArray[np.uint32], npt.NDArray[np.float64]]:
     data = zlib.decompress(packed)
     count = len(data) // (_NUMBER.itemsize + len(RATIOS) * _RATIO.itemsize)
     cases = np.frombuffer(data, _NUMBER, count).cumsum(dtype=np.uint32)
     ratios = np.frombuffer(data, _RATIO, offset=cases.nbytes).reshape(len(RATIOS), count)
-    return StoredNight(number, time, version, title, baseline, machine, cases, ratios.astype(float))
+    return cases, ratios.astype(float)

@@ -1,53 +1,56 @@
-"""One night's decisions: which regressions are new, and which are over. See docs/nightly.md."""
+"""One night's decisions in one metric: which regressions are new, and which are over.
 
-import math
+See docs/nightly.md.
+"""
+
 import time
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Protocol
 
-from abtest.commands.nightly.state import Regression, State, Suspect, Trouble, Version
+from abtest.bisection.following import has_run, is_cleared, worst_first
+from abtest.commands.nightly.state import (
+    Regression,
+    State,
+    Status,
+    Suspect,
+    Trouble,
+    Values,
+    Version,
+)
+from abtest.commands.nightly.troubles import has_recovered, signs_of, troubles_of, worsening
 from abtest.model.case import Case
-from abtest.model.ranking import is_cleared, slowest_first
+from abtest.model.metrics import TIME
 from abtest.model.records import NEW, REF
-from abtest.model.results import CaseResult, Rules
+from abtest.model.results import CaseResult
 
 _TRIES = 3
 _MOST_CASES_KEPT = 200
-_FAULTS: dict[Trouble, str] = {
-    "fails": "failed on the new side only",
-    "outputs": "gave different outputs",
-    "slower": "regressed",
-}
 
 IsNews = Callable[[Case, Trouble], bool]
 
 
 class Comparer(Protocol):
-    def __call__(self, old: Version, new: Version, cases: Sequence[Case]) -> Sequence[CaseResult]:
-        """On fresh samples. Nothing, if one of the versions cannot be had."""
-
-
-def troubles_of(result: CaseResult) -> list[Trouble]:
-    """Each is a regression of its own, so that accepting one does not accept another."""
-    faults = result.faults
-    return [trouble for trouble, fault in _FAULTS.items() if faults[fault]]
+    def __call__(
+        self, old: Version, new: Version, cases: Sequence[Case], metric: str | None
+    ) -> Sequence[CaseResult]:
+        """On fresh samples, in one metric or as a run would. Nothing, if a version is gone."""
 
 
 class Watch:
     """Changes `state`, and notes what it opened and what it closed."""
 
     def __init__(
-        self, state: State, tonight: Version, machine: str, rules: Rules, compare: Comparer
+        self, state: State, tonight: Version, machine: str, metric: str, compare: Comparer
     ) -> None:
         self._state, self._tonight, self._machine = state, tonight, machine
-        self._rules, self._compare = rules, compare
+        self.metric, self._worse, self._compare = metric, worsening(metric), compare
         self.opened: list[Regression] = []
         self.fixed: list[Regression] = []
         self.unsettled: dict[str, Case] = {}
         """By id, the cases that looked worse and that measuring again left open."""
-        self._seen_slower: set[tuple[Version | None, Version, str]] = set()
-        """The ends and the case's id, wherever a first look found or suspected a slowdown."""
+        self._seen_worse: set[tuple[Version | None, Version, str]] = set()
+        """The ends and the case's id, wherever a first look found or suspected a change."""
         self._right_outputs: set[str] = set()
         """The cases that give the baseline's, or those from before a regression."""
 
@@ -56,34 +59,30 @@ class Watch:
         state, tonight = self._state, self._tonight
         self._right_outputs = _ids_with_matching_outputs(drift)
         self._look_for_recoveries()
-        earlier, state.suspects = state.suspects, []
+        earlier = [suspect for suspect in state.suspects if suspect.metric == self.metric]
+        state.suspects = [suspect for suspect in state.suspects if suspect.metric != self.metric]
         for old, results in ((state.previous, step), (state.baseline, drift)):
-            slower = (result for result in results if "slower" in self._signs(result))
-            self._seen_slower |= {(old, tonight, result.case.id) for result in slower}
+            worse = (result for result in results if self._worse in self._signs(result))
+            self._seen_worse |= {(old, tonight, result.case.id) for result in worse}
         for suspect in earlier:
-            self._seen_slower |= {(suspect.good, tonight, case.id) for case in suspect.cases}
+            self._seen_worse |= {(suspect.good, tonight, case.id) for case in suspect.cases}
         if state.previous:
             self._confirm_step(state.previous, step)
         for (good, accepted), cases in self._running_again(step).items():
             review = self._explain_drift if accepted else self._confirm_step
-            review(good, self._compare(good, tonight, cases))
+            review(good, self._compare(good, tonight, cases, None))
         for suspect in earlier:
             self._confirm(suspect.good, tonight, suspect.cases, self._is_untold, suspect.tries)
         if state.baseline and drift is not step:
             self._explain_drift(state.baseline, drift)
         for anchor, cases in self._anchored(step, drift).items():
-            self._explain_drift(anchor, self._compare(anchor, tonight, cases))
+            self._explain_drift(anchor, self._compare(anchor, tonight, cases, None))
 
     def _signs(self, result: CaseResult) -> set[Trouble]:
-        """What it is worth measuring again for."""
-        if result.allowed or result.verdict == "skipped":
-            return set()
-        signs = set(troubles_of(result))
-        if result.looks_slower:
-            signs.add("slower")
-        if result.outputs_in_doubt:
-            signs.add("outputs")
-        return signs
+        return signs_of(result, self.metric)
+
+    def _with_status(self, *statuses: Status) -> list[Regression]:
+        return [r for r in self._state.with_status(*statuses) if r.metric == self.metric]
 
     def _confirm_step(self, good: Version, results: Sequence[CaseResult]) -> None:
         mended = {
@@ -107,7 +106,8 @@ class Watch:
 
         The flag says that the failure was accepted, and so may have ended long ago.
         """
-        standing = (*self._state.with_status("accepted", "open"), *self.fixed)
+        just_fixed = (r for r in self._state.regressions if r.fixed_on == self._tonight.night)
+        standing = (*self._state.with_status("accepted", "open"), *just_fixed)
         failures = [
             regression for regression in reversed(standing) if regression.trouble == "fails"
         ]
@@ -121,10 +121,10 @@ class Watch:
         self, step: Sequence[CaseResult], drift: Sequence[CaseResult]
     ) -> dict[Version, list[Case]]:
         """For a case that the baseline cannot run, the first version that could stands in."""
-        state, stepped = self._state, {result.case.id for result in step if result.reading}
+        state, stepped = self._state, {result.case.id for result in step if has_run(result)}
         lacking = _cases(result for result in drift if result.failed_sides == (REF,))
         if drift:
-            kept = {result.case.id for result in drift if not result.reading}
+            kept = {result.case.id for result in drift if not has_run(result)}
             state.anchors = {
                 case_id: anchor for case_id, anchor in state.anchors.items() if case_id in kept
             }
@@ -148,19 +148,22 @@ class Watch:
         is_news: IsNews = lambda case, trouble: True,
         tries: int = 0,
     ) -> Sequence[CaseResult]:
-        results = self._compare(good, bad, cases) if cases else ()
+        results = self._compare(good, bad, cases, self.metric) if cases else ()
         groups: dict[tuple[str, str, Trouble], list[CaseResult]] = {}
         settled = set()
-        for result in slowest_first(results):
-            case, troubles = result.case, troubles_of(result)
+        for result in worst_first(results, self.metric):
+            case, troubles = result.case, troubles_of(result, self.metric)
+            judged = result.by(self.metric)
             for trouble in troubles:
                 if is_news(case, trouble):
                     groups.setdefault((case.workload, case.device, trouble), []).append(result)
             doubts = self._signs(result) - set(troubles)
-            seen_slower = (good, bad, case.id) in self._seen_slower
-            if seen_slower and not (troubles or is_cleared(result, self._rules)):
-                doubts.add("slower")  # A second look that is too noisy refutes nothing.
-            if not (result.unreached or any(is_news(case, sign) for sign in doubts)):
+            seen_worse = (good, bad, case.id) in self._seen_worse
+            if seen_worse and not (troubles or is_cleared(judged)):
+                doubts.add(self._worse)  # A second look that is too noisy refutes nothing.
+            # A metric that could not be read is not refuted either.
+            is_unread = judged.unreached or (judged.verdict == "failed" and not result.failed_sides)
+            if not (is_unread or any(is_news(case, sign) for sign in doubts)):
                 settled.add(case.id)
         for (workload, device, trouble), group in groups.items():
             self._open(workload, device, trouble, good, bad, group[:_MOST_CASES_KEPT])
@@ -168,7 +171,7 @@ class Watch:
         left = [case for case in cases if case.id not in settled]
         self.unsettled |= {case.id: case for case in left}
         if left and tries + 1 < _TRIES and bad == self._tonight and good != self._state.baseline:
-            self._state.suspects.append(Suspect(good, left, tries + 1))
+            self._state.suspects.append(Suspect(good, left, tries + 1, self.metric))
         return results
 
     def _open(
@@ -189,13 +192,15 @@ class Watch:
             good=good,
             bad=bad,
             cases=_cases(results),
-            deltas=_deltas(results) if trouble == "slower" else {},
+            deltas=_deltas(results, self.metric) if trouble == self._worse else {},
             machine=self._machine,
             opened=time.strftime("%Y-%m-%d"),
             night=self._tonight.night,
             detail={"fails": worst.reason, "outputs": worst.outputs_detail}.get(trouble) or "",
+            metric=self.metric,
+            values=Values.of(worst.metrics.get(self.metric)),
         )
-        regression.latest_delta = regression.delta
+        regression.latest_delta, regression.latest_values = regression.delta, regression.values
         self._state.regressions.append(regression)
         self.opened.append(regression)
 
@@ -224,17 +229,18 @@ class Watch:
 
     def _add_to_known(self, results: Sequence[CaseResult]) -> None:
         """What is left is another face of a known regression, which now stands for it."""
-        doubtful = {case.id for suspect in self._state.suspects for case in suspect.cases}
+        suspects = (suspect for suspect in self._state.suspects if suspect.metric == self.metric)
+        doubtful = {case.id for suspect in suspects for case in suspect.cases}
         for result in results:
             if result.case.id in doubtful:
                 continue
-            for trouble in troubles_of(result):
+            for trouble in troubles_of(result, self.metric):
                 known = self._known(result.case, trouble)
                 has_room = known and len(known[-1].cases) < _MOST_CASES_KEPT
                 if has_room and not any(_holding(known, result.case)):
                     known[-1].cases.append(result.case)
-                    if trouble == "slower":
-                        known[-1].deltas |= _deltas([result])
+                    if trouble == self._worse:
+                        known[-1].deltas |= _deltas([result], self.metric)
 
     def _around_failure(
         self, result: CaseResult, baseline: Version, good: Version, bad: Version
@@ -256,7 +262,7 @@ class Watch:
 
     def _known(self, case: Case, trouble: Trouble) -> list[Regression]:
         kind = (case.workload, case.device, trouble)
-        standing = self._state.with_status("open", "accepted")
+        standing = self._with_status("open", "accepted")
         return [
             regression
             for regression in standing
@@ -271,7 +277,7 @@ class Watch:
             [baseline, *(regression.bad for regression in _holding(known, case))], key=_night
         )
         # Up to its own last fix, its past holds slowdowns that are gone.
-        fixes = _holding(self._state.with_status("fixed"), case)
+        fixes = _holding(self._with_status("fixed"), case)
         fixed_on = max((fix.fixed_on for fix in fixes if fix.trouble == trouble), default=0)
         for regression in known:
             if regression.good.night < fixed_on:
@@ -284,46 +290,47 @@ class Watch:
 
     def _look_for_recoveries(self) -> None:
         by_good: dict[Version, list[Regression]] = {}
-        for regression in self._state.with_status("open"):
+        for regression in self._with_status("open"):
             by_good.setdefault(regression.good, []).append(regression)
         for good, regressions in by_good.items():
             cases = _distinct(case for regression in regressions for case in regression.cases)
-            by_id = {result.case.id: result for result in self._compare(good, self._tonight, cases)}
+            tonight = self._compare(good, self._tonight, cases, self.metric)
+            by_id = {result.case.id: result for result in tonight}
             for regression in regressions:
                 results = [by_id[case.id] for case in regression.cases if case.id in by_id]
                 self._update(regression, results)
 
     def _update(self, regression: Regression, results: Sequence[CaseResult]) -> None:
         """`results` are its cases tonight, against its good version."""
-        if regression.trouble == "slower" and (deltas := _deltas(results)):
-            regression.latest_delta = max(deltas.values())
+        if regression.trouble == self._worse:
+            self._note_latest(regression, results)
         if regression.trouble == "outputs":
             self._right_outputs |= _ids_with_matching_outputs(results)
-        is_over = results and all(self._recovered(regression, result) for result in results)
+        is_over = results and all(
+            has_recovered(regression, result, result.case.id in self._right_outputs)
+            for result in results
+        )
         if is_over and self._would_show_here(regression):
             regression.status, regression.fixed_on = "fixed", self._tonight.night
             self.fixed.append(regression)
 
-    def _recovered(self, regression: Regression, result: CaseResult) -> bool:
-        """A slowdown must have halved too, or one near the threshold would come and go."""
-        if not result.reading:
-            return False
-        if regression.trouble == "fails":
-            return True
-        if regression.trouble == "outputs":
-            differs = result.outputs == "differ" or result.outputs_in_doubt
-            return result.case.id in self._right_outputs or not differs
-        change, threshold = result.reading.change, self._rules.threshold_of(result.case)
-        half = regression.deltas.get(result.case.id, math.inf) / 2
-        return change.delta < min(threshold, half) and change.ci[1] < max(threshold, half)
+    def _note_latest(self, regression: Regression, results: Sequence[CaseResult]) -> None:
+        if not (deltas := _deltas(results, self.metric)):
+            return
+        if self.metric == TIME:
+            regression.latest_delta = max(deltas.values())
+        else:
+            worst = worst_first([r for r in results if r.case.id in deltas], self.metric)[0]
+            regression.latest_values = Values.of(worst.metrics[self.metric])
 
     def _would_show_here(self, regression: Regression) -> bool:
         """A slowdown that only another kind of machine has is not over for being absent here."""
         if regression.machine == self._machine:
             return True
-        results = self._compare(regression.good, regression.bad, regression.cases)
+        results = self._compare(regression.good, regression.bad, regression.cases, self.metric)
         return any(
-            regression.trouble in troubles_of(replace(result, allowed=False)) for result in results
+            regression.trouble in troubles_of(replace(result, allowed=False), self.metric)
+            for result in results
         )
 
 
@@ -339,8 +346,9 @@ def _cases(results: Iterable[CaseResult]) -> list[Case]:
     return [result.case for result in results]
 
 
-def _deltas(results: Iterable[CaseResult]) -> dict[str, float]:
-    return {result.case.id: result.reading.change.delta for result in results if result.reading}
+def _deltas(results: Iterable[CaseResult], metric: str) -> dict[str, float]:
+    judged = (result.by(metric) for result in results)
+    return {result.case.id: result.reading.change.delta for result in judged if result.reading}
 
 
 def _distinct(cases: Iterable[Case]) -> list[Case]:

@@ -25,7 +25,9 @@ class Series:
     """Where it was pieced together, the variance of the lasting jump that makes."""
 
 
-def change_points(all_series: Sequence[Series]) -> Iterator[list[tuple[int, float]]]:
+def change_points(
+    all_series: Sequence[Series], smallest: float = _SMALLEST_CHANGE
+) -> Iterator[list[tuple[int, float]]]:
     """For each series: each level's first place, and its distance from the level before."""
     for start in range(0, len(all_series), _SERIES_AT_ONCE):
         batch = all_series[start : start + _SERIES_AT_ONCE]
@@ -33,7 +35,8 @@ def change_points(all_series: Sequence[Series]) -> Iterator[list[tuple[int, floa
         partitions = best_partitions(
             [series.values / _noise(series) for series in batch], penalties
         )
-        yield from map(_changes, batch, partitions)
+        for series, bounds in zip(batch, partitions, strict=True):
+            yield _changes(series, bounds, smallest)
 
 
 def _noise(series: Series) -> float:
@@ -43,10 +46,10 @@ def _noise(series: Series) -> float:
     return float(max(seen, np.median(series.errors), 1e-4))
 
 
-def _changes(series: Series, bounds: Sequence[int]) -> list[tuple[int, float]]:
+def _changes(series: Series, bounds: Sequence[int], smallest: float) -> list[tuple[int, float]]:
     def least(place: int) -> float:
         near = series.seams[max(0, place - _NEAR_A_SEAM) : place + _NEAR_A_SEAM]
-        return max(_SMALLEST_CHANGE, _SEAM_ERRORS * math.sqrt(near.sum()))
+        return max(smallest, _SEAM_ERRORS * math.sqrt(near.sum()))
 
     levels = [series.values[start:end].mean() for start, end in pairwise(bounds)]
     changes = zip(bounds[1:-1], np.diff(levels).tolist(), strict=True)

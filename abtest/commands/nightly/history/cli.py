@@ -28,7 +28,7 @@ def main(parsed: argparse.Namespace, given: Given) -> int:
         if not names:
             raise AbtestError("Say what to accept: a regression's number, a workload, or all.")
         accepted = accept(options, names, parsed.note)
-        lines = (Line(f"Accepted {r.number}: {what(r, r.latest_delta)}.") for r in accepted)
+        lines = (Line(f"Accepted {r.number}: {what(r, latest=True)}.") for r in accepted)
         show_lines(lines, exports)
     elif action == "rebaseline":
         if names:

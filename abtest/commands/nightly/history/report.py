@@ -2,11 +2,19 @@
 
 import math
 import statistics
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from abtest.commands.nightly.history.trends import ChangePoint, History, Trend
-from abtest.commands.nightly.report import open_lines, version_title, what, workload_title
+from abtest.commands.nightly.history.trends import (
+    ChangePoint,
+    History,
+    MetricChange,
+    MetricTrend,
+    Moment,
+    Trend,
+)
+from abtest.commands.nightly.report import from_to, open_lines, version_title, what, workload_title
 from abtest.report import formats
 from abtest.report.sections import Line
 
@@ -18,6 +26,10 @@ _SHOWN_POINTS, _SHOWN_CLOSED = 3, 5
 
 def title_of(trend: Trend) -> str:
     return workload_title(trend.workload, trend.device)
+
+
+def metric_title(trend: MetricTrend) -> str:
+    return f"{workload_title(trend.workload, trend.device)}: {trend.metric.name}"
 
 
 def machine_notes(history: History) -> list[str]:
@@ -39,8 +51,26 @@ def heading(history: History) -> str:
 
 
 def point_text(point: ChangePoint) -> str:
-    version = version_title(point.moment.version)
-    return f"{formats.percent(point.delta)} on {point.moment.time[:10]}, at {version}"
+    return f"{formats.percent(point.delta)} {_when(point.moment)}"
+
+
+def metric_point_text(trend: MetricTrend, point: MetricChange) -> str:
+    return f"{from_to(point.before, point.after, trend.metric.unit)} {_when(point.moment)}"
+
+
+def _when(moment: Moment) -> str:
+    return f"on {moment.time[:10]}, at {version_title(moment.version)}"
+
+
+def value_range(trend: MetricTrend) -> tuple[float, float]:
+    """What a picture of it spans: two thresholds at the least, or noise would fill the height."""
+    low, high = min(trend.start, *trend.values), max(trend.start, *trend.values)
+    least = 2 * max(trend.metric.floor, abs(high) * trend.metric.threshold / 100)
+    return low, max(high, low + (least or 1.0))
+
+
+def worst_metrics_first(history: History) -> list[MetricTrend]:
+    return sorted(history.metric_trends, key=lambda trend: -trend.thresholds_worse)
 
 
 def most_moved_first(history: History) -> list[Trend]:
@@ -55,7 +85,7 @@ def closed_lines(history: History, most: int | None = None) -> Iterator[Line]:
     if closed:
         yield Line(formats.counted(len(closed), "closed regression"), "bold")
     for regression in closed[:most]:
-        trouble = what(regression, regression.delta)
+        trouble = what(regression)
         outcome = (
             f"{regression.status}: {regression.note}" if regression.note else regression.status
         )
@@ -70,22 +100,55 @@ def history_lines(history: History, full: bool) -> Iterator[Line]:
     width = min(_SPARK_WIDTH, len(history.moments))
     for trend in most_moved_first(history):
         level = formats.percent(trend.levels[-1]).rjust(7, "\xa0")
-        spark = _spark(trend.levels, width).rjust(width, "\xa0")
+        spark = _spark([math.log1p(level) for level in trend.levels], width, _LEAST_SPAN)
         yield Line(f"{level}\xa0\xa0{spark}\xa0\xa0{title_of(trend)}")
-        largest = sorted(trend.change_points, key=lambda point: -abs(math.log1p(point.delta)))
-        shown = largest if full else largest[:_SHOWN_POINTS]
-        for point in trend.change_points:
-            if point in shown:
-                yield Line(point_text(point), "red" if point.delta > 0 else "green", 9)
-        if more := len(largest) - len(shown):
-            yield Line(f"and {formats.counted(more, 'smaller change point')}", "dim", 9)
+        points = [
+            (abs(math.log1p(point.delta)), point_text(point), point.delta > 0)
+            for point in trend.change_points
+        ]
+        yield from _point_lines(points, full)
     if history.trends:
         yield Line("Each level is the workload's mean time against the first baseline.", "dim")
+    yield from _metric_lines(history, width, full)
 
 
-def _spark(levels: Sequence[float], width: int) -> str:
-    count = min(width, len(levels))
-    bounds = [bar * len(levels) // count for bar in range(count + 1)]
-    means = [math.log1p(statistics.fmean(levels[start:end])) for start, end in pairwise(bounds)]
-    low, span = min(means), max(_LEAST_SPAN, max(means) - min(means))
-    return "".join(_BARS[round((mean - low) / span * (len(_BARS) - 1))] for mean in means)
+def _metric_lines(history: History, width: int, full: bool) -> Iterator[Line]:
+    shown = [trend for trend in worst_metrics_first(history) if full or trend.is_notable]
+    for trend in shown:
+        low, high = value_range(trend)
+        spark = _spark(trend.values, width, high - low, low)
+        moved = from_to(trend.start, trend.values[-1], trend.metric.unit)
+        yield Line("\xa0" * 9 + f"{spark}\xa0\xa0{metric_title(trend)}, {moved}")
+        points = [
+            (abs(point.after - point.before), metric_point_text(trend, point), point.is_worse)
+            for point in trend.change_points
+        ]
+        yield from _point_lines(points, full)
+    if shown:
+        yield Line(
+            "A metric's values are the workload's mean: at the first baseline, and now.", "dim"
+        )
+    steady = Counter(t.metric.name for t in history.metric_trends if not (full or t.is_notable))
+    if steady:
+        counts = (f"{name} in {formats.counted(n, 'workload')}" for name, n in steady.items())
+        yield Line(f"Steady: {', '.join(counts)}.", "dim")
+
+
+def _point_lines(points: Sequence[tuple[float, str, bool]], full: bool) -> Iterator[Line]:
+    """Each has its size, its words, and whether it is for the worse."""
+    shown = points if full else sorted(points, reverse=True)[:_SHOWN_POINTS]
+    for size, text, is_worse in points:
+        if (size, text, is_worse) in shown:
+            yield Line(text, "red" if is_worse else "green", 9)
+    if more := len(points) - len(shown):
+        yield Line(f"and {formats.counted(more, 'smaller change point')}", "dim", 9)
+
+
+def _spark(values: Sequence[float], width: int, least_span: float, bottom: float = math.inf) -> str:
+    count = min(width, len(values))
+    bounds = [bar * len(values) // count for bar in range(count + 1)]
+    means = [statistics.fmean(values[start:end]) for start, end in pairwise(bounds)]
+    low = min(bottom, *means)
+    span = max(least_span, max(means) - low)
+    bars = (_BARS[round((mean - low) / span * (len(_BARS) - 1))] for mean in means)
+    return "".join(bars).rjust(width, "\xa0")

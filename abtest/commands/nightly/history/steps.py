@@ -1,7 +1,7 @@
 """`history`: from the stored ratios to trends; and accepting what is open."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from abtest.commands.nightly.history.change_points import Series, change_points
+from abtest.commands.nightly.history.change_points import Values, change_points
+from abtest.commands.nightly.history.levels import Compared, levels_by_workload
+from abtest.commands.nightly.history.metric_trends import metric_trends
 from abtest.commands.nightly.history.trends import ChangePoint, History, Moment, Trend
 from abtest.commands.nightly.options import HistoryOptions, StateOptions
 from abtest.commands.nightly.places import state_folder
 from abtest.commands.nightly.state import Regression, State, Version
-from abtest.commands.nightly.storage import RATIOS, StoredCase, StoredNight
+from abtest.commands.nightly.storage import AMOUNTS, RATIOS, StoredCase, StoredMetric, StoredNight
 from abtest.errors import AbtestError, suggestion
 from abtest.store.run_folder import held
-
-_AT_A_SEAM = 3  # Errors that stay in the level: the step's, and those of the ratios on each side.
 
 
 def history(options: HistoryOptions, workloads: Sequence[str] = ()) -> History:
@@ -32,13 +32,17 @@ def history(options: HistoryOptions, workloads: Sequence[str] = ()) -> History:
     moments = [
         Moment(Version(n.version, n.number, n.title), n.time, n.baseline, n.machine) for n in nights
     ]
+    metrics = folder.metrics()
     return History(
         trends=[t for t in _trends(cases, nights, moments) if _matches(t.workload, workloads)],
         moments=moments,
         other_machines=Counter(n.machine for n in every_night) - Counter(n.machine for n in nights),
         regressions=[r for r in state.regressions if _matches(r.workload, workloads)],
         baseline=state.baseline,
-        case_columns=lambda: _case_columns(cases, nights, workloads),
+        case_columns=lambda: _case_columns(cases, nights, metrics, workloads),
+        metric_trends=[
+            t for t in metric_trends(cases, metrics, moments) if _matches(t.workload, workloads)
+        ],
     )
 
 
@@ -62,49 +66,21 @@ def _of_one_machine(nights: Sequence[StoredNight], wanted: str | None) -> Sequen
 def _trends(
     cases: Sequence[StoredCase], nights: Sequence[StoredNight], moments: Sequence[Moment]
 ) -> Iterator[Trend]:
-    keys = {key: n for n, key in enumerate(dict.fromkeys((c.workload, c.device) for c in cases))}
-    group_of = np.array([keys[case.workload, case.device] for case in cases], int)
-    moves, variances, seams, counts = sums = np.zeros((4, len(nights), len(keys)))
-    last, baseline = np.zeros(len(cases)), nights[0].baseline if nights else ""
-    for place, night in enumerate(nights):
-        step, step_error, drift, drift_error = night.ratios
-        # Differences of ratios to one baseline add up to the latest ratio, so noise does not pile
-        # up. The step only bridges a new baseline, a new case or a missed night.
-        move = drift - last[night.cases] if night.baseline == baseline else np.nan * drift
-        bridged = np.isnan(move)
-        move, error = np.where(bridged, step, move), np.where(bridged, step_error, drift_error)
-        seen = ~np.isnan(move)
-        groups = group_of[night.cases[seen]]
-        for totals, by_case in zip(
-            sums, (move, error**2, np.where(bridged, _AT_A_SEAM * error**2, 0), seen), strict=True
-        ):
-            totals[place] = np.bincount(groups, by_case[seen], len(keys))
-        # A workload that missed the whole night takes up from where it was.
-        last[(counts[place] > 0)[group_of] | (night.baseline != baseline)] = np.nan
-        known, baseline = ~np.isnan(drift), night.baseline
-        last[night.cases[known]] = drift[known]
-    series, measured = {}, {}
-    for key, group in sorted(keys.items()):
-        if len(places := np.flatnonzero(counts[:, group])):
-            count = counts[places, group]
-            levels, errors = np.cumsum(moves[places, group] / count), variances[places, group]
-            series[key] = Series(levels, np.sqrt(errors) / count, seams[places, group] / count**2)
-            measured[key] = [moments[place] for place in places.tolist()], count.astype(int)
-    for (key, workload_series), found in zip(
-        series.items(), change_points([*series.values()]), strict=True
-    ):
-        its_moments, count = measured[key]
+    compared = [Compared(night.baseline, night.cases, night.ratios) for night in nights]
+    by_workload = levels_by_workload(cases, compared)
+    all_points = change_points([levels.series for levels in by_workload.values()])
+    for (key, levels), found in zip(by_workload.items(), all_points, strict=True):
+        its_moments, series = [moments[place] for place in levels.nights], levels.series
         points = [ChangePoint(its_moments[place], math.expm1(change)) for place, change in found]
-        columns = (
-            np.expm1(workload_series.values).tolist(),
-            workload_series.errors.tolist(),
-            count.tolist(),
-        )
-        yield Trend(*key, its_moments, *columns, points)
+        deltas = np.expm1(series.values).tolist()
+        yield Trend(*key, its_moments, deltas, series.errors.tolist(), levels.cases, points)
 
 
 def _case_columns(
-    cases: Sequence[StoredCase], nights: Sequence[StoredNight], workloads: Sequence[str]
+    cases: Sequence[StoredCase],
+    nights: Sequence[StoredNight],
+    metrics: Sequence[StoredMetric],
+    workloads: Sequence[str],
 ) -> dict[str, Any]:
     if not nights:
         return {}
@@ -119,7 +95,26 @@ def _case_columns(
     ):
         columns |= {n: np.array([getattr(row, n) for row in rows], object)[places] for n in names}
     named = zip(RATIOS, ratios, strict=True)
-    return columns | {name: row if "error" in name else np.expm1(row) for name, row in named}
+    columns |= {name: row if "error" in name else np.expm1(row) for name, row in named}
+    for metric, amounts in _amounts_by_row(nights, metrics).items():
+        columns |= {f"{metric}_{n}": row[kept] for n, row in zip(AMOUNTS, amounts, strict=True)}
+    return columns
+
+
+def _amounts_by_row(
+    nights: Sequence[StoredNight], metrics: Sequence[StoredMetric]
+) -> dict[str, Values]:
+    """For each metric, its `AMOUNTS` for every case of every night."""
+    rows, count = {}, 0
+    for night in nights:
+        rows[night.number] = {case: count + n for n, case in enumerate(night.cases.tolist())}
+        count += len(night.cases)
+    amounts: dict[str, Values] = defaultdict(lambda: np.full((len(AMOUNTS), count), np.nan))
+    for stored in metrics:
+        if row_of := rows.get(stored.night):
+            places = [row_of[case] for case in stored.cases.tolist()]
+            amounts[stored.metric.name][:, places] = stored.amounts
+    return amounts
 
 
 @contextmanager
@@ -132,7 +127,7 @@ def _changing(options: StateOptions) -> Iterator[State]:
 
 
 def accept(options: StateOptions, names: Sequence[str], note: str = "") -> list[Regression]:
-    """`names` are numbers, workloads or "all". Only a further slowdown is then announced."""
+    """`names` are numbers, workloads or "all". Only a further change is then announced."""
     with _changing(options) as state:
         standing, chosen = state.with_status("open"), list[Regression]()
         for name in names:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from abtest.commands.nightly.state import Regression, Version
+from abtest.model.metrics import WATCHED, Metric
 from abtest.model.results import JSON_SCHEMA, strict_json
 
 if TYPE_CHECKING:
@@ -43,6 +44,39 @@ class Trend:
 
 
 @dataclass(frozen=True)
+class MetricChange:
+    """A change point of a metric. The levels are in its unit."""
+
+    moment: Moment
+    before: float
+    after: float
+    is_worse: bool
+
+
+@dataclass(frozen=True)
+class MetricTrend:
+    """One workload's core cases together, in a metric other than time."""
+
+    workload: str
+    device: str
+    metric: Metric
+    moments: Sequence[Moment]
+    start: float
+    """The mean of the cases on the first baseline."""
+    values: Sequence[float]
+    """That mean on each night, carried on by paired differences."""
+    change_points: Sequence[MetricChange]
+    thresholds_worse: float
+    """How far the latest night is from the start, so that unlike metrics can be ranked."""
+
+    @property
+    def is_notable(self) -> bool:
+        """Every workload has the watched metrics, and in most they never move."""
+        is_watched = any(self.metric.name == watched.name for watched in WATCHED)
+        return bool(self.change_points) or abs(self.thresholds_worse) >= 1 or not is_watched
+
+
+@dataclass(frozen=True)
 class History:
     trends: Sequence[Trend]
     moments: Sequence[Moment]
@@ -51,6 +85,7 @@ class History:
     regressions: Sequence[Regression]
     baseline: Version | None
     case_columns: Callable[[], Mapping[str, Any]]
+    metric_trends: Sequence[MetricTrend] = ()
 
     @property
     def machines(self) -> list[str]:
@@ -61,28 +96,30 @@ class History:
         return [regression for regression in self.regressions if regression.status == "open"]
 
     def rows(self) -> list[dict[str, Any]]:
-        """One for each workload and night."""
-        rows = []
+        """One for each workload and night. Each metric adds columns, in its unit."""
+        rows: dict[tuple[str, str, int], dict[str, Any]] = {}
+
+        def row_of(trend: Trend | MetricTrend, moment: Moment) -> dict[str, Any]:
+            key = (trend.workload, trend.device, moment.version.night)
+            return rows.setdefault(key, _blank_row(trend.workload, trend.device, moment))
+
         for trend in self.trends:
-            changes = {point.moment.version.night: point.delta for point in trend.change_points}
             series = zip(trend.moments, trend.levels, trend.errors, trend.cases, strict=True)
-            rows += [
-                {
-                    "night": moment.version.night,
-                    "time": moment.time,
-                    "version": moment.version.spec,
-                    "baseline": moment.baseline,
-                    "machine": moment.machine,
-                    "workload": trend.workload,
-                    "device": trend.device,
-                    "cases": cases,
-                    "level": level,
-                    "error": error,
-                    "change_point": changes.get(moment.version.night),
+            for moment, level, error, cases in series:
+                row_of(trend, moment).update(cases=cases, level=level, error=error)
+            for point in trend.change_points:
+                row_of(trend, point.moment)["change_point"] = point.delta
+        for other in self.metric_trends:
+            changes = {point.moment: point.after - point.before for point in other.change_points}
+            for moment, value in zip(other.moments, other.values, strict=True):
+                cells = {
+                    "value": value,
+                    "unit": other.metric.unit,
+                    "change_point": changes.get(moment),
                 }
-                for moment, level, error, cases in series
-            ]
-        return rows
+                named = {f"{other.metric.name}_{column}": cell for column, cell in cells.items()}
+                row_of(other, moment).update(named)
+        return list(rows.values())
 
     def to_dataframe(self, cases: bool = False) -> "pandas.DataFrame":
         """A row for each workload and night, or with `cases`, for each case and night."""
@@ -99,8 +136,23 @@ class History:
             "nights": [_night_json(moment) for moment in self.moments],
             "regressions": [regression.summary() for regression in self.regressions],
             "trends": [_trend_json(trend) for trend in self.trends],
+            "metric_trends": [_metric_trend_json(trend) for trend in self.metric_trends],
         }
         return dict(strict_json(data))
+
+
+def _blank_row(workload: str, device: str, moment: Moment) -> dict[str, Any]:
+    return {
+        "night": moment.version.night,
+        "time": moment.time,
+        "version": moment.version.spec,
+        "baseline": moment.baseline,
+        "machine": moment.machine,
+        "workload": workload,
+        "device": device,
+        "cases": 0,
+        **dict.fromkeys(("level", "error", "change_point")),
+    }
 
 
 def _night_json(moment: Moment) -> dict[str, Any]:
@@ -125,6 +177,29 @@ def _trend_json(trend: Trend) -> dict[str, Any]:
                 "night": point.moment.version.night,
                 "version": point.moment.version.spec,
                 "delta": point.delta,
+            }
+            for point in trend.change_points
+        ],
+    }
+
+
+def _metric_trend_json(trend: MetricTrend) -> dict[str, Any]:
+    return {
+        "workload": trend.workload,
+        "device": trend.device,
+        "metric": trend.metric.name,
+        "unit": trend.metric.unit,
+        "better": trend.metric.better,
+        "nights": [moment.version.night for moment in trend.moments],
+        "start": trend.start,
+        "values": trend.values,
+        "change_points": [
+            {
+                "night": point.moment.version.night,
+                "version": point.moment.version.spec,
+                "before": point.before,
+                "after": point.after,
+                "worse": point.is_worse,
             }
             for point in trend.change_points
         ],

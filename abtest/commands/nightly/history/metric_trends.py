@@ -1,0 +1,75 @@
+"""The trends of the metrics other than time. They are chained and cut as time's are."""
+
+import statistics
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from abtest.commands.nightly.history.change_points import change_points
+from abtest.commands.nightly.history.levels import Compared, levels_by_workload
+from abtest.commands.nightly.history.trends import MetricChange, MetricTrend, Moment
+from abtest.commands.nightly.storage import StoredCase, StoredMetric
+
+_SMALLEST_CHANGE_IN_THRESHOLDS = 0.2  # As 1% is of time's usual threshold.
+
+
+def metric_trends(
+    cases: Sequence[StoredCase], stored: Sequence[StoredMetric], moments: Sequence[Moment]
+) -> Iterator[MetricTrend]:
+    by_night = {moment.version.night: moment for moment in moments}
+    # One whose unit or direction has changed is another metric from then on.
+    by_kind: dict[tuple[str, str, str], dict[int, list[StoredMetric]]] = {}
+    for row in stored:
+        if row.night in by_night:
+            kind = (row.metric.name, row.metric.unit, row.metric.better)
+            by_kind.setdefault(kind, {}).setdefault(row.night, []).append(row)
+    for nights in by_kind.values():
+        yield from _trends(cases, [_joined(rows) for rows in nights.values()], by_night)
+
+
+def _joined(rows: Sequence[StoredMetric]) -> StoredMetric:
+    """Those of one night that differ only in their thresholds. The finest stands for all."""
+    return StoredMetric(
+        rows[0].night,
+        min((row.metric for row in rows), key=lambda metric: metric.threshold),
+        np.concatenate([row.cases for row in rows]),
+        np.hstack([row.ratios for row in rows]),
+        np.hstack([row.amounts for row in rows]),
+    )
+
+
+def _trends(
+    cases: Sequence[StoredCase], rows: Sequence[StoredMetric], moments: Mapping[int, Moment]
+) -> Iterator[MetricTrend]:
+    """Change points are found on the metric's scale, and told in its unit."""
+    metric = rows[-1].metric
+    on_scale, in_unit = list[Compared](), list[Compared]()
+    for row in rows:
+        baseline = moments[row.night].baseline
+        (_, step, drift), (_, step_error, _, drift_error) = row.amounts, row.ratios
+        on_scale.append(Compared(baseline, row.cases, row.ratios))
+        differences = np.array([step, step_error, drift, drift_error])
+        in_unit.append(Compared(baseline, row.cases, differences))
+    scaled, amounts = levels_by_workload(cases, on_scale), levels_by_workload(cases, in_unit)
+    threshold = metric.threshold / 100
+    all_series = [levels.series for levels in scaled.values()]
+    all_points = change_points(all_series, _SMALLEST_CHANGE_IN_THRESHOLDS * threshold)
+    for (key, levels), points in zip(scaled.items(), all_points, strict=True):
+        its_moments = [moments[rows[place].night] for place in levels.nights]
+        gains = amounts[key].series.values
+        start = _mean_value(cases, rows[levels.nights[0]], key) - float(gains[0])
+        values = (start + gains).tolist()
+        bounds = [0, *(place for place, _ in points), len(values)]
+        means = [statistics.fmean(values[first:end]) for first, end in pairwise(bounds)]
+        changes = [
+            MetricChange(its_moments[place], before, after, is_worse=change > 0)
+            for (place, change), (before, after) in zip(points, pairwise(means), strict=True)
+        ]
+        thresholds_worse = float(levels.series.values[-1] / np.log1p(threshold))
+        yield MetricTrend(*key, metric, its_moments, start, values, changes, thresholds_worse)
+
+
+def _mean_value(cases: Sequence[StoredCase], row: StoredMetric, key: tuple[str, str]) -> float:
+    is_own = [(cases[number].workload, cases[number].device) == key for number in row.cases]
+    return float(row.amounts[0, is_own].mean())
