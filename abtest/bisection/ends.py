@@ -14,22 +14,27 @@ def metrics_in(results: Results) -> list[str]:
     return [TIME, *dict.fromkeys(name for result in results for name in result.metrics)]
 
 
-def leads(ends: Result, rules: Rules) -> dict[str, list[CaseResult]]:
+def _searched(run: Result, only: str | None) -> list[str]:
+    """A whole process gives its time and its metrics at once, though just one was wanted."""
+    return [only] if only else metrics_in(run.cases)
+
+
+def leads(ends: Result, rules: Rules, only: str | None = None) -> dict[str, list[CaseResult]]:
     """The cases to follow, for each metric that has any."""
     found = {}
-    for metric in metrics_in(ends.cases):
+    for metric in _searched(ends, only):
         changed = worth_following(ends.counted, metric) or _in_doubt(ends, metric, rules)
         if changed:
             found[metric] = spread_of(changed)
     return found
 
 
-def open_leads(ends: Result, rules: Rules) -> list[CaseResult]:
+def open_leads(run: Result, only: str | None) -> list[CaseResult]:
     """Those that more samples might settle."""
     return [
         result
-        for metric in metrics_in(ends.cases)
-        for result in _in_doubt(ends, metric, rules)
+        for metric in _searched(run, only)
+        for result in _in_doubt(run, metric, run.rules)
         if result.by(metric).verdict == "inconclusive"
     ]
 

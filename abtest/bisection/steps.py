@@ -19,8 +19,9 @@ from abtest.bisection.lineage import parents_of, side_branch
 from abtest.bisection.results import Culprit
 from abtest.bisection.search import Bisection, Unusable
 from abtest.environments.git import Repository
-from abtest.errors import AbtestError, EnvironmentNotMade
+from abtest.errors import AbtestError, BuildError, EnvironmentNotMade
 from abtest.model.metrics import TIME
+from abtest.model.records import NEW
 from abtest.model.results import Result
 from abtest.options.groups import DRAWING_OPTIONS
 from abtest.options.run import RunOptions
@@ -70,6 +71,7 @@ class Steps:
         self.comparisons, self.ends_complete = 0, True
         self.unmeasured: dict[str, str] = {}
         self._unbuilt: dict[str, str] = {}
+        """So that a build fails once, and not once for each metric."""
         self._skipped: dict[str, dict[str, str]] = {}
         """By metric, since a version that cannot give one may still give another."""
 
@@ -79,7 +81,7 @@ class Steps:
         self.ends_complete = is_complete(ends, self.rules)
         self.unmeasured = {} if only else unread_metrics(ends, self.rules)
         self._options = self._options.without(DRAWING_OPTIONS).changed(from_=ends.folder)
-        for metric, followed in leads(ends, self.rules).items():
+        for metric, followed in leads(ends, self.rules, only).items():
             yield from self._within(self._folder.versions, followed, metric)
 
     def _compare_ends(self, only: str | None) -> Result:
@@ -99,10 +101,9 @@ class Steps:
 
     def _within(self, line: Sequence[str], ends: Results, metric: str) -> Iterator[Culprit]:
         skipped = self._skipped.setdefault(metric, {})
+        bisection = Bisection(partial(self._compare, metric), metric, skipped)
         try:
-            for step in Bisection(partial(self._compare, metric), metric, skipped).search(
-                line, ends
-            ):
+            for step in bisection.search(line, ends):
                 inner = list(self._in_merged_branch(step))
                 yield from inner or [step]
         finally:
@@ -135,7 +136,8 @@ class Steps:
         try:
             cases = self._measure(old, new, options, metric, purpose).cases
         except EnvironmentNotMade as error:
-            self._unbuilt[new] = str(error)
+            if isinstance(error, BuildError) and error.side == NEW:
+                self._unbuilt[new] = str(error)
             raise Unusable(str(error)) from error
         for judged in (case.by(metric) for case in cases):
             if judged.verdict in ("failed", "skipped"):
@@ -160,7 +162,7 @@ class Steps:
             result = finished(run(options.changed(ref=ref, new=new, out=path), listener, only))
             sittings = _EXTRA_SITTINGS
         for _ in range(sittings):
-            unclear = open_leads(result, result.rules)
+            unclear = open_leads(result, only)
             # Many cases at the two ends may stay open, once there are some to follow.
             if not unclear or (purpose == _ENDS and result.exit_code == 1 and not _cut_short(path)):
                 break

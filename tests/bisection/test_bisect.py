@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from abtest.bisection.following import suspects, worth_following
 from abtest.bisection.search import Bisection, Unusable
 from abtest.model.case import Case
-from abtest.model.ranking import suspects, worth_following
+from abtest.model.metrics import TIME
 from abtest.model.results import Rules
 from benchmarks.simulated import SimulatedProbe
 from tests.made_up import case_result, reading
@@ -34,7 +35,7 @@ def bisect(steps, broken=(), length=32, replicates=64, seed=0):
         return SimulatedProbe(ratio, seed + len(asked), Rules())(cases, replicates)
 
     ends = compare(line[0], line[-1], [case.id for case in CASES])
-    found = Bisection(compare, Rules(), {}).search(line, ends)
+    found = Bisection(compare, TIME, {}).search(line, ends)
     return [(step.kind, [int(version) for version in step.candidates]) for step in found], asked
 
 
@@ -70,19 +71,19 @@ def test_a_creep_that_looks_slower_is_unclear_though_each_half_is_unchanged():
         return [case_result("unchanged", 1.03, error=0.005)]
 
     ends = [case_result("inconclusive", 1.06)]
-    steps = Bisection(compare, Rules(), {}).search(["a", "b", "c"], ends)
+    steps = Bisection(compare, TIME, {}).search(["a", "b", "c"], ends)
     assert [(step.kind, step.candidates) for step in steps] == [("unclear", ["b", "c"])]
 
 
 def test_a_case_that_looks_slower_is_followed_beside_those_that_regressed():
     cases = [case_result("regressed", 1.2), case_result("inconclusive", 5)]
-    assert worth_following([*cases, case_result("inconclusive", 1.04)]) == cases[::-1]
+    assert worth_following([*cases, case_result("inconclusive", 1.04)], TIME) == cases[::-1]
 
 
 def test_a_gpu_case_stays_a_suspect_while_either_clock_may_hide_a_slowdown():
     clocks = {"wall": reading("inconclusive", 0.95), "device": reading("inconclusive", 1.04)}
     case = replace(case_result("inconclusive", 1), clocks=clocks)
-    assert suspects([case], Rules()) == [case]
+    assert suspects([case], TIME) == [case]
 
 
 def test_a_confirmation_that_fails_leaves_the_step_unclear():
@@ -90,7 +91,7 @@ def test_a_confirmation_that_fails_leaves_the_step_unclear():
         raise Unusable("it hung")
 
     ends = SimulatedProbe(lambda case: 2, 0, Rules())(CASES, 32)
-    assert [step.kind for step in Bisection(compare, Rules(), {}).search(["a", "b"], ends)] == [
+    assert [step.kind for step in Bisection(compare, TIME, {}).search(["a", "b"], ends)] == [
         "unclear"
     ]
 

@@ -29,7 +29,7 @@ def bisection_lines(result: Bisected) -> Iterator[Line]:
 def _colour(result: Bisected) -> str:
     if result.exit_code == 1:
         return "red"
-    return "yellow" if result.exit_code or result.every_step else "green"
+    return "yellow" if result.exit_code or result.every_step or result.unmeasured else "green"
 
 
 def _named(version: str, result: Bisected) -> str:
@@ -85,6 +85,8 @@ def _conclusion(result: Bisected) -> str:
     if not result.exit_code:
         if unclear := dict.fromkeys(step.metric for step in result.every_step):
             return f"No culprit is certain, but {', '.join(unclear)} may have regressed ({effort})."
+        if result.unmeasured:
+            return f"No culprit, but {', '.join(result.unmeasured)} was not measured ({effort})."
         return f"Nothing regressed between the two ends ({effort})."
     for step in result.every_step:
         if looking_worse(step.cases, step.metric):

@@ -83,7 +83,7 @@ def unsettled(cases: Sequence[Case], metric: str) -> str:
 def recovery(regression: Regression, version: Version) -> str:
     how = {
         "slower": f"is as fast as in {regression.good.name}",
-        "worse": f"has the {regression.metric} of {regression.good.name}",
+        "worse": f"is as good in {regression.metric} as {regression.good.name}",
         "outputs": f"gives the outputs of {regression.good.name}",
         "fails": "runs",
     }[regression.trouble]

@@ -23,7 +23,6 @@ from abtest.commands.nightly.watch import Watch
 from abtest.environments import cleanup
 from abtest.errors import AbtestError
 from abtest.model.conclusion import gaps_of
-from abtest.model.metrics import TIME
 from abtest.model.results import Result
 from abtest.options.flags import read_value
 from abtest.options.run import RunOptions
@@ -236,8 +235,7 @@ class _Tonight:
             text = wording.announcement(regression, [night.step, night.drift])
             self._alert("regression", text, regression)
         if watch.unsettled:
-            # Time's watch has the doubts about failures and outputs too, which always count.
-            is_gap = watch.metric == TIME or night.rules.fails_on(watch.metric)
+            is_gap = watch.doubts_outputs or night.rules.fails_on(watch.metric)
             remarks = night.gaps if is_gap else night.notes
             remarks.append(wording.unsettled([*watch.unsettled.values()], watch.metric))
 

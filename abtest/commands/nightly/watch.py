@@ -49,6 +49,8 @@ class Watch:
         self.fixed: list[Regression] = []
         self.unsettled: dict[str, Case] = {}
         """By id, the cases that looked worse and that measuring again left open."""
+        self.doubts_outputs = False
+        """Whether one of those may give other outputs, which counts whatever `--fail-on` says."""
         self._seen_worse: set[tuple[Version | None, Version, str]] = set()
         """The ends and the case's id, wherever a first look found or suspected a change."""
         self._right_outputs: set[str] = set()
@@ -163,7 +165,9 @@ class Watch:
                 doubts.add(self._worse)  # A second look that is too noisy refutes nothing.
             # A metric that could not be read is not refuted either.
             is_unread = judged.unreached or (judged.verdict == "failed" and not result.failed_sides)
-            if not (is_unread or any(is_news(case, sign) for sign in doubts)):
+            doubts = {sign for sign in doubts if is_news(case, sign)}
+            self.doubts_outputs |= "outputs" in doubts
+            if not (is_unread or doubts):
                 settled.add(case.id)
         for (workload, device, trouble), group in groups.items():
             self._open(workload, device, trouble, good, bad, group[:_MOST_CASES_KEPT])

@@ -136,7 +136,7 @@ def test_a_slowdown_that_could_not_be_confirmed_makes_the_night_incomplete(index
         work = {"setup": "import demo", "stmt": "demo.work()", "threshold": 50, "findings": False}
         return api.nightly(track="pip:demo", **work)
 
-    def left_open(runs, old, new, cases):
+    def left_open(runs, old, new, cases, metric):
         return [replace(case_result("inconclusive", 5), case=case) for case in cases]
 
     assert night("1", 0.002).exit_code == 0

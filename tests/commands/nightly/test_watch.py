@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from abtest.commands.nightly.state import State, Version
 from abtest.commands.nightly.watch import Watch
 from abtest.model.case import Case
+from abtest.model.metrics import TIME
 from abtest.model.records import SIDES
-from abtest.model.results import CaseResult, Rules
+from abtest.model.results import CaseResult
 from benchmarks.simulated_nights import measured
 from tests.made_up import case_result
 
@@ -30,7 +31,7 @@ class Nights:
         self.machine, self.noise, self.blind = "A", noise, False
         self(first)
 
-    def compare(self, old, new, cases):
+    def compare(self, old, new, cases, metric=None):
         return [self.result(case, old, new) for case in cases]
 
     def result(self, case, *versions):
@@ -48,7 +49,7 @@ class Nights:
             self.compare(old or tonight, tonight, cases) for old in (state.previous, state.baseline)
         )
         step = [replace(result, verdict="regressed") for result in step] if fluke else step
-        watch = Watch(state, tonight, self.machine, Rules(), again or self.compare)
+        watch = Watch(state, tonight, self.machine, TIME, again or self.compare)
         watch.review(step, drift)
         self.unsettled = len(watch.unsettled)
         state.baseline, state.previous = state.baseline or tonight, tonight
@@ -94,7 +95,7 @@ def test_a_step_that_could_not_be_confirmed_is_tried_again_the_next_night():
 
 @pytest.mark.parametrize("second_look", [{"ratio": 2}, {"ratio": 1.3, "error": 0.3}])
 def test_a_slowdown_that_measuring_again_leaves_open_is_never_a_quiet_night(second_look):
-    def again(old, new, cases):
+    def again(old, new, cases, metric):
         return [replace(case_result("inconclusive", **second_look), case=case) for case in cases]
 
     night = Nights()
@@ -135,7 +136,7 @@ def test_a_year_of_noise_says_nothing():
 def test_a_scare_that_a_closer_look_clears_leaves_nothing_open():
     scares = []
 
-    def again(old, new, cases):
+    def again(old, new, cases, metric):
         scares.extend(cases)
         return [replace(case_result("unchanged", 1, 0.01), case=case) for case in cases]
 

@@ -59,15 +59,20 @@ def _trends(
         its_moments = [moments[rows[place].night] for place in levels.nights]
         gains = amounts[key].series.values
         start = _mean_value(cases, rows[levels.nights[0]], key) - float(gains[0])
-        values = (start + gains).tolist()
+        start, *values = map(_as_stored, [start, *(start + gains).tolist()])
         bounds = [0, *(place for place, _ in points), len(values)]
-        means = [statistics.fmean(values[first:end]) for first, end in pairwise(bounds)]
+        means = [_as_stored(statistics.fmean(values[a:b])) for a, b in pairwise(bounds)]
         changes = [
             MetricChange(its_moments[place], before, after, is_worse=change > 0)
             for (place, change), (before, after) in zip(points, pairwise(means), strict=True)
         ]
         thresholds_worse = float(levels.series.values[-1] / np.log1p(threshold))
         yield MetricTrend(*key, metric, its_moments, start, values, changes, thresholds_worse)
+
+
+def _as_stored(value: float) -> float:
+    """Only seven digits are kept, so 0.9 would otherwise come back as 0.89999998."""
+    return float(f"{value:.7g}")
 
 
 def _mean_value(cases: Sequence[StoredCase], row: StoredMetric, key: tuple[str, str]) -> float:
