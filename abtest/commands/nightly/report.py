@@ -80,6 +80,18 @@ def unsettled(cases: Sequence[Case], metric: str) -> str:
     return f"{count} looked worse{where}, and measuring again did not settle it: {which}."
 
 
+def unread_metrics(run: Result) -> Iterator[str]:
+    """Those that `--fail-on` names are left out: they make the night incomplete instead."""
+    reasons: dict[str, list[str]] = {}
+    for result in run.counted:
+        for name, reading in result.metrics.items():
+            if reading.verdict == "failed" and not result.counts(name):
+                reasons.setdefault(name, []).append(f"{result.case.workload}: {reading.reason}")
+    for name, each in reasons.items():
+        first = each[0].partition("\n")[0]
+        yield f"{name} could not be measured in {formats.counted(len(each), 'case')}. {first}"
+
+
 def recovery(regression: Regression, version: Version) -> str:
     how = {
         "slower": f"is as fast as in {regression.good.name}",

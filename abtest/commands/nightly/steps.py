@@ -223,6 +223,8 @@ class _Tonight:
         for name, run in {"previous night": night.step, "baseline": night.drift}.items():
             if why := run and _gap(run, state):
                 night.gaps.append(f"Against the {name}: {why}")
+            for why in wording.unread_metrics(run) if run else ():
+                night.notes.append(scrubbed(f"Against the {name}: {why}", self._secrets))
         if state.baseline:  # Or the first night would be told that its sides are the same.
             runs_made = (run for run in (night.step, night.drift) if run)
             night.notes += dict.fromkeys(warning for run in runs_made for warning in run.warnings)
