@@ -40,6 +40,9 @@ _TABLES = (
     _METRICS_TABLE,
 )
 
+Stored = npt.NDArray[np.floating[Any]]
+"""As narrow as in the file, since years of nights are read at once. Widen it to compute."""
+
 
 @dataclass(frozen=True)
 class StoredCase:
@@ -59,7 +62,7 @@ class StoredNight:
     machine: str
     cases: npt.NDArray[np.uint32]
     """Places in the list of cases."""
-    ratios: npt.NDArray[np.float64]
+    ratios: Stored
     """A row for each of `RATIOS`, a column for each case, and NaN where it was not measured."""
 
 
@@ -70,9 +73,9 @@ class StoredMetric:
     night: int
     metric: Metric
     cases: npt.NDArray[np.uint32]
-    ratios: npt.NDArray[np.float64]
+    ratios: Stored
     """As a night's, but on the metric's scale, where a positive one is for the worse."""
-    amounts: npt.NDArray[np.float64]
+    amounts: Stored
     """A row for each of `AMOUNTS`."""
 
 
@@ -244,12 +247,12 @@ def _metric(
 ) -> StoredMetric:
     rows = np.frombuffer(zlib.decompress(amounts), _AMOUNT).reshape(len(AMOUNTS), -1)
     metric = Metric(name, unit, threshold, floor, better)
-    return StoredMetric(night, metric, *_unpacked_ratios(ratios), rows.astype(float))
+    return StoredMetric(night, metric, *_unpacked_ratios(ratios), rows)
 
 
-def _unpacked_ratios(packed: bytes) -> tuple[npt.NDArray[np.uint32], npt.NDArray[np.float64]]:
+def _unpacked_ratios(packed: bytes) -> tuple[npt.NDArray[np.uint32], Stored]:
     data = zlib.decompress(packed)
     count = len(data) // (_NUMBER.itemsize + len(RATIOS) * _RATIO.itemsize)
     cases = np.frombuffer(data, _NUMBER, count).cumsum(dtype=np.uint32)
     ratios = np.frombuffer(data, _RATIO, offset=cases.nbytes).reshape(len(RATIOS), count)
-    return cases, ratios.astype(float)
+    return cases, ratios

@@ -30,6 +30,8 @@ def metric_trends(
 
 def _joined(rows: Sequence[StoredMetric]) -> StoredMetric:
     """Those of one night that differ only in their thresholds. The finest stands for all."""
+    if len(rows) == 1:
+        return rows[0]
     return StoredMetric(
         rows[0].night,
         min((row.metric for row in rows), key=lambda metric: metric.threshold),
@@ -44,20 +46,17 @@ def _trends(
 ) -> Iterator[MetricTrend]:
     """Change points are found on the metric's scale, and told in its unit."""
     metric = rows[-1].metric
-    on_scale, in_unit = list[Compared](), list[Compared]()
-    for row in rows:
-        baseline = moments[row.night].baseline
-        (_, step, drift), (_, step_error, _, drift_error) = row.amounts, row.ratios
-        on_scale.append(Compared(baseline, row.cases, row.ratios))
-        differences = np.array([step, step_error, drift, drift_error])
-        in_unit.append(Compared(baseline, row.cases, differences))
-    scaled, amounts = levels_by_workload(cases, on_scale), levels_by_workload(cases, in_unit)
+    nights = [
+        Compared(moments[row.night].baseline, row.cases, row.ratios, row.amounts[1:])
+        for row in rows
+    ]
+    scaled = levels_by_workload(cases, nights)
     threshold = metric.threshold / 100
     all_series = [levels.series for levels in scaled.values()]
     all_points = change_points(all_series, _SMALLEST_CHANGE_IN_THRESHOLDS * threshold)
     for (key, levels), points in zip(scaled.items(), all_points, strict=True):
         its_moments = [moments[rows[place].night] for place in levels.nights]
-        gains = amounts[key].series.values
+        gains = levels.in_unit
         start = _mean_value(cases, rows[levels.nights[0]], key) - float(gains[0])
         start, *values = map(_as_stored, [start, *(start + gains).tolist()])
         bounds = [0, *(place for place, _ in points), len(values)]
@@ -77,4 +76,4 @@ def _as_stored(value: float) -> float:
 
 def _mean_value(cases: Sequence[StoredCase], row: StoredMetric, key: tuple[str, str]) -> float:
     is_own = [(cases[number].workload, cases[number].device) == key for number in row.cases]
-    return float(row.amounts[0, is_own].mean())
+    return float(row.amounts[0, is_own].mean(dtype=float))

@@ -87,7 +87,7 @@ def _case_columns(
     numbers = np.concatenate([night.cases for night in nights])
     kept = np.array([_matches(case.workload, workloads) for case in cases])[numbers]
     night_of = np.repeat(np.arange(len(nights)), [len(night.cases) for night in nights])[kept]
-    ratios = np.concatenate([night.ratios for night in nights], axis=1)[:, kept]
+    ratios = np.concatenate([night.ratios for night in nights], axis=1, dtype=float)[:, kept]
     columns: dict[str, Any] = {"night": np.array([night.number for night in nights])[night_of]}
     for names, rows, places in (
         (("time", "version", "baseline", "machine"), nights, night_of),
