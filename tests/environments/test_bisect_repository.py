@@ -1,12 +1,13 @@
 """`abtest bisect` on real repositories, builds and processes."""
 
 import json
+import shutil
 import signal
 from pathlib import Path
 
 import pytest
 
-from tests.conftest import abtest, finish, make_env, start_abtest, wait_until
+from tests.conftest import ROOT, abtest, finish, make_env, site_of, start_abtest, wait_until
 from tests.environments.projects import WORK, Repo, project, python_source
 
 
@@ -71,6 +72,35 @@ def test_releases_are_bisected_on_the_cases_that_regressed_in_a_run(sides, envs,
     assert (outcome.code, culprit["parent"], culprit["commit"]) == (1, *map(str, releases[1:]))
     same = abtest("bisect", "--envs", *releases[:2], *work, "--threshold", "40")
     assert (same.code, "Nothing regressed between the two ends" in same.text) == (0, True)
+
+
+def test_the_release_that_began_to_leak_is_named_with_no_flag():
+    for name, line in {"1": "pass", "2": "kept.append(bytes(500))", "3": "kept += [bytes(500)]"}.items():
+        with (site_of(make_env(Path(name))) / "lib.py").open("a") as library:
+            library.write(f"def work(kept=[]):\n    spin(0.0001)\n    {line}\n")
+    work = ["--setup", "import lib", "--stmt", "lib.work()", "--threshold", "900", "--stretch", "0"]
+    first = abtest("bisect", "--envs", "./1", "./2", "./3", *work, "--out", "b")
+    assert (first.code, "B/call) at ./2 against ./1" in first.text) == (0, True)
+    samples = {path: path.read_bytes() for path in Path("b").glob("steps/*/samples.jsonl")}
+    again = abtest("bisect", "--resume", "b", "--fail-on", "leak", "--json", "-")
+    (culprit,) = again.json["culprits"]
+    assert (again.code, culprit["metric"], culprit["commit"]) == (1, "leak", "./2")
+    assert culprit["new"] == pytest.approx(550, abs=50)
+    assert {path: path.read_bytes() for path in Path("b").glob("steps/*/samples.jsonl")} == samples
+
+
+def test_an_unfinished_bisection_of_the_release_goes_on():
+    make_env(Path("mid")), make_env(Path("new"), "new", factor=3)
+    folder = Path(shutil.copytree(ROOT / "tests/store/bisection-format-1", "b"))
+    shutil.rmtree(confirmation := folder / "steps" / "0001-0002-c00d9a")
+    shutil.copytree(ROOT / "tests/store/format-2", "run")
+    for file in [folder / "bisect.json", *Path().glob("**/run.json")]:
+        file.write_text(file.read_text().replace("/project", str(Path.cwd())))
+    kept = {path: path.read_bytes() for path in folder.glob("steps/*/samples.jsonl")}
+    outcome = abtest("bisect", "--resume", folder, "--json", "-")
+    assert [(c["metric"], c["commit"]) for c in outcome.json["culprits"]] == [("time", "./new")]
+    assert {*folder.glob("steps/*/samples.jsonl")} == {*kept, confirmation / "samples.jsonl"}
+    assert all(path.read_bytes() == samples for path, samples in kept.items())
 
 
 @pytest.mark.parametrize(

@@ -86,6 +86,28 @@ def test_ten_nights_with_a_step_a_creep_a_broken_build_and_a_fix(webhook, own_ho
     assert "open regression" not in abtest("history", "--state", "state 10").text
 
 
+def test_a_higher_peak_is_announced_and_bisected(webhook):
+    def takes(megabytes):
+        body = f"time.sleep(0.02); return len(b'x' * {megabytes} * 2**20)"
+        return {"demo/__init__.py": f"import time\ndef work(): {body} > 0\n"}
+
+    def night():
+        work = {"setup": "import demo", "stmt": "demo.work()", "threshold": 900, "stretch": 0}
+        job = {"repo": "repo", "track": "git:main", "bisect": True, "webhook": webhook.url}
+        return api.nightly(**job, **work, findings=False, fail_on="peak_memory")
+
+    repo = Repo("repo", project() | takes(4))
+    assert night().exit_code == 0
+    culprit = repo.commit("Take more", takes(16))
+    repo.commit("Innocent")
+    assert night().exit_code == 1
+    regression, blame = webhook.take()
+    assert (regression["metric"], blame["metric"]) == ("peak_memory", "peak_memory")
+    assert f"comes from {culprit[:10]} (Take more)" in blame["text"]
+    peaks = api.history().to_dataframe()["peak_memory_value"] / 2**20
+    assert [*peaks] == pytest.approx([4, 16], abs=1)
+
+
 def test_an_index_is_followed_pruned_and_nothing_is_lost_or_leaked(webhook, index, own_home):
     def release(version, body):
         make_wheel(index, "demo", version, source=f"import os, time\ndef work():\n    {body}")
