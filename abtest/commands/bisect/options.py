@@ -28,7 +28,7 @@ class BisectKeywords(ComparingKeywords, ExecutionKeywords, HardwareKeywords, tot
 
 BISECT = Command(
     name="bisect",
-    summary="find the commits, or the releases, that made something slower or worse",
+    summary="find the commits, or the releases, that made something slower, or worse in a metric",
     module="abtest.commands.bisect.cli",
     listed_at=50,
     flags=flags_for(BisectKeywords, [VersionOptions], also=("dry_run",)),

@@ -107,7 +107,8 @@ NIGHTLY = Command(
     listed_at=60,
     flags=flags_for(NightlyKeywords, [NightlyOptions]),
     usage="abtest nightly [--state DIR] [flags, or [nightly] in the config]",
-    epilog="exit codes: 0 no alert, 1 a new regression or a broken build, 3 incomplete",
+    epilog="exit codes: 0 passed, 1 a new regression (see --fail-on) or a broken build, "
+    "3 incomplete",
     config_table="nightly",
 )
 HISTORY = Command(

@@ -1,6 +1,6 @@
 """Alerts in words, and a night's report."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from abtest.bisection.results import Bisected
 from abtest.commands.nightly.state import Alert, Night, Regression, Values, Version
@@ -161,11 +161,18 @@ def open_lines(regressions: Sequence[Regression]) -> Iterator[Line]:
         yield Line(text, "", 2)
 
 
-def _metric_counts(run: Result) -> Iterator[Line]:
+def _counts(verdicts: Iterable[tuple[str, int]]) -> str:
+    return ", ".join(f"{count} {verdict}" for verdict, count in verdicts if count)
+
+
+def _outcome(run: Result) -> str:
+    """In time, and in each metric that changed or was asked for."""
+    means = (f"{device} {formats.percent(change.delta)}" for device, change in run.geomeans.items())
+    parts = [_counts(run.summary.items()), f"mean {', '.join(means) or 'none'}"]
     for name, verdicts in run.metric_summary.items():
         if any(case.metrics[name].is_notable for case in run.cases if name in case.metrics):
-            counts = (f"{count} {verdict}" for verdict, count in verdicts.items() if count)
-            yield Line(f"{name}: {', '.join(counts)}.", "", 4)
+            parts.append(f"{name} {_counts(verdicts.items())}")
+    return "; ".join(parts)
 
 
 def night_lines(night: Night, quiet: bool = False) -> Iterator[Line]:
@@ -176,15 +183,7 @@ def night_lines(night: Night, quiet: bool = False) -> Iterator[Line]:
         yield Line(f"Nothing measured since {state.previous.name}.", "bold")
     for name, run in {"previous night": night.step, "baseline": night.drift}.items():
         if run and not quiet:
-            counts = ", ".join(
-                f"{count} {verdict}" for verdict, count in run.summary.items() if count
-            )
-            means = (
-                f"{device} {formats.percent(change.delta)}"
-                for device, change in run.geomeans.items()
-            )
-            yield Line(f"Against the {name}: {counts}; mean {', '.join(means) or 'none'}.", "", 2)
-            yield from _metric_counts(run)
+            yield Line(f"Against the {name}: {_outcome(run)}.", "", 2)
     for alert in night.alerts:
         first, *rest = alert.text.split("\n")
         yield Line(first, "green" if alert.kind in _GOOD_NEWS else "bold red")
@@ -197,7 +196,7 @@ def night_lines(night: Night, quiet: bool = False) -> Iterator[Line]:
     said = {alert.text.partition("\n")[0] for alert in night.alerts}
     yield from (Line(f"Incomplete: {gap}", "yellow") for gap in night.gaps if gap not in said)
     yield from (Line(note, "yellow") for note in night.notes if note not in said)
-    if names := night.regressed_without_failing:
+    if night.exit_code != 1 and (names := night.regressed_without_failing):
         yield Line(f"--fail-on {','.join(names)} would fail a night like this.", "yellow")
     if not night.alerts:
         yield Line("No alert.", "bold" if night.gaps else "bold green")

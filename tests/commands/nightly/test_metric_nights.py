@@ -14,6 +14,7 @@ import pytest
 
 import abtest as api
 from abtest.commands.nightly import runs, steps, storage
+from abtest.commands.nightly.history.page import as_html
 from abtest.commands.nightly.history.report import history_lines
 from abtest.commands.nightly.history.steps import accept, rebaseline
 from abtest.commands.nightly.options import StateOptions
@@ -24,6 +25,7 @@ from abtest.run.plan import RunPlan
 from tests.conftest import ROOT
 from tests.fake_versions import CASE, MIB, SCORE, WORSE, Build, compared
 from tests.made_up import case_result
+from tests.report.test_page import browser, opened  # noqa: F401
 
 METRICS = [name for name in WORSE if name != "time"]
 STATE = StateOptions(Path("state"))
@@ -34,12 +36,15 @@ class Job:
 
     def __init__(self):
         self.builds, self.cases, self.seeds = {}, [CASE], itertools.count()
-        self.asked = []
+        self.asked, self.gone = [], set()
 
     def pinned(self, *arguments):
         return [*self.builds][-1], ""
 
-    def plan(self, old, new, name, options):
+    def plan(self, night_runs, old, new, name, options):
+        if old.spec in self.gone:
+            night_runs.unavailable[old] = "The index has dropped it."
+            return None
         return RunPlan(options, (old.spec, new.spec), SimpleNamespace(devices=["cpu"]), self.cases)
 
     def run(self, plan, listener):
@@ -61,7 +66,7 @@ class Job:
 def job(monkeypatch):
     job = Job()
     monkeypatch.setattr(steps, "pinned", job.pinned)
-    monkeypatch.setattr(runs.NightRuns, "_plan", job.plan)
+    monkeypatch.setattr(runs.NightRuns, "_plan", lambda *arguments: job.plan(*arguments))
     monkeypatch.setattr(runs, "run_planned", job.run)
     return job
 
@@ -85,7 +90,8 @@ def test_a_metric_is_announced_once_kept_and_announced_when_it_recovers(job, nam
     nights = [job(**behaviour) for behaviour in ({}, {}, worse, worse, {}, {})]
     assert [*map(said, nights)] == [[], [], [("regression", name)], [], [("recovery", name)], []]
     assert [night.exit_code for night in nights] == [0] * 6
-    assert f"1. op is worse in {name} in 1 case" in text(night_lines(nights[3]))
+    later = text(night_lines(nights[3]))
+    assert f"; {name} 1 regressed" in later and f"1. op is worse in {name} in 1 case" in later
     trend, usual = trend_of(name), getattr(Build(), name)
     truth = [usual, usual, WORSE[name], WORSE[name], usual, usual]
     assert trend.values == pytest.approx(truth, rel=0.2)
@@ -151,6 +157,14 @@ def test_a_metric_that_cannot_be_read_is_told_and_is_no_recovery(job, fail_on, c
     assert words in text(night_lines(night, quiet=True))
 
 
+@pytest.mark.parametrize(("fail_on", "code"), [("time", 0), ("leak", 3)])
+def test_a_lost_version_that_only_a_leak_needs_counts_only_on_request(job, fail_on, code):
+    job(), job(), job(leak=186)
+    job.gone.add("pip:demo==2")
+    night = job({"fail_on": fail_on}, leak=186)
+    assert (night.exit_code, said(night)) == (code, [("unavailable", None)])
+
+
 def test_metrics_are_accepted_one_by_one_and_then_only_a_further_change_is_news(job):
     job()
     assert said(job(time=2e-4, leak=100)) == [("regression", "time"), ("regression", "leak")]
@@ -209,6 +223,20 @@ def test_the_history_exports_each_metric_in_its_unit(job):
     for shown in (Path("h.html").read_text(), text(history_lines(history, full=False))):
         assert "0.9 points → 0.6 points on " in shown
     assert {t.workload for t in api.history("state", "calm").metric_trends} == {"calm"}
+
+
+def test_the_page_charts_metrics_with_the_steady_ones_folded_away(job, opened):  # noqa: F811
+    unit = "<img src=x onerror='window.ran=1'>"
+    job.cases = [replace(CASE, metrics=(replace(SCORE, unit=unit),))]
+    job(), job(leak=186, score=1.2)
+    page = opened(api.history("state"), page_of=as_html)
+    assert page.locator(".trend:visible h3").all_text_contents() == ["op", "op: leak", "op: score"]
+    dots = [page.locator(f".metrics circle.{colour}").count() for colour in ("red", "green")]
+    assert dots == [1, 1]
+    assert f"1.2 {unit}" in page.text_content(".metrics")
+    page.fill("#search", "peak")
+    assert page.locator(".trend:visible h3").all_text_contents() == ["op: peak_memory"]
+    assert page.evaluate("[window.ran, document.images.length]") == [None, 0]
 
 
 def test_a_metric_is_carried_across_a_new_baseline_and_a_case_that_joins(job):
