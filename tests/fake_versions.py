@@ -15,7 +15,7 @@ CASE = Case("op", "", "pass", metrics=(SCORE, BUSY))
 
 @dataclass(frozen=True)
 class Build:
-    """How one version really behaves. Each field is named after its metric."""
+    """How one version really behaves. Each field but the last is named after its metric."""
 
     time: float = 1e-4
     leak: float = 0
@@ -23,6 +23,7 @@ class Build:
     first_call: float = 0.2
     score: object = 0.9
     cpu_time: float = 1.0
+    cache_bytes: int = 0
 
 
 WORSE = {
@@ -52,6 +53,7 @@ def _truth(old, new):
         call_s=old.time,
         ratio=new.time / old.time,
         leak=sides("leak"),
+        cache_bytes={side: size for side, size in sides("cache_bytes").items() if size},
         temporary_bytes=sides("peak_memory"),
         ref_first_call_s=old.first_call,
         first_call_s=new.first_call,

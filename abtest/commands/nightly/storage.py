@@ -15,7 +15,7 @@ import numpy.typing as npt
 
 from abtest.commands.nightly.state import State
 from abtest.errors import AbtestError
-from abtest.model.metrics import TIME, Metric, MetricReading
+from abtest.model.metrics import LEAK, TIME, Metric, MetricReading
 from abtest.model.results import CaseResult
 from abtest.store.run_folder import check_format
 
@@ -76,7 +76,7 @@ class StoredMetric:
     ratios: Stored
     """As a night's, but on the metric's scale, where a positive one is for the worse."""
     amounts: Stored
-    """A row for each of `AMOUNTS`."""
+    """A row for each of `AMOUNTS`. A leak that was only watched has NaN for its value."""
 
 
 @dataclass(frozen=True)
@@ -212,7 +212,19 @@ def _ratio(result: CaseResult | None, metric: str) -> tuple[float, float]:
     # One clock for good, or a GPU case's trend would hop between the two.
     if not (result and (reading := result.by(metric).clocks.get("wall"))):
         return np.nan, np.nan
+    if (seen := result.metrics.get(metric)) and _is_rough(seen):
+        return _rough_change(seen), reading.estimate.error
     return reading.estimate.value, reading.estimate.error
+
+
+def _is_rough(reading: MetricReading) -> bool:
+    """A watch cannot tell a leak from a cache, so its numbers stay out of the trends."""
+    return reading.metric.name == LEAK.name and reading.measured_by == "watch"
+
+
+def _rough_change(reading: MetricReading) -> float:
+    """One that stood out and was never probed is unknown, and must not look like a recovery."""
+    return 0.0 if reading.verdict == "unchanged" else np.nan
 
 
 def _amounts(night: Measured, case_id: str, metric: str) -> tuple[float, float, float]:
@@ -226,6 +238,8 @@ def _amounts(night: Measured, case_id: str, metric: str) -> tuple[float, float, 
 def _value_and_difference(reading: MetricReading | None) -> tuple[float, float]:
     if not reading or reading.new is None or reading.difference is None:
         return np.nan, np.nan
+    if _is_rough(reading):
+        return np.nan, _rough_change(reading)
     return reading.new, reading.difference
 
 

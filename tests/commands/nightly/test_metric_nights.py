@@ -184,8 +184,23 @@ def test_twenty_equal_nights_give_no_alert_and_no_change_point(job):
     history = api.history("state")
     assert not any(trend.change_points for trend in history.metric_trends)
     shown = text(history_lines(history, full=False))
-    assert "Steady: leak in 1 workload, peak_memory in 1 workload, first_call in 1" in shown
-    assert "op: score, 0.9 points → 0.9 points" in shown and "op: leak" not in shown
+    assert "Steady: peak_memory in 1 workload, first_call in 1 workload." in shown
+    assert "op: score, 0.9 points → 0.9 points" in shown and "op: peak_memory" not in shown
+
+
+def test_what_a_watch_takes_for_a_leak_on_both_sides_is_no_part_of_the_trend(job):
+    first = job(cache_bytes=MIB)
+    assert first.drift.cases[0].metrics["leak"].new > 1000
+    assert "leak_value" not in api.history("state").to_dataframe()
+    job(cache_bytes=MIB, leak=5000), job(cache_bytes=MIB)
+    assert trend_of("leak").values == pytest.approx([0, 5000, 0], rel=0.03)
+
+
+def test_a_leak_that_stood_out_and_was_not_probed_does_not_fall_to_zero(job, monkeypatch):
+    job(), job(leak=186)
+    monkeypatch.setattr("abtest.engine.schedule.open_metrics", lambda *arguments: [])
+    assert job(leak=186).drift.cases[0].metrics["leak"].measured_by == "watch"
+    assert trend_of("leak").values == pytest.approx([0, 186, 186], rel=0.03)
 
 
 def test_a_leak_reaches_the_webhook_and_each_export_of_the_night(job, webhook):

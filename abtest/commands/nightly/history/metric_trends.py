@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
+import numpy.typing as npt
 
 from abtest.commands.nightly.history.change_points import change_points
-from abtest.commands.nightly.history.levels import Compared, levels_by_workload
+from abtest.commands.nightly.history.levels import Compared, Levels, levels_by_workload
 from abtest.commands.nightly.history.trends import MetricChange, MetricTrend, Moment
 from abtest.commands.nightly.storage import StoredCase, StoredMetric
 
@@ -56,9 +57,10 @@ def _trends(
     all_points = change_points(all_series, _SMALLEST_CHANGE_IN_THRESHOLDS * threshold)
     for (key, levels), points in zip(scaled.items(), all_points, strict=True):
         its_moments = [moments[rows[place].night] for place in levels.nights]
-        gains = levels.in_unit
-        start = _mean_value(cases, rows[levels.nights[0]], key) - float(gains[0])
-        start, *values = map(_as_stored, [start, *(start + gains).tolist()])
+        is_own = np.array([(case.workload, case.device) == key for case in cases])
+        if (start := _start(levels, rows, is_own)) is None:
+            continue
+        start, *values = map(_as_stored, [start, *(start + levels.in_unit).tolist()])
         bounds = [0, *(place for place, _ in points), len(values)]
         means = [_as_stored(statistics.fmean(values[a:b])) for a, b in pairwise(bounds)]
         changes = [
@@ -74,6 +76,12 @@ def _as_stored(value: float) -> float:
     return float(f"{value:.7g}")
 
 
-def _mean_value(cases: Sequence[StoredCase], row: StoredMetric, key: tuple[str, str]) -> float:
-    is_own = [(cases[number].workload, cases[number].device) == key for number in row.cases]
-    return float(row.amounts[0, is_own].mean(dtype=float))
+def _start(
+    levels: Levels, rows: Sequence[StoredMetric], is_own: npt.NDArray[np.bool_]
+) -> float | None:
+    """Worked back from the first night with a value, on which a case without one counts as 0."""
+    for place, gain in zip(levels.nights, levels.in_unit, strict=True):
+        values = rows[place].amounts[0, is_own[rows[place].cases]]
+        if not np.isnan(values).all():
+            return float(np.nansum(values, dtype=float) / len(values) - gain)
+    return None
