@@ -25,6 +25,8 @@ _FLAT = 1.0
 # So has growth that fell to this share of what it was.
 _STOPPED_SHARE = 0.1
 _FILLED_FROM_BYTES = 2**12
+# Any heap may grow by one huge page, so a pool counts from this size, and in full from twice it.
+_POOLED_FROM_BYTES = 2**21
 
 
 class Held(NamedTuple):
@@ -34,13 +36,28 @@ class Held(NamedTuple):
     """What the kernel and the GPU's driver see. It is coarse, but shows other allocators too."""
 
 
-def held(on_device: Callable[[], Held]) -> Held:
+def held(on_device: Callable[[], Held], keeps_freed: bool) -> Held:
+    """A heap that `keeps_freed` memory may grow with no leak, so only its count is used."""
     # A program that has switched the collector off does keep its cycles.
     if gc.isenabled():
         gc.collect()
-    device = on_device()
-    counted = device.counted + _python_bytes() + allocator.bytes_in_use()
-    return Held(counted, device.resident + system.anonymous_memory())
+    allocator.fill_small_block_cache()
+    device, host = on_device(), on_host()
+    left_out = allocator.resident_in_heap() if keeps_freed else 0
+    return Held(device.counted + host.counted, device.resident + host.resident - left_out)
+
+
+def on_host() -> Held:
+    return Held(_python_bytes() + allocator.bytes_in_use(), system.anonymous_memory())
+
+
+def pooled_bytes(before: Held, after: Held) -> int:
+    """What an allocator took for earlier calls and keeps for later ones, which then seem free.
+
+    jemalloc and mimalloc do so, and glibc for threads. Both readings must follow a trim.
+    """
+    pooled = after.resident - before.resident - 2 * max(0, after.counted - before.counted)
+    return max(0, min(pooled, 2 * (pooled - _POOLED_FROM_BYTES)))
 
 
 def kept_bytes(before: Held, after: Held) -> int:
@@ -52,17 +69,19 @@ def kept_bytes(before: Held, after: Held) -> int:
 
 def _python_bytes() -> int:
     """Small objects come from Python's own pools. It tells their size only on standard error."""
-    if not hasattr(sys, "_debugmallocstats") or not hasattr(os, "memfd_create"):
+    if not hasattr(sys, "_debugmallocstats"):
         return 0
-    report, stderr = os.memfd_create("abtest"), os.dup(2)
+    (reader, writer), stderr = os.pipe(), os.dup(2)
+    os.set_blocking(writer, False)  # Nothing reads it meanwhile.
     try:
-        os.dup2(report, 2)
+        os.dup2(writer, 2)
         sys._debugmallocstats()
-        text = os.pread(report, 2**16, 0)
     finally:
         os.dup2(stderr, 2)
         os.close(stderr)
-        os.close(report)
+        os.close(writer)
+    with open(reader, "rb", buffering=0) as report:
+        text = report.read(2**16)
     found = re.search(rb"bytes in allocated blocks\s*=\s*([\d,]+)", text)
     return int(found[1].replace(b",", b"")) if found else 0
 
