@@ -75,7 +75,11 @@ def test_releases_are_bisected_on_the_cases_that_regressed_in_a_run(sides, envs,
 
 
 def test_the_release_that_began_to_leak_is_named_with_no_flag():
-    for name, line in {"1": "pass", "2": "kept.append(bytes(500))", "3": "kept += [bytes(500)]"}.items():
+    for name, line in {
+        "1": "pass",
+        "2": "kept.append(bytes(500))",
+        "3": "kept += [bytes(500)]",
+    }.items():
         with (site_of(make_env(Path(name))) / "lib.py").open("a") as library:
             library.write(f"def work(kept=[]):\n    spin(0.0001)\n    {line}\n")
     work = ["--setup", "import lib", "--stmt", "lib.work()", "--threshold", "900", "--stretch", "0"]

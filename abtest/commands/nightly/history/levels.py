@@ -49,9 +49,10 @@ def levels_by_workload(
         # up. The step only bridges a new baseline, a new case or a missed night.
         move = drift - last[own] if night.baseline == baseline else np.nan * drift
         bridged = np.isnan(move)
-        move, error = np.where(bridged, step, move), np.where(bridged, step_error, drift_error)
+        move = np.where(bridged, step, move)
+        variance = np.square(np.where(bridged, step_error, drift_error))
         seen = ~np.isnan(move)
-        groups, variance = group_of[own[seen]], error**2
+        groups = group_of[own[seen]]
         sums = [(moves, move), (variances, variance), (counts, seen)]
         sums.append((seams, np.where(bridged, _AT_A_SEAM * variance, 0)))
         known = ~np.isnan(drift)
