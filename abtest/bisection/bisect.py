@@ -21,6 +21,8 @@ from abtest.system.files import write_whole
 from abtest.system.home import home
 from abtest.system.listener import Listener
 from abtest.system.privacy import without_credentials
+from abtest.workloads.selection import select
+from abtest.workloads.side_code import check_same_code
 
 
 def bisect(
@@ -72,6 +74,8 @@ def bisect(
 def _begun(asked: VersionOptions, options: RunOptions, listener: Listener) -> BisectionFolder:
     if asked.envs and (asked.good or asked.bad):
         raise AbtestError("Give either --good and --bad, or --envs.")
+    if options.workloads.sources:
+        check_same_code(select(options.workloads).all_workloads, "bisect")
     stored = as_stored(_chosen(asked) | options.values(options.given - {"out"}))
     if asked.envs:
         versions = [without_credentials(name) for name in asked.envs]

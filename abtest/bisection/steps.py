@@ -31,6 +31,7 @@ from abtest.run.earlier import with_run_defaults
 from abtest.run.plan import rules_of
 from abtest.store import run_folder
 from abtest.system.listener import Listener, Step
+from abtest.workloads.side_code import check_same_code
 
 _EXTRA_SITTINGS = 2
 _ENDS = ("ends",)
@@ -92,6 +93,7 @@ class Steps:
             ends = self._measure(versions[0], versions[-1], options, only, _ENDS)
         except EnvironmentNotMade as error:
             raise AbtestError(f"Both ends must build. {error}") from error
+        check_same_code((each.case for each in ends.cases), "bisect")  # Those of an earlier run.
         if not any(map(has_run, ends.cases)):
             reason = next((case.reason for case in ends.cases if case.reason), "")
             raise AbtestError(

@@ -137,3 +137,12 @@ def test_commands_that_vary_one_statement_refuse_two(command, envs, name):
     code, text = command(name, "--suite", "suite.toml", "--ref", envs[0])
     assert code == 2
     assert "its sides run different code" in " ".join(text.split())
+
+
+@pytest.mark.parametrize(
+    "words", [("bisect", "--envs", "a", "b"), ("nightly", "--track", "git:main")]
+)
+def test_commands_that_blame_a_version_refuse_two_statements(command, words):
+    code, text = command(*words, "--suite", "suite.toml")
+    assert code == 2
+    assert "its sides run different code" in " ".join(text.split())

@@ -32,6 +32,7 @@ from abtest.store.run_folder import held
 from abtest.system.listener import Listener
 from abtest.system.privacy import scrubbed, secrets_in
 from abtest.workloads.selection import select
+from abtest.workloads.side_code import check_same_code
 
 
 def nightly(options: NightlyOptions, run_options: RunOptions, listener: Listener) -> Night:
@@ -41,7 +42,7 @@ def nightly(options: NightlyOptions, run_options: RunOptions, listener: Listener
         raise AbtestError("--explore must be below 1, or there would be no core.")
     check_trackable(options.track)
     # A mistake in the config must not wait for a new build to show.
-    select(run_options.workloads)
+    check_same_code(select(run_options.workloads).all_workloads, "nightly")
     if not options.webhook and (address := os.environ.get("ABTEST_WEBHOOK", "").strip()):
         options = replace(options, webhook=read_value("webhook", address, NightlyOptions.flags()))
     folder = state_folder(options)
