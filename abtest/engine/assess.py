@@ -33,7 +33,7 @@ from abtest.model.results import (
     Rules,
     clock_behind,
 )
-from abtest.report.wording import failure_reason, worded
+from abtest.report.wording import PROCESS_VOICE, failure_reason, retold, worded
 from abtest.stats.constants import REPLICATES_FOR_CHANGE
 from abtest.stats.estimate import Estimate, Sample, overall
 from abtest.stats.ratios import log_ratio, mean
@@ -79,7 +79,10 @@ def _case_result(evidence: Evidence, judgement: Judgement, rules: Rules) -> Case
     unrefuted = evidence.failures[-1] if evidence.failures and not evidence.replicates else None
     if failure := evidence.failure or unrefuted:
         sides = tuple(side for side in SIDES if side in failure.sides)
-        return replace(result, verdict="failed", failed_sides=sides, reason=failure_reason(failure))
+        reason = failure_reason(failure)
+        if evidence.case.whole_process:
+            reason = retold(reason, PROCESS_VOICE)
+        return replace(result, verdict="failed", failed_sides=sides, reason=reason)
     if not evidence.case.timed and evidence.metrics.probes:
         return replace(result, verdict="skipped", reason=worded("not_timed"))
     if not evidence.replicates:
@@ -211,6 +214,7 @@ def _undone_work(evidence: Evidence) -> Iterator[Reason]:
         "finished": "finished_work",
         "unfinished": "unfinished_work",
         "failed_child": "failed_child",
+        "other_python": "other_python",
     }
     for note, code in codes.items():
         said = evidence.note(note)
@@ -244,7 +248,8 @@ def _caveats(
     if evidence.stalls and not judgement.check.overrules:
         caveats.append(worded("stalls"))
     extra = {side: max(0.0, s - evidence.call_s[side]) for side, s in first_call_s.items()}
-    if extra and extra[NEW] > 2 * extra[REF] + max(SLOW_FIRST_CALL_S, evidence.call_s[NEW]):
+    has_first_call = bool(extra) and not evidence.case.whole_process
+    if has_first_call and extra[NEW] > 2 * extra[REF] + max(SLOW_FIRST_CALL_S, evidence.call_s[NEW]):
         caveats.append(worded("slow_first_call"))
     return tuple(dict.fromkeys(caveats))
 
@@ -259,7 +264,7 @@ def _why_open(evidence: Evidence, judgement: Judgement, change: Change, rules: R
     threshold = rules.threshold_of(evidence.case)
     few = len(evidence.replicates) < REPLICATES_FOR_CHANGE
     past = change.ci[0] > threshold or change.ci[1] < -threshold
-    if few or past or evidence.calls < calls_needed(rules.min_calls, evidence.call_s):
+    if few or past or evidence.calls < calls_needed(evidence.case, rules.min_calls, evidence.call_s):
         return worded("too_few_replicates")
     if change.ci[1] - change.ci[0] < 2 * threshold:
         return worded("near_threshold")

@@ -19,6 +19,8 @@ _QUICK_VISIT_S = 3.5 * SIDE_S
 
 
 def visit_seconds(case: Case) -> float:
+    if case.whole_process:
+        return _CALLS_A_VISIT * _BARE_START_S
     numel = sum(tensor.numel for tensor in case.tensors.values())
     call_s = numel * _ELEMENT_S + (case.flops or 0) * _FLOP_S
     return _QUICK_VISIT_S + _CALLS_A_VISIT * call_s / (1 if case.device == "cpu" else _GPU_SPEED_UP)

@@ -63,7 +63,7 @@ def next_stretch(
     """None if the case needs no further plain replicate, or has had all that it may."""
     plain = evidence.plain
     most = method.replicates or MOST_PLAIN_REPLICATES * patience
-    if plain.given_up or len(plain.replicates) >= most:
+    if evidence.case.whole_process or plain.given_up or len(plain.replicates) >= most:
         return None
     first_s = method.stretch_s
     if method.stretch_large_changes and _has_changed_by(judgement.quick, LARGE_CHANGE):

@@ -18,6 +18,7 @@ CaveatCode = Literal[
     "took_turns", "device_clock_blind", "synchronises", "disturbed", "uses_up_inputs",
     "changes_inputs", "stalls", "slow_first_call", "failed_once", "finished_work",
     "unfinished_work", "failed_child", "unpaired", "more_recompiles", "more_graph_breaks",
+    "other_python",
     # From plain loops
     "long_run_failed", "plain_loop_decides", "plain_loop_shown", "sides_differ",
     "page_faults_vary", "drifts", "shared_core",
@@ -36,7 +37,7 @@ OutputsCode = Literal[
     "checking_off", "not_run", "no_result", "unreadable", "inputs_differ", "unread_part",
     "part_on_one_side", "private_differs", "clock_reading", "rounding_beside_values",
     "rounding_beside_parts", "rounding_to_tf32", "tied_indices", "tied_gradient", "uninitialised",
-    "many_answers", "random", "varies", "not_in_step", "later_calls_raised",
+    "many_answers", "random", "varies", "not_in_step", "later_calls_raised", "output_varies",
 ]  # fmt: skip
 
 StopCode = Literal["side_changed", "lanes_lost", "nodes_lost", "no_node_fits", "on_node"]

@@ -59,6 +59,7 @@ _CAVEATS: dict[Code, str] = {
     ),
     "unfinished_work": "some work is not timed on {sides:sides}: {what}",
     "failed_child": "on {sides:sides}, {what}",
+    "other_python": "on {sides:sides}, it runs under {what}, which is another environment's",
     "unpaired": "unpaired",
     "more_recompiles": "torch.compile recompiles more often on the new side: {ref:g} → {new:g}",
     "more_graph_breaks": "torch.compile breaks more graphs on the new side: {ref:g} → {new:g}",
@@ -133,6 +134,7 @@ _OUTPUTS: dict[Code, str] = {
     "many_answers": "the sides differ, but it has more than one right answer: give it a `check`",
     "random": "it is random, and the sides draw different numbers",
     "varies": "its result varies from process to process, even on one side. Once, {difference}",
+    "output_varies": "its standard output varies from run to run, even on the ref side",
     "not_in_step": "its result changes from call to call, and only the first calls were compared",
     "later_calls_raised": (
         "later calls cannot be compared. Its call {call:,} raised {error} on {side}"
@@ -182,6 +184,8 @@ class Voice:
 
 
 _USUAL_VOICE = Voice()
+PROCESS_VOICE = Voice(unnamed_places=("setup", "stmt"), unnamed_errors=("ProcessFailed",))
+"""The code that starts a whole process is abtest's, and says nothing to its user."""
 
 
 def worded(code: Code, /, **fields: Any) -> Reason:

@@ -6,14 +6,16 @@ Only the measured environment can list them, since that runs their code. See wor
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from abtest.errors import AbtestError
 from abtest.model.case import HELPERS, Case, Check
+from abtest.model.metrics import PEAK_MEMORY, Metric
 from abtest.options.values import as_code
 from abtest.system.files import read_text
+from abtest.workloads.processes import RUN_PROCESS
 from abtest.workloads.tables.files import suite_files
 
 _ASV_CONFIGS = ("asv.conf.json", "asv.conf.jsonc")
@@ -102,7 +104,7 @@ def foreign_cases(suite: ForeignSuite, sides: Sequence[Found], device: str) -> l
             continue  # The other side could import it, so its benchmarks will show the error.
         if "skip" in entry:
             cases.append(Case(name, "", "pass", device=device, skip=entry["skip"]))
-        cases += [
+        as_timed_calls = [
             Case(
                 workload=name,
                 setup=f"from {HELPERS}.{suite.kind} import host",
@@ -116,6 +118,21 @@ def foreign_cases(suite: ForeignSuite, sides: Sequence[Found], device: str) -> l
             )
             for params, arguments in entry.get("cases", ())
         ]
+        cases += (_of_its_kind(case, entry) for case in as_timed_calls)
     if not cases:
         raise AbtestError(f"No benchmark was found in {suite.root / suite.only.rstrip('.')}.")
     return cases
+
+
+def _of_its_kind(case: Case, entry: Mapping[str, Any]) -> Case:
+    if (kind := entry.get("kind", "time")) == "time":
+        return case
+    case = replace(case, setup=f"from {HELPERS}.asv_kinds import {kind} as host", check=None)
+    if kind == "timeraw":
+        return replace(case, stmt=RUN_PROCESS, whole_process=True)
+    metrics = {
+        "track": Metric("track", entry.get("unit", ""), better=entry.get("better", "lower")),
+        "mem": Metric("mem", "bytes"),
+        "peakmem": PEAK_MEMORY,
+    }
+    return replace(case, timed=False, metrics=(replace(metrics[kind], code="result"),))

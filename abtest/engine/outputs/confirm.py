@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from abtest.engine.constants import STEADY_WITHIN, TIMES_TO_BELIEVE
+from abtest.engine.outputs import processes
 from abtest.engine.outputs.looks import looks_at_the_difference, unexplained_change
 from abtest.engine.outputs.parts import Difference
 from abtest.model.case import Case
@@ -22,6 +23,8 @@ def is_in_doubt(outputs: Outputs) -> bool:
 def settled(case: Case, seen: Sequence[Outputs]) -> Outputs:
     if not seen:
         return Outputs(case.id, "unchecked", worded("not_run" if case.check else "checking_off"))
+    if case.whole_process:
+        return processes.settled(seen)
     if witnesses := looks_at_the_difference(seen):
         return _judged(witnesses, any(REF in look.changing for look in seen))
     unchecked = [look for look in seen if look.status == "unchecked"]

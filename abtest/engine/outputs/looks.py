@@ -11,6 +11,7 @@ from abtest.engine.constants import (
     PAIRS_TO_CONFIRM,
     TRIES_IN_STEP,
 )
+from abtest.engine.outputs import processes
 from abtest.model.case import Case
 from abtest.model.records import REF, Outputs
 
@@ -30,17 +31,19 @@ def next_look(case: Case, seen: Sequence[Outputs]) -> Look:
         return Look.NONE
     if not seen:
         return Look.USUAL
-    if needed := _needed_look(seen):
+    if needed := _needed_look(case, seen):
         return needed
     return Look.FIRST_CALL if seen[0].cheap and len(seen) < PAIRS_IF_CHEAP else Look.NONE
 
 
-def needs_another_look(seen: Sequence[Outputs]) -> bool:
+def needs_another_look(case: Case, seen: Sequence[Outputs]) -> bool:
     """Whether the case must have another visit for its results' sake, whatever its times say."""
-    return bool(_needed_look(seen))
+    return bool(_needed_look(case, seen))
 
 
-def _needed_look(seen: Sequence[Outputs]) -> Look:
+def _needed_look(case: Case, seen: Sequence[Outputs]) -> Look:
+    if case.whole_process:
+        return Look.USUAL if processes.needs_another_look(seen) else Look.NONE
     if len(seen) >= MOST_LOOKS:
         return Look.NONE
     if witnesses := looks_at_the_difference(seen):

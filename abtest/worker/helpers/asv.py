@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import importlib.machinery
@@ -25,6 +26,7 @@ from .seeds import reseed
 _KIND = re.compile(
     r"(time|timeraw|mem|peakmem|track)_.|(Time|Timeraw|Mem|PeakMem|Track)[A-Z_].", re.ASCII
 )
+_RATE = re.compile(r"(?i:(/|\bper )\s*(s|sec|second|min|minute|h|hour)|\b[fq]ps|bps|hz)$|FLOPS$")
 
 
 def _import(root: str, module: str) -> Any:
@@ -61,6 +63,7 @@ class _Benchmark:
         owner, _, name = path.rpartition(".")
         holder = getattr(module, owner)() if owner else module
         self.function = getattr(holder, name)
+        self.args: tuple[Any, ...] = ()
         self._sources = [self.function, holder, module] if owner else [self.function, module]
 
     def all(self, name: str) -> list[Any]:
@@ -73,6 +76,14 @@ class _Benchmark:
 
     def first(self, name: str, default: Any = None) -> Any:
         return next(iter(self.all(name)), default)
+
+    def set_up(self) -> None:
+        for setup in reversed(self.all("setup")):
+            call_and_await(setup, *self.args)
+
+    def tear_down(self) -> None:
+        for teardown in self.all("teardown"):
+            call_and_await(teardown, *self.args)
 
     @property
     def axes(self) -> list[list[Any]]:
@@ -105,14 +116,22 @@ def discover(root: str, only: str) -> list[dict[str, Any]]:
         for path, function in _members(module):
             given_name = getattr(function, "benchmark_name", None)
             if match := _KIND.match((given_name or path).rpartition(".")[2]):
-                kind = match[1] or match[2]
+                kind = (match[1] or match[2]).lower()
                 entry = {"name": given_name or f"{name}.{path}".lstrip("."), "libraries": needs}
-                if kind.lower() == "time":
-                    entry["cases"] = _cases(module, [root, name, path])
-                else:
-                    entry["skip"] = f"asv's {kind} benchmarks are not timed calls"
-                found.append(entry)
+                entry.update(kind=kind, cases=_cases(module, [root, name, path]))
+                found.append({**entry, **_meaning(module, path)} if kind == "track" else entry)
     return found
+
+
+def _meaning(module: Any, path: str) -> dict[str, str]:
+    """asv takes lower to be better, always. For a rate, that would call a slowdown a gain."""
+    try:
+        benchmark = _Benchmark(module, path)
+    except Exception:
+        return {}  # Its case meets the same error.
+    unit = str(benchmark.first("unit", ""))
+    is_higher = benchmark.first("higher_is_better", bool(_RATE.search(unit)))
+    return {"unit": unit, "better": "higher" if is_higher else "lower"}
 
 
 def _cases(module: Any, place: list[str]) -> list[Any]:
@@ -144,6 +163,23 @@ def _value(axis: list[Any], index: int, length: int, shown: Any) -> Any:
 
 
 def host(root: str, module: str, path: str, chosen: list[Any], serve: Callable[..., None]) -> None:
+    def start_afresh() -> None:
+        benchmark.tear_down()
+        benchmark.set_up()
+
+    with prepared(root, module, path, chosen) as benchmark:
+        benchmark.set_up()
+        # With `number = 1` a benchmark says that it cannot run twice on one setup.
+        restore = start_afresh if benchmark.first("number") == 1 else None
+        serve({"call": benchmark.function, "args": benchmark.args, "kwargs": {}}, restore)
+        benchmark.tear_down()
+
+
+@contextlib.contextmanager
+def prepared(
+    root: str, module: str, path: str, chosen: list[Any], cache_apart: bool = False
+) -> Iterator[_Benchmark]:
+    """With its arguments, and in its folder. With `cache_apart`, a fork runs `setup_cache`."""
     reseed()
     imported = _import(root, module)
     reseed()
@@ -157,31 +193,15 @@ def host(root: str, module: str, path: str, chosen: list[Any], serve: Callable[.
     os.chdir(working_folder)
     if setup_cache := benchmark.first("setup_cache"):
         key = f"{root} {setup_cache.__module__} {setup_cache.__qualname__}"
-        fill = functools.partial(_fill_cache, setup_cache)
+        fill = functools.partial(_fill_cache_apart if cache_apart else _fill_cache, setup_cache)
         cache_file = made_once(key, fill, for_both_sides=False)
         os.chdir(os.path.dirname(cache_file))
         with open(cache_file, "rb") as file:
             cached = pickle.load(file)
         args = args if cached is None else (cached, *args)
-
-    def set_up() -> None:
-        for setup in reversed(benchmark.all("setup")):
-            call_and_await(setup, *args)
-
-    def tear_down() -> None:
-        for teardown in benchmark.all("teardown"):
-            call_and_await(teardown, *args)
-
-    def start_afresh() -> None:
-        tear_down()
-        set_up()
-
+    benchmark.args = args
     reseed()  # This worker may or may not have filled the cache.
-    set_up()
-    # With `number = 1` a benchmark says that it cannot run twice on one setup.
-    restore = start_afresh if benchmark.first("number") == 1 else None
-    serve({"call": benchmark.function, "args": args, "kwargs": {}}, restore)
-    tear_down()
+    yield benchmark
     os.chdir(began_in)
     shutil.rmtree(working_folder, ignore_errors=True)
 
@@ -190,3 +210,15 @@ def _fill_cache(setup_cache: Callable[[], Any], path: str) -> None:
     os.chdir(os.path.dirname(path))  # Files that it writes are there for the benchmarks.
     with open(path, "wb") as file:
         pickle.dump(call_and_await(setup_cache), file)
+
+
+def _fill_cache_apart(setup_cache: Callable[[], Any], path: str) -> None:
+    """As in asv, the memory that it takes is then no part of a benchmark's peak."""
+    if not (pid := os.fork()):
+        try:
+            _fill_cache(setup_cache, path)
+            os._exit(0)
+        finally:
+            os._exit(1)
+    if os.waitpid(pid, 0)[1]:
+        _fill_cache(setup_cache, path)  # To raise its error here, or to use this process's GPU.
