@@ -4,6 +4,7 @@ import contextlib
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 
+from abtest.bench.import_profiles import module_gains
 from abtest.engine.blocks import loops_for
 from abtest.lanes.interface import WorkerFault
 from abtest.lanes.worker_process import WorkerProcess
@@ -14,6 +15,7 @@ from abtest.model.records import NEW, REF, SIDES
 _ROUNDS, _ROUND_S, _MOST_LOOPS = 5, 0.003, 15
 _LEAST_SHARE, _SHOWN_A_KIND = 0.15, 3
 _LONGEST_NAME = 90
+_IMPORT_ROUNDS, _SLOW_IMPORT_ROUNDS = 9, 3
 
 Times = dict[tuple[str, str], float]
 Workers = contextlib.AbstractContextManager[dict[str, WorkerProcess]]
@@ -35,12 +37,14 @@ class Profiler(contextlib.ExitStack):
             self._kind = (case.device, case.threads)
             self._workers = self.enter_context(self._workers_for(case))
         loops = min(_MOST_LOOPS, loops_for(_ROUND_S, max(times_s)))
+        usual, few = (_IMPORT_ROUNDS, _SLOW_IMPORT_ROUNDS) if case.whole_process else (_ROUNDS, 1)
         rounds: dict[str, list[Times]] = {side: [] for side in SIDES}
         try:
             for worker in self._workers.values():
                 worker.load(case, 0, False)
-                worker.time(1)
-            for side in SIDES * (_ROUNDS if max(times_s) < 0.2 else 1):
+                if not case.whole_process:
+                    worker.time(1)
+            for side in SIDES * (usual if max(times_s) < 0.2 else few):
                 answer = self._workers[side].ask("profile", loops=loops)["times"]
                 rounds[side].append(
                     {(kind, name): answer[kind][name] for kind in answer for name in answer[kind]}
@@ -50,7 +54,14 @@ class Profiler(contextlib.ExitStack):
         except WorkerFault:
             self._kind = None
             return []
-        return list(largest_gains(rounds[REF], rounds[NEW], times_s[1] - times_s[0]))
+        change_s = times_s[1] - times_s[0]
+        if case.whole_process:
+            return module_gains(_by_name(rounds[REF]), _by_name(rounds[NEW]), change_s)
+        return list(largest_gains(rounds[REF], rounds[NEW], change_s))
+
+
+def _by_name(rounds: Sequence[Times]) -> list[dict[str, float]]:
+    return [{name: seconds for (_, name), seconds in times.items()} for times in rounds]
 
 
 def largest_gains(ref: Sequence[Times], new: Sequence[Times], change_s: float) -> Iterator[Gain]:

@@ -107,7 +107,7 @@ def _with_times(
 ) -> CaseResult:
     clocks = {clock: _reading(evidence, judgement, clock) for clock in judgement.estimates}
     clock = clock_behind(judgement.decision, clocks, result.threshold)
-    first_call_s = _first_calls(evidence)
+    first_call_s = {} if evidence.case.whole_process else _first_calls(evidence)
     caveats = (
         *plain_notes.notes(evidence, judgement),
         *_caveats(evidence, judgement, first_call_s),
@@ -116,6 +116,7 @@ def _with_times(
     peaks = {s: min(r.sides[s].peak_device_bytes for r in evidence.replicates) for s in SIDES}
     peaks = peaks if "device" in clocks or evidence.device_is_blind else {}
     call_peaks = _call_peaks(evidence)
+    in_a_row = max(map(_calls, (*evidence.replicates, *evidence.plain.replicates)))
     replicates, reason, cause = result.replicates, None, None
     if judgement.check.is_shown:
         replicates = judgement.estimates["wall"].replicates
@@ -130,7 +131,7 @@ def _with_times(
         cause=cause,
         replicates=replicates,
         calls=evidence.calls + sum(map(_calls, evidence.plain.replicates)),
-        calls_in_a_row=max(map(_calls, (*evidence.replicates, *evidence.plain.replicates))),
+        calls_in_a_row=0 if evidence.case.whole_process else in_a_row,
         measured_by="plain" if judgement.check.is_shown else "quick",
         reason=reason,
         first_call_s=first_call_s,
@@ -209,12 +210,13 @@ def _first_calls(evidence: Evidence) -> dict[str, float]:
     return {side: statistics.median_low(seconds) for side, seconds in known.items() if seconds}
 
 
-def _undone_work(evidence: Evidence) -> Iterator[Reason]:
+def _worker_notes(evidence: Evidence) -> Iterator[Reason]:
     codes: dict[str, Code] = {
         "finished": "finished_work",
         "unfinished": "unfinished_work",
         "failed_child": "failed_child",
         "other_python": "other_python",
+        "hidden_package": "hidden_package",
     }
     for note, code in codes.items():
         said = evidence.note(note)
@@ -240,18 +242,27 @@ def _caveats(
 ) -> tuple[Reason, ...]:
     replicates = (*evidence.replicates, *evidence.plain.counted)
     caveats = [caveat for replicate in replicates for caveat in replicate.caveats]
-    caveats += _undone_work(evidence)
+    caveats += _worker_notes(evidence)
     caveats += _compiler_trouble(evidence)
     if not has_code(caveats, "took_turns"):
         for failure in evidence.failures:
             caveats.append(worded("failed_once", failure=failure_reason(failure)))
     if evidence.stalls and not judgement.check.overrules:
         caveats.append(worded("stalls"))
+    if _is_crowded_process(evidence):
+        caveats.append(worded("shared_core"))
     extra = {side: max(0.0, s - evidence.call_s[side]) for side, s in first_call_s.items()}
-    has_first_call = bool(extra) and not evidence.case.whole_process
-    if has_first_call and extra[NEW] > 2 * extra[REF] + max(SLOW_FIRST_CALL_S, evidence.call_s[NEW]):
+    if extra and extra[NEW] > 2 * extra[REF] + max(SLOW_FIRST_CALL_S, evidence.call_s[NEW]):
         caveats.append(worded("slow_first_call"))
     return tuple(dict.fromkeys(caveats))
+
+
+def _is_crowded_process(evidence: Evidence) -> bool:
+    case = evidence.case
+    return (case.whole_process and case.threads == 1 and case.device == "cpu") and all(
+        any(timing.counts.get("keeps_its_waits") for timing in replicate.sides.values())
+        for replicate in evidence.replicates
+    )
 
 
 def _why_open(evidence: Evidence, judgement: Judgement, change: Change, rules: Rules) -> Reason:
@@ -264,7 +275,8 @@ def _why_open(evidence: Evidence, judgement: Judgement, change: Change, rules: R
     threshold = rules.threshold_of(evidence.case)
     few = len(evidence.replicates) < REPLICATES_FOR_CHANGE
     past = change.ci[0] > threshold or change.ci[1] < -threshold
-    if few or past or evidence.calls < calls_needed(evidence.case, rules.min_calls, evidence.call_s):
+    needed = calls_needed(evidence.case, rules.min_calls, evidence.call_s)
+    if few or past or evidence.calls < needed:
         return worded("too_few_replicates")
     if change.ci[1] - change.ci[0] < 2 * threshold:
         return worded("near_threshold")

@@ -173,6 +173,8 @@ class Evidence:
 
     def signs(self, quick: Judgement, threshold: float) -> list[str]:
         """Those that still call for plain replicates."""
+        if self.case.whole_process:
+            return []  # It takes no shortcuts.
         read = self.replicates[:REPLICATES_READ_FOR_SIGNS]
         if (key := (len(read), threshold)) not in self._signs:
             self._signs[key] = signs.find(self.case, read, threshold)
@@ -218,7 +220,7 @@ class Evidence:
             decisions[clock] = decide(estimates[clock], threshold, alpha * share)
         if stalls and not any(replicate.totals for replicate in self.replicates):
             decisions["wall"] = "inconclusive"
-        enough_calls = self.calls >= calls_needed(rules.min_calls, self.call_s)
+        enough_calls = self.calls >= calls_needed(self.case, rules.min_calls, self.call_s)
         quick = Judgement(_combined(decisions, enough_calls), estimates, decisions)
 
         found, bias = self.signs(quick, threshold), self._parent_bias("wall", biases)
@@ -275,11 +277,11 @@ def _combined(decisions: Mapping[str, Decision], enough_calls: bool) -> Decision
     return worst if enough_calls or worst == "regressed" else "inconclusive"
 
 
-def calls_needed(min_calls: int | None, call_s: Mapping[str, float]) -> int:
+def calls_needed(case: Case, min_calls: int | None, call_s: Mapping[str, float]) -> int:
     if min_calls is not None:
         return min_calls
     short = max(call_s.values(), default=0) < STALLS_WATCHED_BELOW_S
-    return CALLS_TO_EXCLUDE_STALLS if short else 0
+    return CALLS_TO_EXCLUDE_STALLS if short and not case.whole_process else 0
 
 
 def alpha_per_case(rules: Rules, cases: Iterable[Case]) -> float:

@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from abtest.engine.blocks import BlockPlan, plan_blocks
-from abtest.engine.constants import CALLS_TO_EXCLUDE_STALLS, TOTALS_SIDE_S
+from abtest.engine.constants import CALLS_TO_EXCLUDE_STALLS, FEWEST_BLOCKS, TOTALS_SIDE_S
 from abtest.engine.evidence import calls_needed
 from abtest.engine.outputs.looks import Look
 from abtest.model.case import Case
 from abtest.model.metrics import Metric
 from abtest.model.records import Stretch
+
+# An import is timed without the interpreter's start, but each call costs one all the same.
+_START_UP_S = 0.03
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,12 @@ class Method:
     """Whether metrics are watched and probed. A search or a contest has no use for them."""
     only_metric: str | None = None
     """For a search that follows one metric: nothing is timed, and that metric is probed."""
+
+    def for_case(self, case: Case) -> "Method":
+        """A whole process is a block by itself, and leaves nothing warm for the next."""
+        if not case.whole_process:
+            return self
+        return replace(self, warmup=self.warmup or 0, loops=self.loops or 1)
 
 
 @dataclass(frozen=True)
@@ -78,12 +87,16 @@ class Job:
     """The metrics to look at in passing."""
 
     def plan(self, call_s: Mapping[str, float]) -> BlockPlan:
-        needed = calls_needed(self.min_calls, call_s)
+        needed = calls_needed(self.case, self.min_calls, call_s)
+        if self.case.whole_process:
+            call_s = {side: seconds + _START_UP_S for side, seconds in call_s.items()}
         # Two replicates is the fewest that settle anything, so each takes half of the calls.
         calls = math.ceil(needed / 2) if self.calls_seen < needed else 0
         if self.totals:
             affordable = int(TOTALS_SIDE_S / max(*call_s.values(), 1e-9))
             calls = max(needed, min(4 * CALLS_TO_EXCLUDE_STALLS, affordable))
         case = self.case
+        if case.whole_process and self.noisy:
+            calls = max(calls, FEWEST_BLOCKS)
         plan = plan_blocks(call_s, calls, case.device, self.noisy, self.method.loops, case.threads)
         return BlockPlan(plan.loops, self.blocks or plan.blocks * (2 if self.stubborn else 1))

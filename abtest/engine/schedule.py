@@ -226,7 +226,7 @@ class Schedule:
         if not evidence.replicates:
             return True
         is_capped = len(evidence.replicates) >= (self._method.replicates or math.inf)
-        if needs_another_look(evidence.outputs) and not is_capped:
+        if needs_another_look(evidence.case, evidence.outputs) and not is_capped:
             return True
         judgement = evidence.judge(self._rules, self._alpha, self._biases)
         wants_quick = not is_capped and self._wants_quick(entry, judgement)
@@ -324,9 +324,10 @@ class Schedule:
         allowance_s = max(allowance_s, 2 * entry.cost_s)
         if evidence.replicates or entry.put_off or len(self._open) == 1:
             allowance_s = math.inf
+        is_blind = evidence.device_is_blind or evidence.case.whole_process
         return Job(
             case=evidence.case,
-            method=method,
+            method=method.for_case(evidence.case),
             call_s=dict(evidence.call_s),
             calls_seen=evidence.calls,
             min_calls=self._rules.min_calls,
@@ -334,7 +335,7 @@ class Schedule:
             noisy=evidence.noisy,
             stubborn=visits >= STUBBORN_FROM_REPLICATES and evidence.always_noisy,
             skip_warm_up=method.warmup is None and _first_call_is_typical(evidence),
-            device_clock=not (entry.device_settled or evidence.device_is_blind),
+            device_clock=not (entry.device_settled or is_blind),
             check_outputs=next_look(evidence.case, evidence.outputs),
             stretch=entry.stretch,
             probing=entry.probing,
@@ -360,9 +361,11 @@ def most_replicates(threshold: float) -> int:
 
 
 def _first_call_is_typical(evidence: Evidence) -> bool:
-    """Whether a call is long, and has shown that it needs no warm-up."""
+    """Whether a call is a new process, or is long and has shown that it needs no warm-up."""
     if not evidence.replicates:
         return False
+    if evidence.case.whole_process:
+        return True
     for timing in evidence.replicates[0].sides.values():
         call_s, first_s = statistics.median(timing.wall), timing.first_call_s or math.inf
         if call_s <= LONG_CALL_S or call_s <= first_s / FIRST_CALL_TYPICAL_WITHIN:

@@ -18,7 +18,7 @@ CaveatCode = Literal[
     "took_turns", "device_clock_blind", "synchronises", "disturbed", "uses_up_inputs",
     "changes_inputs", "stalls", "slow_first_call", "failed_once", "finished_work",
     "unfinished_work", "failed_child", "unpaired", "more_recompiles", "more_graph_breaks",
-    "other_python",
+    "other_python", "hidden_package",
     # From plain loops
     "long_run_failed", "plain_loop_decides", "plain_loop_shown", "sides_differ",
     "page_faults_vary", "drifts", "shared_core",

@@ -60,6 +60,10 @@ _CAVEATS: dict[Code, str] = {
     "unfinished_work": "some work is not timed on {sides:sides}: {what}",
     "failed_child": "on {sides:sides}, {what}",
     "other_python": "on {sides:sides}, it runs under {what}, which is another environment's",
+    "hidden_package": (
+        "on {sides:sides}, Python finds {what} before the installed one: run the command from "
+        "another folder"
+    ),
     "unpaired": "unpaired",
     "more_recompiles": "torch.compile recompiles more often on the new side: {ref:g} → {new:g}",
     "more_graph_breaks": "torch.compile breaks more graphs on the new side: {ref:g} → {new:g}",

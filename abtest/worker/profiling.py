@@ -14,6 +14,8 @@ from .program import Program
 
 
 def profile(program: Program, loops: int, cuda: bool) -> dict[str, dict[str, float]]:
+    if process := program.names.get("abtest_process"):
+        return {"module": process.import_times()}
     found = {"Python function": _python(program, loops)}
     if hasattr(sys.modules.get("torch"), "autograd"):
         with warnings.catch_warnings():

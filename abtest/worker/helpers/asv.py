@@ -70,7 +70,8 @@ class _Benchmark:
         """From the function's own to the module's. `setUp` is as good as `setup`."""
         found = []
         for source in self._sources:
-            spelled = next((known for known in dir(source) if known.lower() == name), name)
+            spellings = dir(source) if name in ("setup", "teardown") else ()
+            spelled = next((known for known in spellings if known.lower() == name), name)
             found.append(getattr(source, spelled, None))
         return [value for value in found if value is not None]
 

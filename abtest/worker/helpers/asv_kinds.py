@@ -36,7 +36,9 @@ def peakmem(root: str, module: str, path: str, chosen: list[Any], serve: Serve) 
     _serve_number((root, module, path, chosen), lambda returned: _peak_resident_bytes(), serve)
 
 
-def _serve_number(place: tuple[str, str, str, list[Any]], read: Callable[[Any], Any], serve: Serve) -> None:
+def _serve_number(
+    place: tuple[str, str, str, list[Any]], read: Callable[[Any], Any], serve: Serve
+) -> None:
     def call() -> Any:
         # Its process ends once the number is read, so the teardown cannot wait.
         benchmark.set_up()
@@ -74,6 +76,7 @@ def _size_of_a_copy(original: Any) -> int:
 
 def _unseen_parts(whole: Any, seen: dict[int, Any]) -> list[Any]:
     waiting, found = [whole], []
+    array_type: Any = getattr(sys.modules.get("numpy"), "ndarray", ())
     while waiting:
         if id(part := waiting.pop()) in seen or isinstance(part, _NO_ONES_OWN):
             continue
@@ -83,8 +86,8 @@ def _unseen_parts(whole: Any, seen: dict[int, Any]) -> list[Any]:
         # The collector has no need to know of string keys, or of the array behind a view.
         if isinstance(part, dict):
             waiting += dict.keys(part)
-        elif isinstance(part, getattr(sys.modules.get("numpy"), "ndarray", ())):
-            waiting += [] if part.base is None else [part.base]
+        elif isinstance(part, array_type) and part.base is not None:
+            waiting.append(part.base)
     return found
 
 
@@ -93,7 +96,9 @@ def timeraw(root: str, module: str, path: str, chosen: list[Any], serve: Serve) 
     with prepared(root, module, path, chosen) as benchmark:
         benchmark.set_up()
         returned = call_and_await(benchmark.function, *benchmark.args)
-        stmt, setup = map(_as_asv_reads, returned if isinstance(returned, tuple) else (returned, ""))
+        stmt, setup = map(
+            _as_asv_reads, returned if isinstance(returned, tuple) else (returned, "")
+        )
         number = int(benchmark.first("number", 1)) or 1
         variables = dict(os.environ.items() - before.items())
         variables.update({str(k): str(v) for k, v in benchmark.first("env", {}).items()})

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import importlib.util
+import itertools
 import os
+import pkgutil
 import re
 import shlex
 import shutil
+from collections.abc import Sequence
 
 from .one_run import Run, run_once
 from .origin import origin
@@ -21,27 +25,64 @@ class Command(Process):
         self._variables = shell_variables()
         self._words = [shutil.which("bash") or "/bin/sh", "-c", command]
         super().__init__(command)
-        if other := _other_python(command, self._variables["PATH"]):
+        # Either would have both sides run the same code, which would then seem unchanged.
+        words = _from_first_program(command)
+        if words and (other := _other_python(words[0], self._variables["PATH"])):
             self.notes["other_python"] = other
+        elif words and _is_python(words[0]) and (hiding := _hiding_modules(words[1:])):
+            self.notes["hidden_package"] = ", ".join(hiding)
 
     def _measured(self) -> tuple[Run, Timed]:
         run = run_once(self._words, self._variables, origin().folder)
-        return run, Timed(run.wall_s, min(run.queued_s, run.wall_s - run.main_thread_s))
+        waited_s = min(run.queued_s, run.wall_s - run.main_thread_s)
+        return run, Timed(run.wall_s, max(0.0, waited_s))
 
 
-def _other_python(command: str, search_path: str) -> str:
-    """The interpreter of its first program, if that is another environment's.
+def _from_first_program(command: str) -> list[str]:
+    try:
+        words = shlex.split(command)
+    except ValueError:  # The shell knows more kinds of quoting.
+        return []
+    return list(itertools.dropwhile(re.compile(r"\w+=").match, words))
 
-    A tool that this side lacks is still found further along PATH, and would seem unchanged.
+
+def _is_python(program: str) -> bool:
+    return bool(re.fullmatch(r"python[\d.]*", os.path.basename(program)))
+
+
+def _other_python(program: str, search_path: str) -> str:
+    """Its interpreter, if that is another environment's.
+
+    A tool that this side lacks is still found further along PATH.
     """
-    with contextlib.suppress(ValueError, OSError, StopIteration):
-        name = next(word for word in shlex.split(command) if not re.match(r"\w+=", word))
-        in_folder = os.path.join(origin().folder, name) if os.sep in name else name
-        python = shutil.which(in_folder, path=search_path) or ""
-        if not re.fullmatch(r"python[\d.]*", os.path.basename(python)):
-            with open(python, "rb") as file:
-                named = _NAMES_ITS_PYTHON.match(file.readline(1024))
-            python = os.fsdecode(named[1]) if named else ""
-        if python and not is_this_python(python):
-            return python
-    return ""
+    in_folder = os.path.join(origin().folder, program) if os.sep in program else program
+    python = shutil.which(in_folder, path=search_path) or ""
+    if python and not _is_python(python):
+        named = None
+        with contextlib.suppress(OSError), open(python, "rb") as file:
+            named = _NAMES_ITS_PYTHON.match(file.readline(1024))
+        python = os.fsdecode(named[1]) if named else ""
+    return python if python and not is_this_python(python) else ""
+
+
+def _hiding_modules(arguments: Sequence[str]) -> list[str]:
+    """Python looks first in a script's folder, or with -c or -m in the working one."""
+    for word in arguments:
+        if word in ("-P", "-I"):
+            break
+        if word in ("-c", "-m") or word.endswith(".py"):
+            folder = os.path.dirname(word) or os.curdir
+            names = (m.name for m in pkgutil.iter_modules([os.path.join(origin().folder, folder)]))
+            return [os.path.join(folder, n) for n in names if _is_installed_apart(n, folder)]
+    return []
+
+
+def _is_installed_apart(name: str, folder: str) -> bool:
+    with contextlib.suppress(ImportError, ValueError):
+        spec = importlib.util.find_spec(name)
+        if spec and spec.origin and spec.has_location:
+            home = os.path.dirname(os.path.realpath(spec.origin))
+            home = os.path.dirname(home) if spec.submodule_search_locations else home
+            shared = [os.path.join(origin().folder, folder), *origin().paths]
+            return home not in map(os.path.realpath, shared)
+    return False

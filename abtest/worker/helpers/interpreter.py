@@ -49,8 +49,8 @@ def _run_timed_code() -> None:
         return readings[-3]
 
     exec(code, {"__name__": "__main__", "clock": clock})
-    with open(path, "wb") as file:
-        marshal.dump(readings, file)
+    with open(path, "wb") as answer:
+        marshal.dump(readings, answer)
     # Taking a large library apart is slow, and a thread that it has started may never end.
     __import__("atexit")._run_exitfuncs()
     posix._exit(0)
@@ -68,7 +68,8 @@ class Interpreter(Process):
     def _measured(self) -> tuple[Run, Timed]:
         run, readings = self._run(self._code, [])
         wall_s, cpu_s, queued_s = (readings[n + 3] - readings[n] for n in range(3))
-        return run, Timed(wall_s / self._calls, min(queued_s, wall_s - cpu_s) / self._calls)
+        waited_s = max(0.0, min(queued_s, wall_s - cpu_s))
+        return run, Timed(wall_s / self._calls, waited_s / self._calls)
 
     def _run(self, code: str, flags: list[str]) -> tuple[Run, list[float]]:
         announcement = f"{_CLOCK_STARTS}\n".encode() if flags else b""

@@ -17,7 +17,9 @@ class Origin:
 _remembered: list[Origin] = []
 
 
-def remember(variables: Mapping[str, str], paths: Sequence[str]) -> None:
+def remember(paths: Sequence[str], added: Sequence[str]) -> None:
+    """`added` names the variables that abtest has set to steady a worker. A user has none."""
+    variables = {name: value for name, value in os.environ.items() if name not in added}
     _remembered.append(Origin(variables, paths))
 
 

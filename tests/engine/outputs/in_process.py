@@ -87,7 +87,7 @@ def looks(ref, new, take_turns=False, visits=4):
     functions = {"ref": ref, "new": new}
     for process in count():
         look = next_look(case, seen)
-        if not look or (process >= visits and not needs_another_look(seen)):
+        if not look or (process >= visits and not needs_another_look(case, seen)):
             break
         with OutputCheck(case, look, share_s=0.2) as check:
             for names in [["new"], ["ref"]] if take_turns else [["ref", "new"]]:

@@ -169,5 +169,6 @@ def test_a_case_gets_the_visits_that_its_outputs_need_whatever_its_times_say(mon
 
 def test_a_coin_that_falls_the_same_way_in_two_processes_is_not_believed():
     tossed = Outputs("w", "differ", digests=["heads", "tails"], changing=["ref", "new"])
-    assert needs_another_look([tossed] * 2)
-    assert not needs_another_look([replace(tossed, changing=[])] * 2)
+    case = Case("w", "", "toss()")
+    assert needs_another_look(case, [tossed] * 2)
+    assert not needs_another_look(case, [replace(tossed, changing=[])] * 2)
