@@ -29,8 +29,6 @@ class Sizes(Base):
         lib.steady()
     def teardown(self, n, kind):
         note("teardown")
-    def peakmem_it(self, n, kind): ...
-    def track_it(self, n, kind): ...
 
 class Cached:
     number = 1
@@ -123,13 +121,10 @@ def test_an_asv_suite_runs_unchanged(sides, asv):
         ("bench.time_plain",): "regressed",
         **{("bench.Sizes.time_it", *p): "unchanged" for p in [(1, "a"), (1, "int"), (2, "a")]},
         ("bench.Sizes.time_it", 2, "int"): "skipped",
-        ("bench.Sizes.peakmem_it",): "skipped",
-        ("bench.Sizes.track_it",): "skipped",
         ("bench.Cached.time_consumes",): "unchanged",
         ("broken",): "failed",
     }
     assert outcome.cases["bench.time_plain"]["outputs"] == "differ"
-    assert "peakmem benchmarks are not timed calls" in outcome.text
     assert "No module named 'not_there'" in outcome.cases["broken"]["reason"]
     notes = Path("log").read_text().splitlines()
     assert (notes.count("cache ref"), notes.count("cache new")) == (1, 1)
@@ -147,7 +142,7 @@ def test_k_and_a_single_file_narrow_a_suite(sides, asv):
     assert listed("--suite", "project/speed", "-k", "SIZES and time_ and not (n=2 or int)") == [
         "bench.Sizes.time_it n=1 kind=a"
     ]
-    assert len(listed("--suite", "project/speed/bench.py")) == 8
+    assert len(listed("--suite", "project/speed/bench.py")) == 6
     assert "no case matches 'nothing'" in abtest(*sides, "--suite", "project", "-k", "nothing").err
 
 

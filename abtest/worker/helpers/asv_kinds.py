@@ -41,18 +41,18 @@ def _serve_number(
 ) -> None:
     def call() -> Any:
         # Its process ends once the number is read, so the teardown cannot wait.
-        benchmark.set_up()
         try:
             return read(call_and_await(benchmark.function, *benchmark.args))
         finally:
             benchmark.tear_down()
 
     with prepared(*place, cache_apart=True) as benchmark:
+        benchmark.set_up()
         serve({"call": call, "args": (), "kwargs": {}}, None)
 
 
 def _tracked(value: Any) -> Any:
-    if isinstance(value, dict) and "samples" in value:
+    if isinstance(value, dict) and {"samples", "number"} <= value.keys():
         value = statistics.median(value["samples"])
     if isinstance(value, float) and math.isnan(value):
         raise NotImplementedError("it returns NaN, which asv takes for a skip")

@@ -72,9 +72,10 @@ class Run(NamedTuple):
 
 
 @functools.cache
-def as_program(function: Callable[[], None]) -> str:
-    """For `python -c`."""
-    return f"{inspect.getsource(function)}\n{function.__name__}()"
+def as_program(function: Callable[[], Any], assigned_to: str = "") -> str:
+    """Its source and a call of it, for another interpreter."""
+    # Its annotations need the name, and importing `typing` would spare the timed code that cost.
+    return f"Any = None\n{inspect.getsource(function)}\n{assigned_to}{function.__name__}()"
 
 
 def run_once(words: Sequence[str], variables: Mapping[str, str], folder: str) -> Run:
