@@ -20,7 +20,8 @@ from abtest.workloads.tables.files import suite_files
 
 _ASV_CONFIGS = ("asv.conf.json", "asv.conf.jsonc")
 _ASV = re.compile(
-    rb"^\s*(async\s+)?def (time|timeraw|mem|peakmem|track)_|^class (Time|Timeraw|Mem|PeakMem|Track)[A-Z_]",
+    rb"^\s*(async\s+)?def (time|timeraw|mem|peakmem|track)_"
+    rb"|^class (Time|Timeraw|Mem|PeakMem|Track)[A-Z_]",
     re.MULTILINE,
 )
 _PYTEST = re.compile(rb"def \w+\([^)]*\bbenchmark(_weave)?\b")

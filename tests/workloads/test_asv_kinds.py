@@ -48,8 +48,8 @@ class Peak:
 def timeraw_cold():
     return """
     assert "json" not in sys.modules and os.environ["GIVEN"] == "1"
-    lib.spin(0.01 if lib.SIDE == "new" else 0.001)
-    """, "import lib, os, sys; lib.spin(0.02)"
+    time.sleep(0.03 if lib.SIDE == "new" else 0.003)
+    """, "import lib, os, sys, time; time.sleep(0.03)"
 timeraw_cold.env = {"GIVEN": 1}
 '''
 

@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+import venv
 from pathlib import Path
 
 import psutil
@@ -103,3 +104,24 @@ def test_path_comes_after_what_is_installed_for_a_command(tmp_path):
     origin.origin().paths.append(str(tmp_path / "extra"))
     script = 'import only_here, psutil; print(hasattr(psutil, only_here.MINE and "MINE"))'
     assert Command(f"python -c '{script}'").run() == "False\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "notes"),
+    [
+        ("python -c pass", {"hidden_package": "./psutil"}),
+        ("A=1 python3 tools/run.py", {}),
+        ("python -I -c pass", {}),
+        ("other/bin/python -c pass", {"other_python": "other/bin/python"}),
+        ("tools/tool", {"other_python": "other/bin/python"}),
+    ],
+)
+def test_a_command_that_cannot_tell_the_sides_apart_is_pointed_out(command, notes):
+    venv.create("other", symlinks=True)
+    Path("tools").mkdir()
+    for name in ("psutil.py", "not_installed.py", "tools/run.py"):
+        Path(name).touch()
+    Path("tools/tool").write_text(f"#!{Path.cwd()}/other/bin/python\n")
+    Path("tools/tool").chmod(0o755)
+    found = Command(command).notes
+    assert {name: text.removeprefix(f"{Path.cwd()}/") for name, text in found.items()} == notes

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 from pathlib import Path
 
 import psutil
@@ -12,18 +11,26 @@ from abtest.errors import AbtestError
 from abtest.workloads.processes import process_workloads
 from tests.conftest import abtest, is_gone, make_env, site_of
 
+# By CPU time, since the time for which other programs have the core is taken off.
+BURN = """
+import time
+def burn(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end: pass
+"""
 PACKAGE = {
+    "burn.py": BURN,
     "app/__init__.py": "from . import fast, slow",
-    "app/fast.py": "import lib; lib.spin(0.002)",
+    "app/fast.py": "from burn import burn; burn(0.002)",
     "app/slow.py": "import importlib, lib\nif lib.SIDE == 'new': importlib.import_module('heavy')",
     "heavy/__init__.py": "from . import one, two",
-    "heavy/one.py": "import lib; lib.spin(0.01)",
-    "heavy/two.py": "import lib; lib.spin(0.01)",
+    "heavy/one.py": "from burn import burn; burn(0.015)",
+    "heavy/two.py": "from burn import burn; burn(0.015)",
 }
 TOOL = """\
 import lib, subprocess, sys
 if lib.SIDE == "new":
-    lib.spin(0.03)
+    from burn import burn; burn(0.05)
     subprocess.run([sys.executable, "-Sc", "b'x' * 2**25"])
 print("on", lib.SIDE)
 """
@@ -114,16 +121,6 @@ def test_a_timeout_ends_the_commands_processes_and_no_others(both):
     pids = list(map(int, Path("pids").read_text().split()))
     assert len(pids) >= 4
     assert all(not psutil.pid_exists(pid) or is_gone(psutil.Process(pid)) for pid in pids)
-
-
-def test_a_command_that_cannot_tell_the_sides_apart_is_pointed_out(both):
-    Path("lib.py").write_text("")
-    other = f"{sys.executable} -Sc pass"
-    hidden = "python -S -c pass"
-    flags = ["--command", hidden, "--command", other, "--threshold", "300", "--no-findings"]
-    cases = abtest(*both, *flags, "--budget", "3").cases
-    assert "finds ./lib before the installed one" in " ".join(cases[hidden]["caveats"])
-    assert f"runs under {sys.executable}" in " ".join(cases[other]["caveats"])
 
 
 @pytest.mark.parametrize("name", ["a-b", "a.", "import", "a; b", "a/b.py"])
