@@ -32,6 +32,7 @@ class Interpreter(Process):
         """`code` calls `clock()` before and after the `calls` that are timed."""
         self._code, self._folder, self._calls = code, folder, calls
         self._variables = {**side_variables(), **(variables or {})}
+        self._scratch = scratch_folder()
         super().__init__(code)
 
     def _measured(self) -> tuple[Run, Timed]:
@@ -46,7 +47,7 @@ class Interpreter(Process):
 
     def _run_with(self, watch: Callable[[], Any]) -> tuple[Run, dict[str, float]]:
         code = as_program(watch, "clock, readings = ") + "\n" + self._code
-        with tempfile.NamedTemporaryFile(dir=scratch_folder(), buffering=0) as file:
+        with tempfile.NamedTemporaryFile(dir=self._scratch, buffering=0) as file:
             file.write(marshal.dumps((code, origin().paths)))
             words = [sys.executable, "-c", as_program(run_job), file.name]
             run = run_once(words, self._variables, self._folder)
