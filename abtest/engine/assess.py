@@ -24,7 +24,7 @@ from abtest.engine.self_test import trust_by_device
 from abtest.engine.weighted import model_totals
 from abtest.model.metrics import TIME
 from abtest.model.reasons import Code, Reason, has_code
-from abtest.model.records import NEW, REF, SIDES, Replicate
+from abtest.model.records import NEW, REF, SIDES, Fault, Replicate
 from abtest.model.results import (
     CaseResult,
     Change,
@@ -33,7 +33,7 @@ from abtest.model.results import (
     Rules,
     clock_behind,
 )
-from abtest.report.wording import PROCESS_VOICE, failure_reason, retold, worded
+from abtest.report.wording import failure_reason, worded
 from abtest.stats.constants import REPLICATES_FOR_CHANGE
 from abtest.stats.estimate import Estimate, Sample, overall
 from abtest.stats.ratios import log_ratio, mean
@@ -78,11 +78,9 @@ def _case_result(evidence: Evidence, judgement: Judgement, rules: Rules) -> Case
     # A failure that the run ended too soon to try again is all that is known of the case.
     unrefuted = evidence.failures[-1] if evidence.failures and not evidence.replicates else None
     if failure := evidence.failure or unrefuted:
+        failure = replace(failure, sides={s: _as_seen(f) for s, f in failure.sides.items()})
         sides = tuple(side for side in SIDES if side in failure.sides)
-        reason = failure_reason(failure)
-        if evidence.case.whole_process:
-            reason = retold(reason, PROCESS_VOICE)
-        return replace(result, verdict="failed", failed_sides=sides, reason=reason)
+        return replace(result, verdict="failed", failed_sides=sides, reason=failure_reason(failure))
     if not evidence.case.timed and evidence.metrics.probes:
         return replace(result, verdict="skipped", reason=worded("not_timed"))
     if not evidence.replicates:
@@ -100,6 +98,11 @@ def _with_metrics(result: CaseResult, evidence: Evidence, rules: Rules, alpha: f
     return replace(
         result, metrics=readings, fail_on=tuple(filter(rules.fails_on, (TIME, *readings)))
     )
+
+
+def _as_seen(fault: Fault) -> Fault:
+    """The exception by which a worker reports a failed process says nothing to its user."""
+    return Fault(fault.kind, fault.message) if fault.error == "ProcessFailed" else fault
 
 
 def _with_times(

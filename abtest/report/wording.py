@@ -188,8 +188,6 @@ class Voice:
 
 
 _USUAL_VOICE = Voice()
-PROCESS_VOICE = Voice(unnamed_places=("setup", "stmt"), unnamed_errors=("ProcessFailed",))
-"""The code that starts a whole process is abtest's, and says nothing to its user."""
 
 
 def worded(code: Code, /, **fields: Any) -> Reason:
