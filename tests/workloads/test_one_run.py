@@ -125,3 +125,18 @@ def test_a_command_that_cannot_tell_the_sides_apart_is_pointed_out(command, note
     Path("tools/tool").chmod(0o755)
     found = Command(command).notes
     assert {name: text.removeprefix(f"{Path.cwd()}/") for name, text in found.items()} == notes
+
+
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        ("A=1 sh -c 'echo $A; cat /proc/$PPID/comm' < /dev/null 2>&1", "1\npython"),
+        ("sh -c 'echo a' > /dev/null; echo after", "after"),
+        ("sh -c 'echo a' > /dev/null && echo after", "after"),
+        ("sh -c 'echo a' > /dev/null\necho after", "after"),
+        ("time sh -c 'echo a' 2> /dev/null", "a"),
+    ],
+)
+def test_only_a_lone_program_takes_the_shells_place(command, output):
+    """Its parent is then the launcher."""
+    assert Command(command).run().startswith(output)

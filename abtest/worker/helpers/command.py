@@ -18,12 +18,16 @@ from .process import Process, Timed
 from .process_variables import is_this_python, shell_variables
 
 _NAMES_ITS_PYTHON = re.compile(rb"#!\s*(/\S*/python[\d.]*)\s")
+_QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\`$]|\\.)*"|\\.""")
+_JOINS_COMMANDS = re.compile(r"[;|()`\n]|(?<![<>])&(?!>)")
+_PLAIN_START = re.compile(r"((?:\w+=[\w./:,-]* +)*)([\w./+-]+)(?: |$)")
 
 
 class Command(Process):
     def __init__(self, command: str) -> None:
         self._variables = shell_variables()
-        self._words = [shutil.which("bash") or "/bin/sh", "-c", command]
+        script = _in_the_shells_place(command, self._variables["PATH"])
+        self._words = [shutil.which("bash") or "/bin/sh", "-c", script]
         super().__init__(command)
         # Either would have both sides run the same code, which would then seem unchanged.
         words = _from_first_program(command)
@@ -36,6 +40,24 @@ class Command(Process):
         run = run_once(self._words, self._variables, origin().folder)
         waited_s = min(run.queued_s, run.wall_s - run.main_thread_s)
         return run, Timed(run.wall_s, max(0.0, waited_s))
+
+
+def _in_the_shells_place(command: str, search_path: str) -> str:
+    """With `exec` before a lone program.
+
+    Given a redirection, bash would make it a child, whose waits for the core cannot be read.
+    """
+    start = _PLAIN_START.match(command)
+    if not start or _JOINS_COMMANDS.search(_QUOTED.sub("", command)):
+        return command
+    if start[2] == "time" or not _program_path(start[2], search_path):  # The shell's own words.
+        return command
+    return f"{start[1]}exec {command[start.end(1) :]}"
+
+
+def _program_path(program: str, search_path: str) -> str:
+    in_folder = os.path.join(origin().folder, program) if os.sep in program else program
+    return shutil.which(in_folder, path=search_path) or ""
 
 
 def _from_first_program(command: str) -> list[str]:
@@ -55,8 +77,7 @@ def _other_python(program: str, search_path: str) -> str:
 
     A tool that this side lacks is still found further along PATH.
     """
-    in_folder = os.path.join(origin().folder, program) if os.sep in program else program
-    python = shutil.which(in_folder, path=search_path) or ""
+    python = _program_path(program, search_path)
     if python and not _is_python(python):
         named = None
         with contextlib.suppress(OSError), open(python, "rb") as file:
