@@ -24,7 +24,10 @@ _LAST_LINES, _LONGEST_LAST_WORDS = 3, 400
 
 
 class ProcessFailed(Exception):
-    pass
+    """engine/assess.py knows it by its name, and shows only `how_it_ended`."""
+
+    def __init__(self, how_it_ended: str) -> None:
+        super().__init__(how_it_ended)
 
 
 class Stream:
