@@ -43,8 +43,8 @@ def python(code):
 
 
 def test_the_peak_is_not_that_of_the_process_that_starts_it():
-    ballast = b"x" * 128 * MIB
-    assert shell("true").peak_bytes < len(ballast) / 4
+    _ballast = b"x" * 128 * MIB
+    assert shell("true").peak_bytes == 8 * MIB
 
 
 def test_processes_that_run_at_once_add_up_and_share_what_they_share():

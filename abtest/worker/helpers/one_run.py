@@ -20,6 +20,8 @@ from .tree_memory import TreeMemory
 
 _PR_SET_CHILD_SUBREAPER = 36
 _KEPT_BYTES = 2**20
+# A smaller peak may be what the fork had of the launcher, whose size goes by the side's Python.
+_LEAST_PEAK_BYTES = 8 * 2**20
 _LAST_LINES, _LONGEST_LAST_WORDS = 3, 400
 
 
@@ -96,7 +98,7 @@ def run_once(words: Sequence[str], variables: Mapping[str, str], folder: str) ->
     run = Run(stdout, stderr, **marshal.loads(said))
     if run.status:
         raise ProcessFailed(_ending(run.status, stderr.last_words() or stdout.last_words()))
-    return run._replace(peak_bytes=max(run.peak_bytes, memory.peak_bytes))
+    return run._replace(peak_bytes=max(run.peak_bytes, memory.peak_bytes, _LEAST_PEAK_BYTES))
 
 
 def _launcher(variables: Mapping[str, str], folder: str, report: int) -> subprocess.Popen[bytes]:
