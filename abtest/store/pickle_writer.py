@@ -31,9 +31,10 @@ def _measurements(case: Case, replicates: Iterable[Replicate]) -> Iterator[bytes
     )
     for number, replicate in enumerate(replicates):
         for side, timing in replicate.sides.items():
+            as_run = case.on(side)
             task = (
-                case.stmt,
-                case.setup,
+                as_run.stmt,
+                as_run.setup,
                 "",
                 case.workload,
                 sub_label,
