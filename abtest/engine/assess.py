@@ -24,7 +24,7 @@ from abtest.engine.self_test import trust_by_device
 from abtest.engine.weighted import model_totals
 from abtest.model.metrics import TIME
 from abtest.model.reasons import Code, Reason, has_code
-from abtest.model.records import NEW, REF, SIDES, Replicate
+from abtest.model.records import NEW, REF, SIDES, Fault, Replicate
 from abtest.model.results import (
     CaseResult,
     Change,
@@ -78,6 +78,7 @@ def _case_result(evidence: Evidence, judgement: Judgement, rules: Rules) -> Case
     # A failure that the run ended too soon to try again is all that is known of the case.
     unrefuted = evidence.failures[-1] if evidence.failures and not evidence.replicates else None
     if failure := evidence.failure or unrefuted:
+        failure = replace(failure, sides={s: _as_seen(f) for s, f in failure.sides.items()})
         sides = tuple(side for side in SIDES if side in failure.sides)
         return replace(result, verdict="failed", failed_sides=sides, reason=failure_reason(failure))
     if evidence.metrics.probes and not evidence.replicates:
@@ -99,12 +100,17 @@ def _with_metrics(result: CaseResult, evidence: Evidence, rules: Rules, alpha: f
     )
 
 
+def _as_seen(fault: Fault) -> Fault:
+    """The exception by which a worker reports a failed process says nothing to its user."""
+    return Fault(fault.kind, fault.message) if fault.error == "ProcessFailed" else fault
+
+
 def _with_times(
     result: CaseResult, evidence: Evidence, judgement: Judgement, rules: Rules
 ) -> CaseResult:
     clocks = {clock: _reading(evidence, judgement, clock) for clock in judgement.estimates}
     clock = clock_behind(judgement.decision, clocks, result.threshold)
-    first_call_s = _first_calls(evidence)
+    first_call_s = {} if evidence.case.whole_process else _first_calls(evidence)
     caveats = (
         *plain_notes.notes(evidence, judgement),
         *_caveats(evidence, judgement, first_call_s),
@@ -113,6 +119,7 @@ def _with_times(
     peaks = {s: min(r.sides[s].peak_device_bytes for r in evidence.replicates) for s in SIDES}
     peaks = peaks if "device" in clocks or evidence.device_is_blind else {}
     call_peaks = _call_peaks(evidence)
+    in_a_row = max(map(_calls, (*evidence.replicates, *evidence.plain.replicates)))
     replicates, reason, cause = result.replicates, None, None
     if judgement.check.is_shown:
         replicates = judgement.estimates["wall"].replicates
@@ -127,7 +134,7 @@ def _with_times(
         cause=cause,
         replicates=replicates,
         calls=evidence.calls + sum(map(_calls, evidence.plain.replicates)),
-        calls_in_a_row=max(map(_calls, (*evidence.replicates, *evidence.plain.replicates))),
+        calls_in_a_row=0 if evidence.case.whole_process else in_a_row,
         measured_by="plain" if judgement.check.is_shown else "quick",
         reason=reason,
         first_call_s=first_call_s,
@@ -206,11 +213,13 @@ def _first_calls(evidence: Evidence) -> dict[str, float]:
     return {side: statistics.median_low(seconds) for side, seconds in known.items() if seconds}
 
 
-def _undone_work(evidence: Evidence) -> Iterator[Reason]:
+def _worker_notes(evidence: Evidence) -> Iterator[Reason]:
     codes: dict[str, Code] = {
         "finished": "finished_work",
         "unfinished": "unfinished_work",
         "failed_child": "failed_child",
+        "other_python": "other_python",
+        "hidden_package": "hidden_package",
     }
     for note, code in codes.items():
         said = evidence.note(note)
@@ -236,17 +245,27 @@ def _caveats(
 ) -> tuple[Reason, ...]:
     replicates = (*evidence.replicates, *evidence.plain.counted)
     caveats = [caveat for replicate in replicates for caveat in replicate.caveats]
-    caveats += _undone_work(evidence)
+    caveats += _worker_notes(evidence)
     caveats += _compiler_trouble(evidence)
     if not has_code(caveats, "took_turns"):
         for failure in evidence.failures:
             caveats.append(worded("failed_once", failure=failure_reason(failure)))
     if evidence.stalls and not judgement.check.overrules:
         caveats.append(worded("stalls"))
+    if _is_crowded_process(evidence):
+        caveats.append(worded("shared_core"))
     extra = {side: max(0.0, s - evidence.call_s[side]) for side, s in first_call_s.items()}
     if extra and extra[NEW] > 2 * extra[REF] + max(SLOW_FIRST_CALL_S, evidence.call_s[NEW]):
         caveats.append(worded("slow_first_call"))
     return tuple(dict.fromkeys(caveats))
+
+
+def _is_crowded_process(evidence: Evidence) -> bool:
+    case = evidence.case
+    return (case.whole_process and case.threads == 1 and case.device == "cpu") and all(
+        any(timing.counts.get("keeps_its_waits") for timing in replicate.sides.values())
+        for replicate in evidence.replicates
+    )
 
 
 def _why_open(evidence: Evidence, judgement: Judgement, change: Change, rules: Rules) -> Reason:
@@ -259,7 +278,8 @@ def _why_open(evidence: Evidence, judgement: Judgement, change: Change, rules: R
     threshold = rules.threshold_of(evidence.case)
     few = len(evidence.replicates) < REPLICATES_FOR_CHANGE
     past = change.ci[0] > threshold or change.ci[1] < -threshold
-    if few or past or evidence.calls < calls_needed(rules.min_calls, evidence.call_s):
+    needed = calls_needed(evidence.case, rules.min_calls, evidence.call_s)
+    if few or past or evidence.calls < needed:
         return worded("too_few_replicates")
     if change.ci[1] - change.ci[0] < 2 * threshold:
         return worded("near_threshold")

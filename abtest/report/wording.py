@@ -59,6 +59,11 @@ _CAVEATS: dict[Code, str] = {
     ),
     "unfinished_work": "some work is not timed on {sides:sides}: {what}",
     "failed_child": "on {sides:sides}, {what}",
+    "other_python": "on {sides:sides}, it runs under {what}, which is another environment's",
+    "hidden_package": (
+        "on {sides:sides}, Python finds {what} before the installed one: run the command from "
+        "another folder"
+    ),
     "unpaired": "unpaired",
     "more_recompiles": "torch.compile recompiles more often on the new side: {ref:g} → {new:g}",
     "more_graph_breaks": "torch.compile breaks more graphs on the new side: {ref:g} → {new:g}",
@@ -133,6 +138,7 @@ _OUTPUTS: dict[Code, str] = {
     "many_answers": "the sides differ, but it has more than one right answer: give it a `check`",
     "random": "it is random, and the sides draw different numbers",
     "varies": "its result varies from process to process, even on one side. Once, {difference}",
+    "output_varies": "its standard output varies from run to run, even on the ref side",
     "not_in_step": "its result changes from call to call, and only the first calls were compared",
     "later_calls_raised": (
         "later calls cannot be compared. Its call {call:,} raised {error} on {side}"
