@@ -119,5 +119,5 @@ def _leads(
 
 
 def _has_a_profile(finding: Finding) -> bool:
-    """It shows where a steady call spends its time, and only in the worker's own process."""
-    return finding.metric == TIME and not finding.example.whole_process
+    """It shows where a steady call spends its time, or which modules an import does."""
+    return finding.metric == TIME

@@ -162,8 +162,12 @@ class LocalExecutor:
 
     def _launch_in(self, place: Place, side: str) -> Launch:
         launch, side_variables = self._launches[side], self._side_variables[side]
+        with_counts = thread_variables.with_counts(
+            launch.variables, side_variables, len(place.cpus)
+        )
+        added = sorted(with_counts.keys() - launch.variables.keys() - side_variables.keys())
         variables = {
-            **thread_variables.with_counts(launch.variables, side_variables, len(place.cpus)),
+            **with_counts,
             janitor.VARIABLE: str(self._scratch.path / side),
             **compile_caches.variables(self._scratch.path / side),
             **side_variables,
@@ -171,7 +175,7 @@ class LocalExecutor:
         }
         # OpenMP reads the cores to bind to when it is loaded: that must be on the lane.
         preload = () if thread_variables.binds_a_pool(variables) else launch.preload
-        return replace(launch, variables=variables, preload=preload)
+        return replace(launch, variables=variables, preload=preload, added=added)
 
 
 def _pool_key(place: Place) -> tuple[str, int]:

@@ -32,6 +32,8 @@ class Launch:
     paths: Sequence[Path] = ()
     preload: Sequence[str] = ()
     folder: Path | None = None
+    added: Sequence[str] = ()
+    """Those of `variables` that only workers get, and not a whole process that they time."""
 
 
 class _UnfitToPreload(Exception):
@@ -81,7 +83,8 @@ class Parent:
             raise
 
     def _greet(self, launch: Launch) -> None:
-        self._link.send({"op": "hello", "paths": [str(path) for path in launch.paths]})
+        added = [*launch.added, *({"PYTHONHASHSEED"} - launch.variables.keys())]
+        self._link.send({"op": "hello", "paths": list(map(str, launch.paths)), "added": added})
         try:
             protocol = self._link.receive(START_TIMEOUT_S).get("protocol")
         except (Died, WorkerFault) as error:

@@ -172,7 +172,7 @@ def output_counts(result: Result) -> Iterator[Line]:
 def calls_in_a_row(result: Result) -> Iterator[Line]:
     """What `unchanged` cannot rule out."""
     counts = [c.calls_in_a_row for c in result.cases if c.verdict == "unchanged"]
-    if not any(counts):
+    if not (counts := list(filter(None, counts))):  # A whole process has none.
         return
     fewest, most = min(counts), max(counts)
     span = f"{fewest:,} to " if fewest < most else ""

@@ -25,6 +25,7 @@ from .descendants import DescendantsPeak
 from .faults import fault_of
 from .mutation import InputWatch
 from .outputs import Results
+from .process_clock import ProcessClock
 from .program import Program
 from .timing import CpuClock
 from .turns import turns
@@ -106,7 +107,9 @@ class _Worker:
     ) -> dict[str, Any]:
         self._baseline_bytes, self._compiles = system.reset_peak_memory(), compiles.read()
         self._read_in_turns = {m["name"]: m["code"] for m in case["metrics"] if m["from_turns"]}
-        if case["device"] == "cuda":
+        if case["whole_process"]:
+            self._clock = ProcessClock(slowdown)
+        elif case["device"] == "cuda":
             self._clock = CudaClock(slowdown=slowdown, **gpu)
         else:
             self._clock = CpuClock(slowdown)
@@ -305,6 +308,8 @@ class _Worker:
             usage["counts"]["mapped_from"] = self._mapped_from
         elif self._saw_full_collection:
             usage["counts"]["objects"] = len(gc.get_objects())
+        if isinstance(self._clock, ProcessClock):
+            usage.update(self._clock.observations())
         self._program.close()
         self._program = self._clock = self._watch = self._results = self._usage_before_check = None
         if self._plain:

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 
 from . import child, collector, system
 from .channel import PROTOCOL, Channel
+from .helpers import origin
 
 
 def serve(fd: int) -> NoReturn:
@@ -22,6 +23,7 @@ def serve(fd: int) -> NoReturn:
     while True:
         request, fds = channel.receive()
         if request["op"] == "hello":
+            origin.remember(request["paths"], request["added"])
             sys.path.extend(request["paths"])
             channel.send({"protocol": PROTOCOL})
         elif request["op"] == "preload":
