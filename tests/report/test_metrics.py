@@ -11,6 +11,7 @@ from abtest.model.case import Case
 from abtest.model.metrics import Metric
 from abtest.report import formats
 from abtest.report.exports import as_csv, as_json
+from abtest.report.html.case_data import case_data
 from abtest.report.markdown import as_markdown
 from abtest.report.plot import as_picture
 from abtest.report.trackers import as_bencher, as_github_benchmark, as_pytorch_benchmark
@@ -107,3 +108,7 @@ def test_a_metric_named_latency_leaves_the_time_as_it_is():
         for record in written(as_pytorch_benchmark, result)
     }
     assert (values["ref_value_of_latency"], values["value_of_latency"]) == ([3], [4])
+
+
+def test_on_the_page_a_leaking_case_has_the_script_that_shows_a_leak():
+    assert "bytes kept a call" in "".join(case_data(leaking(), ())["texts"])

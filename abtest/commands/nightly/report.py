@@ -67,8 +67,9 @@ def announcement(regression: Regression, runs: Sequence[Result | None]) -> str:
 def _rule_behind(regression: Regression, runs: Sequence[Result | None]) -> Finding | None:
     ids = {case.id for case in regression.cases}
     for run in filter(None, runs):
-        for finding in run.findings if regression.metric == TIME else ():
-            if finding.kind == "rule" and finding.delta > 0 and ids.intersection(finding.case_ids):
+        for finding in run.all_findings:
+            is_alike = finding.metric == regression.metric and finding.is_regression
+            if finding.kind == "rule" and is_alike and ids.intersection(finding.case_ids):
                 return finding
     return None
 

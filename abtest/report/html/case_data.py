@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from abtest.model.case import Case
+from abtest.model.metrics import TIME
 from abtest.model.records import SIDES
 from abtest.model.results import CaseResult, Reading, Result
 from abtest.report import formats, rows
@@ -54,7 +54,7 @@ def _case(result: CaseResult, run: Result, texts: _Texts) -> dict[str, Any]:
             for clock, seen in result.clocks.items()
         },
         "clock": result.clock,
-        "script": [texts[part] for part in _script(case, run.import_paths)],
+        "script": [texts[part] for part in _script(result, run.import_paths)],
     }
 
 
@@ -86,9 +86,11 @@ def _facts(result: CaseResult) -> Iterator[str]:
     yield from (f"{cell} {name}" for name, cell in rows.optional_cells(result).items() if cell)
 
 
-def _script(case: Case, paths: Sequence[Path]) -> list[str]:
+def _script(result: CaseResult, paths: Sequence[Path]) -> list[str]:
+    """It shows what regressed, and time if nothing did."""
+    case = result.case
     try:
-        return script_parts(case, paths)
+        return script_parts(case, paths, next(iter(result.regressed_in), TIME))
     except (SyntaxError, ValueError):
         # A pickle's statement may be C++.
         return [part for part in (case.setup, case.stmt) if part]
