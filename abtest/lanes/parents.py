@@ -36,6 +36,8 @@ class Launch:
     folder: Path | None = None
     dumps: Path | None = None
     """If set, it runs under Valgrind, and the counts are written below this folder."""
+    added: Sequence[str] = ()
+    """Those of `variables` that only workers get, and not a whole process that they time."""
 
 
 class _UnfitToPreload(Exception):
@@ -94,7 +96,8 @@ class Parent:
 
     def _greet(self, launch: Launch, dumps: str | None) -> None:
         paths = [str(path) for path in launch.paths]
-        self._link.send({"op": "hello", "paths": paths, "dumps": dumps})
+        added = [*launch.added, *({"PYTHONHASHSEED"} - launch.variables.keys())]
+        self._link.send({"op": "hello", "paths": paths, "added": added, "dumps": dumps})
         try:
             protocol = self._link.receive(START_TIMEOUT_S).get("protocol")
         except (Died, WorkerFault) as error:
