@@ -8,6 +8,7 @@ from pathlib import Path
 from abtest.bench.hardware import Hardware
 from abtest.bench.places import hardware_for
 from abtest.bench.processes import discover
+from abtest.engine.probe_plan import counted_cases
 from abtest.environments.create import create_environments, describe_plan
 from abtest.environments.plan import Plan, plan_environments
 from abtest.errors import AbtestError
@@ -70,6 +71,8 @@ class _Planner:
         if needed.pull_request and not (options.workloads.sources or picked or self._earlier):
             self._pick_ops_for(needed)
         cases, folders = self._cases({})
+        if counted_cases(cases, rules_of(options.verdicts)):
+            self._hardware.require_valgrind()  # Not only after a build of an hour.
         foreign, dry_run = self._selection.foreign, options.control.dry_run
         tells_of_plan = dry_run or needed.sources or needed.notes
         if tells_of_plan:

@@ -29,7 +29,7 @@ class DescendantsPeak:
         self._before: dict[int, int] = {}
 
     def __enter__(self) -> DescendantsPeak:
-        for pid in _descendants(os.getpid()):  # Such as a pool's workers.
+        for pid in descendants(os.getpid()):  # Such as a pool's workers.
             system.reset_peak_memory(pid)
             self._before[pid] = _own_peak(pid)
         self._thread.start()
@@ -48,19 +48,19 @@ class DescendantsPeak:
             pause_s = max(_EVERY_S, _PAUSE_IN_READS * (time.thread_time() - began))
 
     def _sample(self) -> None:
-        living = _descendants(os.getpid())
+        living = descendants(os.getpid())
         total = sum(max(0, _own_peak(pid) - self._before.get(pid, 0)) for pid in living)
         self.bytes = max(self.bytes, total)
 
 
-def _descendants(pid: int) -> Iterator[int]:
+def descendants(pid: int) -> Iterator[int]:
     with contextlib.suppress(OSError):
         for thread in os.listdir(f"/proc/{pid}/task"):
             for child in map(int, system.read(f"/proc/{pid}/task/{thread}/children").split()):
                 # Until it has started its program, a child of vfork shows its parent's memory.
                 if system.read(f"/proc/{child}/statm") != system.read(f"/proc/{pid}/statm"):
                     yield child
-                yield from _descendants(child)
+                yield from descendants(child)
 
 
 def _own_peak(pid: int) -> int:

@@ -17,7 +17,7 @@ import time
 from typing import Any
 
 from . import allocator, callgrind, object_pools
-from .descendants import _descendants
+from .descendants import descendants
 from .program import Loop, Program
 
 # About a second of counting.
@@ -153,7 +153,7 @@ class _Children:
 
 def _cpu_seconds() -> dict[int, float]:
     seconds = {}
-    for pid in _descendants(os.getpid()):
+    for pid in descendants(os.getpid()):
         with contextlib.suppress(OSError):
             seconds[pid] = time.clock_gettime(~pid << 3 | 2)  # As `clock_getcpuclockid` gives it.
     return seconds

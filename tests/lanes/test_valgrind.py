@@ -132,6 +132,12 @@ def test_without_valgrind_a_run_and_doctor_say_how_to_get_it(sides, tmp_path):
     assert "valgrind missing --metric instructions needs it" in abtest("doctor", PATH=tmp_path).text
 
 
+def test_valgrind_is_missed_before_any_environment_is_made(sides, tmp_path):
+    flags = ["--stmt", "pass", "--metric", "instructions", "--dry-run"]
+    outcome = abtest(*sides, *flags, PATH=tmp_path)
+    assert (outcome.code, "needs Valgrind" in outcome.text) == (2, True)
+
+
 def test_a_cluster_names_the_nodes_that_lack_valgrind(monkeypatch):
     monkeypatch.setenv("PATH", "")
     bare = NodeOffer("1", "bare", 1, 0, survey())
