@@ -186,7 +186,8 @@ def calls_in_a_row(result: Result) -> Iterator[Line]:
 def memory_growth(result: Result, full: bool) -> Iterator[Line]:
     grown = [case for case in result.cases if case.memory_grew]
     if grown:
-        yield Line(f"Peak memory grew in {formats.counted(len(grown), 'case')}", "bold yellow")
+        count = formats.counted(len(grown), "case")
+        yield Line(f"Peak memory grew in {count} (a hint, not a verdict)", "bold yellow")
     for case in _some(grown, full):
         peaks = case.peak_bytes or case.peak_device_bytes
         sizes = f"{formats.size(peaks[REF])} → {formats.size(peaks[NEW])}"

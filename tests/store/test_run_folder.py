@@ -101,6 +101,18 @@ def test_format_5_opens_whole():
     assert (caveat.code, caveat.fields) == ("changes_inputs", {"names": ["items"]})
 
 
+def test_format_6_opens_whole():
+    result = load(Path(__file__).parent / "format-6")
+    cases = {case.case.workload: case for case in result.cases}
+    leak, score = cases["leaks"].metrics["leak"], cases["scored"].metrics["score"]
+    assert (leak.verdict, leak.ref, round(leak.new), leak.calls) == ("regressed", 0, 153, 1_111_598)
+    assert (score.verdict, score.ref, score.new) == ("regressed", 0.9, 0.6)
+    assert cases["rewritten"].case.on("new").stmt == "sum(list(range(100)))"
+    assert cases["python -c pass"].metrics.keys() == {"cpu_time", "peak_memory"}
+    assert cases["import json"].case.whole_process
+    assert [finding.metric for finding in result.metric_findings] == ["leak", "score"]
+
+
 def test_reasons_that_were_stored_as_text_get_their_codes(run):
     cases = {case.case.workload: case for case in load(run).cases}
     assert cases["absent"].reason.code == "cannot_run"
