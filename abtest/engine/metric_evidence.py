@@ -100,7 +100,9 @@ class MetricEvidence:
 
     def _stands_out(self, metric: Metric, change: Estimate) -> bool:
         counted = self.counted(metric)
-        if len(counted) < PROBES_TO_OVERRULE_A_WATCH and self._stands_out_in_watch(metric):
+        # A leak's probe follows far more calls than its watch did.
+        enough = 1 if metric.name == LEAK.name else PROBES_TO_OVERRULE_A_WATCH
+        if len(counted) < enough and self._stands_out_in_watch(metric):
             return True
         return bool(counted) and abs(change.value) > _least_gap(metric)
 
@@ -129,24 +131,28 @@ class MetricEvidence:
     def _with_values(
         self, metric: Metric, verdict: MetricVerdict, pairs: Sequence[Pair], change: Estimate
     ) -> MetricReading:
-        scale, ref = self._scale(metric, pairs), statistics.median_low(pair.ref for pair in pairs)
+        scale, floor = self._scale(metric, pairs), self._floor(metric)
+        refs, news = [pair.ref for pair in pairs], [pair.new for pair in pairs]
+        ref, new = statistics.median_low(refs), statistics.median_low(news)
 
         def value_at(gap: float) -> float:
             # From the paired gap, as for time. The rounding gives back an exact count as it was.
             return float(f"{scale.moved(ref, metric.worse_sign * gap):.12g}") if gap else ref
 
         is_leak = metric.name == LEAK.name
-        news = {pair.new for pair in pairs}
-        is_exact = len(news) == 1 and all(pair.ref == ref for pair in pairs)
-        low, high = sorted(value_at(end) - ref for end in change.interval)
+        is_exact = len(set(refs)) == len(set(news)) == 1
+        # Beside a large value, a little noise on a side that is near zero is a large ratio.
+        if not is_exact and min(abs(ref), abs(new)) >= floor:
+            new = value_at(change.value)
+        low, _, high = sorted(value - ref for value in (new, *map(value_at, change.interval)))
         return MetricReading(
-            metric=replace(metric, floor=self._floor(metric)),
+            metric=replace(metric, floor=floor),
             verdict=verdict,
             ref=ref,
-            new=news.pop() if is_exact else value_at(change.value),
+            new=new,
             difference_ci=(low, high),
             estimate=change,
-            samples={REF: [pair.ref for pair in pairs], NEW: [pair.new for pair in pairs]},
+            samples={REF: refs, NEW: news},
             measured_by=self._source(metric),
             calls=max((p.leak_calls for p in self.probes), default=0) if is_leak else 0,
             reason=self._why_open(metric, change) if verdict == "inconclusive" else None,

@@ -62,6 +62,7 @@ def test_a_cache_that_a_watch_takes_for_a_leak_is_cleared_by_probes():
     run = watched({"cache": Truth(cache_bytes={"new": MIB})})
     leak = run["cache"].metrics["leak"]
     assert (leak.verdict, leak.measured_by, leak.new) == ("unchanged", "probes", 0)
+    assert len(probes(run)) == 1
 
 
 def test_a_leak_from_zero_has_a_difference_and_no_ratio():
@@ -69,6 +70,17 @@ def test_a_leak_from_zero_has_a_difference_and_no_ratio():
     assert (leak["unit"], leak["ref"], leak["new"]) == ("bytes/call", 0, 100)
     assert leak["delta"] is None
     assert leak["ci"][0] < 100 < leak["ci"][1]
+
+
+def test_noise_on_the_side_without_a_leak_leaves_its_size_as_it_is():
+    case = Case("leaks", "", "pass")
+    records = [
+        Probe(case.id, n, "cpu:0", {"ref": {"leak": ref}, "new": {"leak": 65_000 + n}}, 1.0)
+        for n, ref in enumerate([0, 200, 0, 0, 200, 0, 0])
+    ]
+    leak = assess(gather([case], records), Rules()).cases[0].metrics["leak"]
+    assert (leak.verdict, leak.ref, leak.new) == ("regressed", 0, 65_003)
+    assert leak.ci[0] <= 65_003 <= leak.ci[1]
 
 
 def test_a_leak_that_is_gone_is_an_improvement():
