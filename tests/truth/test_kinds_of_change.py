@@ -1,18 +1,18 @@
-"""Each kind of the truth benchmark, on real processes. The benchmark holds them to finer limits."""
+"""The truth benchmark's kinds that noise cannot hide, on real processes."""
 
-import math
 import os
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from benchmarks.common import MEASURED
 from benchmarks.truth.kinds import all_kinds
 from tests.conftest import abtest
 
 pytestmark = pytest.mark.slow
+
+# The others' size depends on the machine and its neighbours, so their truth takes a benchmark.
+KINDS = [kind for kind in all_kinds() if not kind.depends_on_machine]
 
 
 def marked(kind):
@@ -20,13 +20,7 @@ def marked(kind):
     return pytest.param(kind, id=kind.name, marks=marks)
 
 
-def plain_loop_s(python, kind, folder):
-    variables = {"PYTHONPATH": str(folder), "OMP_NUM_THREADS": str(kind.threads)}
-    command = [python, MEASURED / "plain_loop.py", "0.7", kind.user_runs]
-    return float(subprocess.check_output(command, env=os.environ | variables))
-
-
-@pytest.mark.parametrize("kind", [marked(kind) for kind in all_kinds()])
+@pytest.mark.parametrize("kind", [marked(kind) for kind in KINDS])
 def test_the_verdict_is_that_of_a_plain_loop(kind, request):
     if kind.threads > len(os.sched_getaffinity(0)):
         pytest.skip(f"needs {kind.threads} cores")
@@ -39,10 +33,4 @@ def test_the_verdict_is_that_of_a_plain_loop(kind, request):
         *("--stretch", 0.8 if kind.group == "over_time" else 0.4),
         *("--no-findings", "--no-check", "--json", "-"),
     ).cases["stmt"]
-    if kind.equal:
-        assert case["verdict"] == "unchanged", case
-    elif kind.depends_on_machine:
-        truth = math.log(plain_loop_s(python, kind, new) / plain_loop_s(python, kind, ref))
-        assert math.log1p(case["delta"]) == pytest.approx(truth, abs=math.log(2), rel=0.5), case
-    else:
-        assert case["verdict"] == "regressed", case
+    assert case["verdict"] == ("unchanged" if kind.equal else "regressed"), case

@@ -21,11 +21,13 @@ KINDS = [
 @pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.name)
 def test_a_metric_is_judged_with_no_flag(kind):
     ref, new = kind.write(Path.cwd())
+    # A stretch brings a long probe, which a cache needs to fill and a rare leak to show.
+    stretch = 0.1 if kind.equal or "every 500th" in kind.name else 0
     done = abtest(
         *("--ref", sys.executable, "--new", sys.executable),
         *("--ref-var", f"PYTHONPATH={ref}", "--new-var", f"PYTHONPATH={new}"),
-        *("--setup", "import lib", "--stmt", "lib.f()", "--threshold", 10_000, "--stretch", 0.1),
-        *("--no-findings", "--no-check", "--json", "-"),
+        *("--setup", "import lib", "--stmt", "lib.f()", "--threshold", 10_000),
+        *("--stretch", stretch, "--no-findings", "--no-check", "--json", "-"),
     )
     reading = done.cases["stmt"]["metrics"][kind.group]
     assert reading["verdict"] == ("unchanged" if kind.equal else "regressed"), reading
@@ -39,7 +41,7 @@ def test_small_objects_are_counted_in_a_python_from_conda(demo):
         *("--ref", ref, "--new", new, "--setup", "import lib", "--stmt", "lib.f()"),
         *("--ref-var", f"PYTHONPATH={written('ref', 'len')}"),
         *("--new-var", f"PYTHONPATH={written('new', 'kept.append')}"),
-        *("--threshold", 10_000, "--stretch", 0.1, "--no-findings", "--json", "-"),
+        *("--threshold", 10_000, "--stretch", 0, "--no-findings", "--json", "-"),
     )
     leak = done.cases["stmt"]["metrics"]["leak"]
     assert (leak["verdict"], leak["new"]) == ("regressed", pytest.approx(350, rel=0.1))
