@@ -243,7 +243,7 @@ class _Worker:
 
     def mark_pools(self) -> dict[str, Any]:
         allocator.give_back_free_memory()
-        self._before_calls = held_memory.on_host()
+        self._before_calls = held_memory.outside_usual_heaps()
         return {}
 
     def call_peak(self) -> dict[str, Any]:
@@ -254,7 +254,7 @@ class _Worker:
         with children if system.has_had_children() else contextlib.nullcontext():
             allocator.give_back_free_memory()
             if marked := self._before_calls:
-                pooled = held_memory.pooled_bytes(marked, held_memory.on_host())
+                pooled = held_memory.pooled_bytes(marked, held_memory.outside_usual_heaps())
             before, counts = system.reset_peak_memory(), counters.read()
             if isinstance(self._clock, CudaClock):
                 on_gpu = self._clock.call_peak(self._program)

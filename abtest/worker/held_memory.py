@@ -42,19 +42,22 @@ def held(on_device: Callable[[], Held], keeps_freed: bool) -> Held:
     if gc.isenabled():
         gc.collect()
     allocator.fill_small_block_cache()
-    device, host = on_device(), on_host()
+    device = on_device()
+    counted = device.counted + _python_pools().in_use + allocator.bytes_in_use()
     left_out = allocator.resident_in_heap() if keeps_freed else 0
-    return Held(device.counted + host.counted, device.resident + host.resident - left_out)
+    return Held(counted, device.resident + system.anonymous_memory() - left_out)
 
 
-def on_host() -> Held:
-    return Held(_python_bytes() + allocator.bytes_in_use(), system.anonymous_memory())
+def outside_usual_heaps() -> Held:
+    """The fragments that a large first call leaves in those two are no part of a later call."""
+    usual = allocator.resident_in_heap() + _python_pools().taken
+    return Held(allocator.bytes_in_use(), system.anonymous_memory() - usual)
 
 
 def pooled_bytes(before: Held, after: Held) -> int:
     """What an allocator took for earlier calls and keeps for later ones, which then seem free.
 
-    jemalloc and mimalloc do so, and glibc for threads. Both readings must follow a trim.
+    jemalloc and mimalloc do so, and glibc for threads. Both are `outside_usual_heaps`.
     """
     pooled = after.resident - before.resident - 2 * max(0, after.counted - before.counted)
     return max(0, min(pooled, 2 * (pooled - _POOLED_FROM_BYTES)))
@@ -67,10 +70,15 @@ def kept_bytes(before: Held, after: Held) -> int:
     return resident if is_uncounted else max(0, counted)
 
 
-def _python_bytes() -> int:
+class _Pools(NamedTuple):
+    in_use: int
+    taken: int
+
+
+def _python_pools() -> _Pools:
     """Small objects come from Python's own pools. It tells their size only on standard error."""
     if not hasattr(sys, "_debugmallocstats"):
-        return 0
+        return _Pools(0, 0)
     (reader, writer), stderr = os.pipe(), os.dup(2)
     os.set_blocking(writer, False)  # Nothing reads it meanwhile.
     try:
@@ -82,8 +90,12 @@ def _python_bytes() -> int:
         os.close(writer)
     with open(reader, "rb", buffering=0) as report:
         text = report.read(2**16)
-    found = re.search(rb"bytes in allocated blocks\s*=\s*([\d,]+)", text)
-    return int(found[1].replace(b",", b"")) if found else 0
+
+    def number_after(label: bytes) -> int:
+        found = re.search(label + rb"\s*=\s*([\d,]+)", text)
+        return int(found[1].replace(b",", b"")) if found else 0
+
+    return _Pools(number_after(b"bytes in allocated blocks"), number_after(b"bytes/arena"))
 
 
 class _Readings:

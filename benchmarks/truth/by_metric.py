@@ -130,6 +130,7 @@ class Trial:
             *(*self._pinned, sys.executable, "-m", "abtest", "--ref", python, "--new", python),
             *("--ref-var", f"PYTHONPATH={ref}", "--new-var", f"PYTHONPATH={new}"),
             *("--device", given.device, *workload_flags(self._kind), "--no-findings", "--quiet"),
+            *given.flags,
         ]
         with tempfile.TemporaryDirectory() as out:
             done = subprocess.run([*command, "--out", out], capture_output=True, text=True)
@@ -162,6 +163,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=_ROUNDS, help="of a timed truth")
     parser.add_argument("--at-once", type=int, default=1, help="kinds to measure side by side")
     parser.add_argument("--cores", type=int, default=1, help="for each")
+    parser.add_argument("--flags", nargs=argparse.REMAINDER, default=[], help="for abtest")
     given = parser.parse_args()
     known = all_kinds("gpu_metrics" if given.device == "cuda" else "metrics")
     kinds = [kind for kind in known if kind.is_among(given.only)]
