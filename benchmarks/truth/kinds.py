@@ -36,11 +36,14 @@ class Kind:
     def is_among(self, words: Sequence[str]) -> bool:
         return any(word in self.name or word == self.group for word in words)
 
+    def source(self, side: str) -> str:
+        return f"{_WORK}\n{self.both}\n{self.ref if side == 'ref' else self.new}"
+
     def write(self, folder: Path) -> tuple[Path, Path]:
         """Returns the folders that hold ref's `lib` and new's."""
-        for side, source in (("ref", self.ref), ("new", self.new)):
+        for side in ("ref", "new"):
             (folder / side).mkdir()
-            (folder / side / "lib.py").write_text(f"{_WORK}\n{self.both}\n{source}")
+            (folder / side / "lib.py").write_text(self.source(side))
         return folder / "ref", folder / "new"
 
 
