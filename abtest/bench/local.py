@@ -27,6 +27,7 @@ from abtest.model.results import Difference
 from abtest.report.wording import worded
 from abtest.stats.constants import PARENTS
 from abtest.system.listener import Listener
+from abtest.workloads.foreign import pytest_files
 from abtest.workloads.side_code import code_differences
 from abtest.workloads.workload import leading_imports, top_level_imports
 
@@ -45,12 +46,13 @@ class LocalBench(Bench):
             else []
             for side in SIDES
         }
+        tests = pytest_files(setup.cases) if cpus.CAN_FORK_AFTER_IMPORTS else None
         with ExitStack() as stack:
             stack.callback(self._sharing.release)
             for environment in setup.sides.environments.values():
                 stack.enter_context(managed.in_use(environment.prefix))
             self.executor = stack.enter_context(
-                executor_for(setup.sides, setup.method, setup.placement.max_memory, preload)
+                executor_for(setup.sides, setup.method, setup.placement.max_memory, preload, tests)
             )
             self._held = stack.pop_all()
 

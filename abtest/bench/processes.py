@@ -13,6 +13,7 @@ from abtest.lanes.interface import WorkerFault
 from abtest.lanes.local import LocalExecutor, WorkerSettings
 from abtest.lanes.parents import START_TIMEOUT_S, Launch
 from abtest.lanes.placement import Place
+from abtest.model.case import PytestFiles
 from abtest.model.records import SIDES
 from abtest.options.groups import MethodOptions, PlacementOptions
 from abtest.workloads.foreign import ForeignSuite, Found
@@ -23,12 +24,19 @@ def executor_for(
     method: MethodOptions,
     max_memory: int | None,
     preload: Mapping[str, Sequence[str]],
+    tests: PytestFiles | None = None,
 ) -> LocalExecutor:
-    """`preload` has the modules that a side's parents import."""
+    """`preload` has the modules that a side's parents import, and `tests` what they collect."""
     paths, folder = sides.paths, sides.working_folder
     launches = {
         side: Launch(
-            env.name, env.python, activated_variables(env), paths, preload.get(side, ()), folder
+            env.name,
+            env.python,
+            activated_variables(env),
+            paths,
+            preload.get(side, ()),
+            folder,
+            tests=tests,
         )
         for side, env in sides.environments.items()
     }

@@ -178,8 +178,9 @@ class LocalExecutor:
             **_visible_gpu(place),
         }
         # OpenMP reads the cores to bind to when it is loaded: that must be on the lane.
-        preload = () if thread_variables.binds_a_pool(variables) else launch.preload
-        return replace(launch, variables=variables, preload=preload, added=added)
+        if thread_variables.binds_a_pool(variables):
+            launch = replace(launch, preload=(), tests=None)
+        return replace(launch, variables=variables, added=added)
 
 
 def _visible_gpu(place: Place) -> dict[str, str]:

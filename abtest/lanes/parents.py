@@ -17,10 +17,13 @@ from abtest.lanes import valgrind
 from abtest.lanes.cpus import pin
 from abtest.lanes.interface import WorkerFault
 from abtest.lanes.link import Cancellation, Died, Link
+from abtest.model.case import PytestFiles
 from abtest.system.privacy import secrets_in
 
 PROTOCOL = 1
 START_TIMEOUT_S = 120.0
+_TESTS = "<tests>"
+"""Stands for a launch's `tests` among the modules that are unfit to preload."""
 _BOOT = Path(__file__).parent.parent / "worker" / "boot.py"
 
 
@@ -36,6 +39,8 @@ class Launch:
     folder: Path | None = None
     dumps: Path | None = None
     """If set, it runs under Valgrind, and the counts are written below this folder."""
+    tests: PytestFiles | None = None
+    """What a parent collects after its imports."""
     added: Sequence[str] = ()
     """Those of `variables` that only workers get, and not a whole process that they time."""
 
@@ -87,7 +92,9 @@ class Parent:
             began = time.monotonic()
             for module in launch.preload:
                 if module not in unfit:
-                    self._preload(module)
+                    self._preload(module, {"op": "preload", "module": module})
+            if launch.tests and _TESTS not in unfit:
+                self._preload(_TESTS, {"op": "collect", **vars(launch.tests)})
             self.import_s = time.monotonic() - began
             link.ignore_cancellation()
         except BaseException:
@@ -107,8 +114,8 @@ class Parent:
         if protocol != PROTOCOL:
             raise AbtestError("abtest's own files changed during the run.")
 
-    def _preload(self, module: str) -> None:
-        self._link.send({"op": "preload", "module": module})
+    def _preload(self, module: str, request: dict[str, Any]) -> None:
+        self._link.send(request)
         try:
             fit = self._link.receive(START_TIMEOUT_S * self.slowdown)["ok"]
         except (Died, WorkerFault):
@@ -182,7 +189,7 @@ class ParentPool:
 
     def bare(self, side: str, number: int, seed: int) -> Parent:
         """A new interpreter that has imported nothing, for one worker."""
-        launch = replace(self._launches[side], preload=())
+        launch = replace(self._launches[side], preload=(), tests=None)
         parent = Parent(launch, self._hash_seed(number, seed), set(), self._cancellation)
         parent.single_use = True
         return parent

@@ -33,6 +33,14 @@ HELPERS = "_abtest_worker.helpers"
 
 
 @dataclass(frozen=True)
+class PytestFiles:
+    """Those that hold a run's cases, and that one pytest session can collect."""
+
+    files: Sequence[str]
+    import_mode: str
+
+
+@dataclass(frozen=True)
 class TensorSpec:
     shape: tuple[int, ...]
     dtype: str

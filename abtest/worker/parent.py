@@ -17,9 +17,12 @@ from .helpers import origin
 
 
 def serve(fd: int) -> NoReturn:
-    channel = Channel(fd)
     faulthandler.enable()
     collector.postpone()
+    _answer_requests(Channel(fd))
+
+
+def _answer_requests(channel: Channel) -> NoReturn:
     while True:
         request, fds = channel.receive()
         if request["op"] == "hello":
@@ -31,6 +34,9 @@ def serve(fd: int) -> NoReturn:
             channel.send({"protocol": PROTOCOL})
         elif request["op"] == "preload":
             channel.send({"ok": _preload(request["module"])})
+        elif request["op"] == "collect":
+            _collect_and_go_on(channel, request["files"], request["import_mode"])
+            channel.send({"ok": False})
         elif request["op"] == "fork":
             channel.send({"pid": _fork(channel, fds, request["variables"], request["plain"])})
         elif request["op"] == "reap":
@@ -45,6 +51,23 @@ def _preload(module: str) -> bool:
             importlib.import_module("numpy.random")  # Every case seeds it, and it loads lazily.
     except BaseException:
         return False
+    return _is_fit_to_fork()
+
+
+def _collect_and_go_on(channel: Channel, files: list[str], import_mode: str) -> None:
+    """Answer all further requests from inside a pytest session. Returns if there can be none."""
+
+    def go_on() -> None:
+        faulthandler.enable()  # pytest points it at a copy of stderr, which is not a worker's.
+        channel.send({"ok": _is_fit_to_fork()})
+        _answer_requests(channel)
+
+    with contextlib.suppress(ImportError):  # The cases will say that pytest is missing.
+        helper = importlib.import_module(f"{__package__}.helpers.pytest_benchmark")
+        helper.share_session(files, import_mode, go_on)
+
+
+def _is_fit_to_fork() -> bool:
     if system.threads() > 1:
         # OpenBLAS stops its pool when the process forks; threads that survive a fork are a danger.
         pid = _quiet_fork()

@@ -3,6 +3,7 @@
 Only the measured environment can list them, since that runs their code. See worker/helpers.
 """
 
+import ast
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from abtest.errors import AbtestError
-from abtest.model.case import HELPERS, Case, Check
+from abtest.model.case import HELPERS, Case, Check, PytestFiles
 from abtest.model.metrics import PEAK_MEMORY, Metric
 from abtest.options.values import as_code
 from abtest.system.files import read_text
@@ -26,6 +27,7 @@ _ASV = re.compile(
 )
 _PYTEST = re.compile(rb"def \w+\([^)]*\bbenchmark(_weave)?\b")
 _FILES_TO_LOOK_AT = 2000
+_PYTEST_CONFIGS = ("pytest.toml", "pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
 
 Found = Sequence[Mapping[str, Any]]
 
@@ -109,7 +111,7 @@ def foreign_cases(suite: ForeignSuite, sides: Sequence[Found], device: str) -> l
         as_timed_calls = [
             Case(
                 workload=name,
-                setup=f"from {HELPERS}.{suite.kind} import host",
+                setup=_setup_for(suite.kind),
                 stmt="call(*args, **kwargs)",
                 host=f"lambda serve: host(*{as_code(arguments)}, serve)",
                 params=params,
@@ -124,6 +126,32 @@ def foreign_cases(suite: ForeignSuite, sides: Sequence[Found], device: str) -> l
     if not cases:
         raise AbtestError(f"No benchmark was found in {suite.root / suite.only.rstrip('.')}.")
     return cases
+
+
+def _setup_for(kind: str) -> str:
+    return f"from {HELPERS}.{kind} import host"
+
+
+def pytest_files(cases: Sequence[Case]) -> PytestFiles | None:
+    """None unless one pytest session suits every case: its settings would reach any other."""
+    files, projects = set(), set()
+    for case in (case for case in cases if not case.skip):
+        if case.setup != _setup_for("pytest_benchmark"):
+            return None
+        arguments = next(n for n in ast.walk(ast.parse(case.host)) if isinstance(n, ast.Starred))
+        file, import_mode, _ = ast.literal_eval(arguments.value)
+        if file not in files:
+            files.add(file)
+            projects.add((import_mode, _project_of(Path(file))))
+    return PytestFiles(sorted(files), projects.pop()[0]) if len(projects) == 1 else None
+
+
+def _project_of(file: Path) -> Path:
+    """The nearest folder that may hold pytest's settings, or else the file's own."""
+    has_settings = (
+        f for f in file.parents if any((f / name).is_file() for name in _PYTEST_CONFIGS)
+    )
+    return next(has_settings, file.parent)
 
 
 def _of_its_kind(case: Case, entry: Mapping[str, Any]) -> Case:

@@ -2,6 +2,7 @@
 
 import sys
 import textwrap
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -161,6 +162,89 @@ def test_pytest_benchmark_tests_run_unchanged():
     assert outcome.cases["test_speed.py::test_spin"]["outputs"] == "match"
     assert outcome.cases["test_speed.py::test_checks_its_result"]["failed_sides"] == ["new"]
     assert "not today" in outcome.cases["test_speed.py::test_skipped"]["reason"]
+
+
+NOTING_TESTS = """
+import os, random, time, pytest
+NEW = os.environ.get("SIDE") == "new"
+DATA = random.random()
+
+def note(text):
+    with open(os.environ["LOG"], "a") as log:
+        print(text, file=log)
+
+note("collected")
+
+@pytest.fixture(scope="session")
+def noted():
+    note("set up")
+    yield
+    note("torn down")
+
+@pytest.mark.parametrize("number", range(3))
+def test_sleep(benchmark, noted, number):
+    note(f"data {DATA}")
+    benchmark(time.sleep, 0.001)
+"""
+
+
+def notes_of_a_run(files, *flags):
+    write(files)
+    sides = ["--ref", sys.executable, "--new", sys.executable, "--new-var", "SIDE=new"]
+    flags = ["--suite", "t", "--threshold", "500", "--json", "-", *flags]
+    outcome = abtest(*sides, *flags, LOG=Path("log").absolute())
+    return outcome, Counter(Path("log").read_text().splitlines())
+
+
+def test_parents_collect_the_tests_and_each_replicate_sets_its_own_fixtures_up():
+    many = NOTING_TESTS.replace("range(3)", "range(12)").replace(
+        '"collected"', "f'in {os.getpid()}'"
+    )
+    many += "    note(f'forked by {os.getppid()}')\n"
+    outcome, notes = notes_of_a_run({"t/test_speed.py": many}, "--stretch", "0")
+    assert set(verdicts(outcome).values()) == {"unchanged"}
+    parents = {note.split()[-1] for note in notes if note.startswith("forked by")}
+    collectors = {note.split()[-1] for note in notes if note.startswith("in ")}
+    assert len(parents) >= 4 and parents <= collectors
+    assert notes["set up"] == notes["torn down"] >= 12 * 2 * 2
+
+
+def test_data_made_on_import_is_the_same_whatever_else_was_collected():
+    only_ref_draws = "import os, random\nif not os.environ.get('SIDE'): random.random()\n"
+    files = {"t/test_a.py": only_ref_draws + NOTING_TESTS, "t/test_b.py": NOTING_TESTS}
+    files["t/test_a.py"] = files["t/test_a.py"].replace('f"data {DATA}"', '"other"')
+    _, notes = notes_of_a_run(files, "--stretch", "0.1")
+    assert len([note for note in notes if note.startswith("data")]) == 1
+
+
+def test_a_conftest_that_acts_on_sessions_has_each_one_finished():
+    conftest = """
+    import os
+    def note(text):
+        with open(os.environ["LOG"], "a") as log:
+            print(text, file=log)
+    def pytest_sessionstart(): note("started")
+    def pytest_sessionfinish(): note("finished")
+    """
+    files = {"t/conftest.py": conftest, "t/test_speed.py": NOTING_TESTS}
+    outcome, notes = notes_of_a_run(files, "--stretch", "0")
+    assert set(verdicts(outcome).values()) == {"unchanged"}
+    assert notes["started"] == notes["finished"] >= notes["set up"]
+
+
+def test_a_file_that_one_side_cannot_import_fails_only_its_own_cases():
+    broken = NOTING_TESTS + "if NEW:\n    import not_there\n"
+    files = {"t/test_broken.py": broken, "t/test_speed.py": NOTING_TESTS}
+    outcome, _ = notes_of_a_run(files, "--stretch", "0")
+    assert Counter(verdicts(outcome).values()) == {"failed": 3, "unchanged": 3}
+    assert "No module named 'not_there'" in outcome.cases["test_broken.py::test_sleep"]["reason"]
+
+
+def test_the_settings_of_a_pytest_suite_do_not_reach_a_statement_beside_it():
+    files = {"t/test_speed.py": NOTING_TESTS, "t/pytest.ini": "[pytest]\nfilterwarnings = error\n"}
+    stmt = ["--setup", "import warnings", "--stmt", "warnings.warn('old', DeprecationWarning)"]
+    outcome, _ = notes_of_a_run(files, *stmt, "--stretch", "0")
+    assert Counter(verdicts(outcome).values()) == {"unchanged": 4}
 
 
 def test_a_folder_that_cannot_be_run_says_why(sides):

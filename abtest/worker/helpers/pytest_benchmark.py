@@ -111,10 +111,28 @@ def _result_for_the_test(target: Callable[[], Any]) -> Any:
 
 
 class _Plugin:
-    def __init__(self, test: str | None, serve: Callable[..., None]) -> None:
+    def __init__(self, after_collecting: Callable[[_Plugin], None]) -> None:
         self.items: list[Any] = []
+        """The tests that use the fixture."""
         self.errors: list[tuple[str, BaseException]] = []
-        self.fixture, self._test = _Fixture(serve), test
+        self._fixture = _Fixture(print)
+        self._after_collecting = after_collecting
+
+    def find(self, file: str, test: str) -> Any:
+        return next((i for i in self.items if _name(i) == test and str(i.path) == file), None)
+
+    def run_test(self, item: Any, serve: Callable[..., None]) -> None:
+        """With all its fixtures, of any scope, set up before and torn down after."""
+        self._fixture, self.errors = _Fixture(serve), []
+        reseed()
+        item.config.hook.pytest_runtest_protocol(item=item, nextitem=None)
+        if not self._fixture.used:
+            unused = NotImplementedError("the test never calls `benchmark`")
+            self.errors.append((str(item.path), unused))
+
+    def raise_first_error(self) -> None:
+        if self.errors:
+            raise self.errors[0][1]
 
     def pytest_addhooks(self, pluginmanager: Any) -> None:
         for name, spec in vars(_Hooks).items():
@@ -130,10 +148,16 @@ class _Plugin:
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
         timed = {"benchmark", "benchmark_weave"}
         self.items = [item for item in items if timed & set(getattr(item, "fixturenames", ()))]
-        items[:] = [item for item in self.items if _name(item) == self._test][:1]
+        items[:] = self.items
 
-    def pytest_collection_finish(self) -> None:
-        reseed()
+    def pytest_collectstart(self, collector: Any) -> None:
+        if isinstance(collector, pytest.Module):
+            reseed()
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self) -> bool:
+        self._after_collecting(self)
+        return True
 
     def pytest_pyfunc_call(self, pyfuncitem: Any) -> bool | None:
         """Run an asynchronous test that no plugin took, as when `addopts` had set its mode."""
@@ -158,22 +182,25 @@ class _Plugin:
 
     @pytest.fixture
     def benchmark(self) -> _Fixture:
-        return self.fixture
+        return self._fixture
 
     @pytest.fixture
     def benchmark_weave(self) -> Any:
-        return self.fixture.weave
+        return self._fixture.weave
 
 
 def _name(item: Any) -> str:
     return str(item.nodeid.partition("::")[2])
 
 
-def _run(path: str, mode: str, test: str | None, serve: Callable[..., None]) -> _Plugin:
-    plugin = _Plugin(test, serve)
+def _run(
+    paths: list[str], mode: str, after_collecting: Callable[[_Plugin], None] = lambda plugin: None
+) -> _Plugin:
+    plugin = _Plugin(after_collecting)
     reseed()
-    code = pytest.main([path, f"--import-mode={mode}", *_FLAGS], plugins=[plugin])
+    code = pytest.main([*paths, f"--import-mode={mode}", *_FLAGS], plugins=[plugin])
     if code in (pytest.ExitCode.USAGE_ERROR, pytest.ExitCode.INTERNAL_ERROR) and not plugin.errors:
+        path = " ".join(paths)
         problem = f"pytest cannot start: `pytest {path}` in that environment will say why"
         plugin.errors.append((path, RuntimeError(problem)))
     return plugin
@@ -182,9 +209,9 @@ def _run(path: str, mode: str, test: str | None, serve: Callable[..., None]) -> 
 def discover(root: str, only: str) -> list[dict[str, Any]]:
     path = os.path.join(root, only)
     # "append" lets tests import their neighbours; "importlib" suits tests inside their package.
-    mode, plugin = "append", _run(path, "append", None, print)
+    mode, plugin = "append", _run([path], "append")
     if plugin.errors:
-        other = _run(path, "importlib", None, print)
+        other = _run([path], "importlib")
         if len(other.items) > len(plugin.items):
             mode, plugin = "importlib", other
     found: dict[str, dict[str, Any]] = {}
@@ -202,11 +229,40 @@ def discover(root: str, only: str) -> list[dict[str, Any]]:
     return list(found.values())
 
 
+_shared: _Plugin | None = None
+"""Of the session that this worker was forked in, if there is one."""
+
+
+def share_session(files: list[str], mode: str, go_on: Callable[[], None]) -> None:
+    """Collect once, and call `go_on` inside the session, so that each fork has the tests ready."""
+
+    def share(plugin: _Plugin) -> None:
+        global _shared
+        if plugin.items and not _conftest_acts_on_sessions(plugin.items[0].config):
+            _shared = plugin
+            go_on()
+
+    _run(files, mode, share)
+
+
+def _conftest_acts_on_sessions(config: Any) -> bool:
+    """A shared session never ends, and workers on several lanes would use what it set up."""
+    hooks = ("pytest_sessionstart", "pytest_sessionfinish", "pytest_unconfigure")
+    plugins = (found for name in hooks for found in getattr(config.hook, name).get_hookimpls())
+    return any(found.plugin_name.endswith("conftest.py") for found in plugins)
+
+
 def host(file: str, mode: str, test: str, serve: Callable[..., None]) -> None:
-    plugin = _run(file, mode, test, serve)
-    if plugin.errors:
-        raise plugin.errors[0][1]
-    if not any(_name(item) == test for item in plugin.items):
+    if _shared and (item := _shared.find(file, test)):
+        _shared.run_test(item, serve)
+        _shared.raise_first_error()
+        return
+
+    def run_the_test(plugin: _Plugin) -> None:
+        if not plugin.errors and (item := plugin.find(file, test)):
+            plugin.run_test(item, serve)
+
+    plugin = _run([file], mode, run_the_test)
+    plugin.raise_first_error()
+    if not plugin.find(file, test):
         raise NotImplementedError(f"pytest finds no {test} here")
-    if not plugin.fixture.used:
-        raise NotImplementedError("the test never calls `benchmark`")
