@@ -70,6 +70,8 @@ def by_python():
 def held():
     if gc.isenabled():
         gc.collect()
+    # Python's cache of attribute names may take many calls to fill.
+    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
     allocated = by_malloc() + by_python()
     with open("/proc/self/status") as status:
         sizes = re.findall(r"(?:RssAnon|RssShmem|VmSwap):\\s*(\\d+)", status.read())

@@ -41,11 +41,20 @@ def held(on_device: Callable[[], Held], keeps_freed: bool) -> Held:
     # A program that has switched the collector off does keep its cycles.
     if gc.isenabled():
         gc.collect()
+    _empty_attribute_cache()
     allocator.fill_small_block_cache()
     device = on_device()
     counted = device.counted + _python_pools().in_use + allocator.bytes_in_use()
     left_out = allocator.resident_in_heap() if keeps_freed else 0
     return Held(counted, device.resident + system.anonymous_memory() - left_out)
+
+
+def _empty_attribute_cache() -> None:
+    """Python keeps the last 4,096 names that were looked up, which may take many calls to fill."""
+    for name in ("_clear_internal_caches", "_clear_type_cache"):  # From 3.13, and before it.
+        if hasattr(sys, name):
+            getattr(sys, name)()
+            return
 
 
 def outside_usual_heaps() -> Held:
