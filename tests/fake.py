@@ -273,7 +273,7 @@ class FakeRun:
 def run_fake(
     truths, seed=0, budget=None, noise=None, device="cpu", cases=None, machine=None, earlier=(),
     test_variance=False, stretch_s=0.0, stretch_large_changes=False, watches=False,
-    only_metric=None, **rules,
+    only_metric=None, on_record=None, **rules,
 ):  # fmt: skip
     fake = FakeMachine(truths, seed, noise or Noise(), device)
     vars(fake).update(machine or {})
@@ -287,7 +287,14 @@ def run_fake(
         watches=watches,
         only_metric=only_metric,
     )
-    Measurement(evidence, Rules(**rules), fake, limit, records.append, seed, method).run()
+
+    def save(record):
+        records.append(record)
+        if on_record:
+            on_record(measurement.progress())
+
+    measurement = Measurement(evidence, Rules(**rules), fake, limit, save, seed, method)
+    measurement.run()
     return FakeRun(assess(evidence, Rules(**rules), test_variance), fake, records, cases)
 
 

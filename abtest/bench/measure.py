@@ -46,7 +46,7 @@ def measure(
             evidence={case.id: evidence[case.id] for case in phase},
             rules=replace(rules, alpha=alpha * _unplanted(phase)),
             executor=sides.executor,
-            budget=replace(budget, seconds=left_s * len(phase) / watch.cases_left),
+            budget=budget.part(left_s * len(phase) / watch.cases_left),
             save=save,
             method=with_stretches(
                 method, stretch_s, every_case, lanes, budget.seconds, parents.import_s
@@ -104,6 +104,7 @@ class _Watch:
                 replicates=phase.replicates,
                 elapsed_s=now - self._began,
                 left_s=phase.left_s + later_phases * (phase.elapsed_s + phase.left_s),
+                wanted_budget_s=phase.wanted_budget_s,
             )
             self._sides.listener.progress(whole)
         if now > self._next_check:

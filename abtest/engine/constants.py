@@ -138,6 +138,16 @@ BATCH_PER_FORK = 25
 LOOK_AHEAD = 500
 # A case that has too few replicates for any verdict counts its time as this many times less.
 HEAD_START = 4
+# Likewise for one that may be a regression, which is what a run that is cut short should hold.
+HEAD_START_IF_SLOWER = 2
+# For one that seems 1.2 times slower, since its reader will act on it.
+HEAD_START_IF_LARGE = 8
+# For one that seems to have doubled or halved. Its plain replicate costs twenty quick ones.
+HEAD_START_IF_HUGE = 32
+# Fewer replicates say too little of how many more a case will need, to put it last for that.
+FORESEEN_FROM_REPLICATES = 4
+# One often suffices, and a few cases need many.
+USUAL_PLAIN_REPLICATES = 1.5
 # A noisy case that is still open then gets longer replicates, which spend less on setup.
 STUBBORN_FROM_REPLICATES = 12
 # The least peak counts, and a first one may include a workspace that a library then keeps.

@@ -212,12 +212,14 @@ class Evidence:
         if self.metrics.tested:
             alpha *= 1 - METRICS_ALPHA_SHARE
         alpha /= len(samples)
+        # Totals and whole processes are as open to a process's luck as plain loops are.
+        early = not (stalls or self.case.whole_process)
         estimates, decisions = {}, {}
         for clock in samples:
             bias = self._parent_bias(clock, biases)
             estimates[clock] = estimate(samples[clock], bias, trim=not stalls)
             share = ALPHA_SHARES["stalls" if stalls and clock == "wall" else clock]
-            decisions[clock] = decide(estimates[clock], threshold, alpha * share)
+            decisions[clock] = decide(estimates[clock], threshold, alpha * share, early)
         if stalls and not any(replicate.totals for replicate in self.replicates):
             decisions["wall"] = "inconclusive"
         enough_calls = self.calls >= calls_needed(self.case, rules.min_calls, self.call_s)

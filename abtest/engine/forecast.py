@@ -8,7 +8,7 @@ from abtest.model.case import Case
 from abtest.stats.constants import PARENTS
 
 # Guesses, which order the first visits and bear on no verdict.
-_USUAL_VISITS = 8
+USUAL_VISITS = 8
 _IMPORT_TORCH_S = 2.0
 _BARE_START_S = 0.2
 _CALLS_A_VISIT = 6
@@ -31,7 +31,7 @@ def run_seconds(cases: Sequence[Case], lanes: Mapping[str, int]) -> float:
     work: dict[str, float] = defaultdict(float)
     for case in cases:
         if not case.skip and lanes.get(case.device):
-            share = _USUAL_VISITS * visit_seconds(case) * case.threads / lanes[case.device]
+            share = USUAL_VISITS * visit_seconds(case) * case.threads / lanes[case.device]
             work[case.device] += share
     start_s = (
         _IMPORT_TORCH_S if any("torch" in c.setup or c.tensors for c in cases) else _BARE_START_S

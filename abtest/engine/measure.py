@@ -4,7 +4,7 @@ import random
 import threading
 from collections import Counter
 from collections.abc import Callable, Generator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from abtest.engine.constants import (
@@ -27,6 +27,8 @@ from abtest.report.wording import worded
 from abtest.system.listener import Progress
 
 _TICK_S = 0.5
+# Forecasts are more often too short than too long.
+_MARGIN_IN_WANTED_BUDGET = 1.2
 
 
 class BatchRunner(Protocol):
@@ -44,13 +46,25 @@ class Budget:
     seconds: float
     chosen: bool
     """A budget that the user chose is a hard limit, and open cases may use more of it."""
+    rest_s: float | None = None
+    """If this is a part of a run's `--budget`, the other parts together."""
 
     @classmethod
     def of(cls, given: float | None, cases: int) -> "Budget":
         if given:
-            return cls(given, chosen=True)
+            return cls(given, chosen=True, rest_s=0.0)
         budgeted = max(FEWEST_CASES_BUDGETED, cases)
-        return cls(DEFAULT_BUDGET_S_A_CASE * budgeted, chosen=False)
+        return cls(DEFAULT_BUDGET_S_A_CASE * budgeted, chosen=False, rest_s=0.0)
+
+    def part(self, seconds: float) -> "Budget":
+        rest_s = None if self.rest_s is None else self.rest_s + self.seconds - seconds
+        return replace(self, seconds=seconds, rest_s=rest_s)
+
+    def wanted_s(self, needed_s: float) -> float | None:
+        """The `--budget` under which this part would last `needed_s`. None if it does already."""
+        if self.rest_s is None or needed_s <= self.seconds:
+            return None
+        return self.rest_s + needed_s * _MARGIN_IN_WANTED_BUDGET
 
 
 class Measurement:
@@ -96,7 +110,7 @@ class Measurement:
             for thread in threads:
                 thread.start()
             while not self._ended.wait(_TICK_S) and self._seconds_left() > 0:
-                on_tick(self._progress())
+                on_tick(self.progress())
         finally:
             self._end()
             self._executor.cancel()
@@ -123,15 +137,17 @@ class Measurement:
     def _seconds_left(self) -> float:
         return self._deadline - self._executor.now()
 
-    def _progress(self) -> Progress:
+    def progress(self) -> Progress:
         with self._changed:
-            cases, left = len(self._evidence), self._seconds_left()
+            cases, elapsed_s = len(self._evidence), self._executor.now() - self._start
+            needs_s = self._schedule.seconds_left()
             return Progress(
                 cases=cases,
                 settled=cases - self._schedule.open_cases,
                 replicates=self._replicates,
-                elapsed_s=self._executor.now() - self._start,
-                left_s=max(0.0, min(left, self._schedule.seconds_left())),
+                elapsed_s=elapsed_s,
+                left_s=max(0.0, min(self._seconds_left(), needs_s)),
+                wanted_budget_s=self._budget.wanted_s(elapsed_s + needs_s),
             )
 
     def _end(self) -> None:

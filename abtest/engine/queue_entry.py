@@ -3,10 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from abtest.engine.constants import HEAD_START, WORKING_COPIES
+from abtest.engine.constants import FORESEEN_FROM_REPLICATES, HEAD_START, WORKING_COPIES
 from abtest.engine.evidence import Evidence
 from abtest.engine.forecast import visit_seconds
 from abtest.engine.job import Probing
+from abtest.engine.outlook import Outlook
 from abtest.model.records import REF, Stretch
 from abtest.stats.constants import REPLICATES_FOR_UNCHANGED
 
@@ -16,6 +17,8 @@ class Entry:
     evidence: Evidence
     cost_s: float
     """The expected cost of its next visit."""
+    guess_s: float
+    """The cost of a visit, as it was guessed before any."""
     spent_s: float = 0.0
     put_off: bool = False
     wants_parent: bool = False
@@ -24,16 +27,26 @@ class Entry:
     """Set if its next visit is a plain one."""
     probing: Probing | None = None
     """Set if its next visit is a probe."""
+    outlook: Outlook | None = None
+    """Set while its time is open, once that has been judged."""
 
     @classmethod
     def of(cls, evidence: Evidence) -> "Entry":
         costs = [replicate.cost_s for replicate in evidence.replicates]
-        return cls(evidence, costs[-1] if costs else visit_seconds(evidence.case), sum(costs))
+        guess_s = visit_seconds(evidence.case)
+        return cls(evidence, costs[-1] if costs else guess_s, guess_s, sum(costs))
 
     @property
     def priority(self) -> float:
-        new = len(self.evidence.replicates) < REPLICATES_FOR_UNCHANGED
-        return (self.spent_s + self.cost_s) / (HEAD_START if new else 1)
+        """The lowest goes first."""
+        visits = len(self.evidence.replicates)
+        head_start = HEAD_START if visits < REPLICATES_FOR_UNCHANGED else 1.0
+        left_s = self.cost_s
+        if self.outlook:
+            head_start = max(head_start, self.outlook.head_start)
+            if visits >= FORESEEN_FROM_REPLICATES:
+                left_s = max(left_s, self.outlook.left_s)
+        return (self.spent_s + left_s) / head_start
 
     @property
     def needs_own_workers(self) -> bool:

@@ -25,6 +25,7 @@ class Rotation:
         self.fork_s = 0.0
         self.start_s = running.start_s
         self._started = {running.first}
+        self._retired = 0
         self._offered: set[int] = set()
         self._busy: Counter[int] = Counter()
 
@@ -33,12 +34,16 @@ class Rotation:
         return not any(self._busy.values())
 
     @property
+    def _ever_started(self) -> int:
+        return len(self._started) + self._retired
+
+    @property
     def next_is_started(self) -> bool:
         return self.parents[-1] + 1 in self._started
 
-    @property
-    def starting_left_s(self) -> float:
-        return self.start_s * len(set(self.parents) - self._started)
+    def starting_left_s(self, pairs_in_all: int) -> float:
+        """If the run is to have had this many."""
+        return self.start_s * max(0, pairs_in_all - self._ever_started)
 
     def all_used(self, uses: Mapping[int, int]) -> bool:
         return all(uses[parent] for parent in self.parents)
@@ -62,6 +67,7 @@ class Rotation:
         self._busy[parent] -= 1
         retired = [p for p in self._started if p < self.parents[0] and not self._busy[p]]
         self._started.difference_update(retired)
+        self._retired += len(retired)
         return retired
 
     def offer(self, idle: bool) -> int | None:

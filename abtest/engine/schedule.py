@@ -1,7 +1,7 @@
 """Which cases go next, on which parents. No clock, no threads: the caller brings both.
 
-The case that has had the least time goes first, counting its next visit. So a few huge cases
-cannot starve the rest, and what is left of the budget goes to the open ones.
+The case that will have cost the least goes first, with a head start for a likely regression. So a
+few huge or borderline cases cannot starve the rest, and a run that is cut short says the most.
 """
 
 import heapq
@@ -11,6 +11,7 @@ import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from abtest.engine import time_left
 from abtest.engine.constants import (
     BATCH_PER_FORK,
     BATCH_S,
@@ -30,6 +31,7 @@ from abtest.engine.constants import (
 )
 from abtest.engine.evidence import Biases, Evidence, Judgement, alpha_per_case, observed_biases
 from abtest.engine.job import Job, Method
+from abtest.engine.outlook import outlook
 from abtest.engine.outputs.looks import needs_another_look, next_look
 from abtest.engine.probe_plan import next_probe, next_watch, open_metrics, probe_cost_s
 from abtest.engine.queue_entry import Entry
@@ -38,8 +40,8 @@ from abtest.engine.stretch_plan import next_stretch, stretch_cost_s
 from abtest.model.metrics import TIME
 from abtest.model.records import Probe, Record, Replicate
 from abtest.model.results import Rules
-from abtest.stats.constants import PARENTS, REPLICATES_FOR_CHANGE
-from abtest.stats.stopping import looks_slower, needs_fresh_parent
+from abtest.stats.constants import PARENTS
+from abtest.stats.stopping import looks_slower, needs_fresh_parent, replicates_to_settle
 
 
 @dataclass(frozen=True)
@@ -104,18 +106,16 @@ class Schedule:
         return all(device.rotation.idle for device in self._devices.values())
 
     def seconds_left(self) -> float:
-        """A guess: most cases need four visits, and one that is still open half as many again."""
-        work = {name: device.rotation.starting_left_s for name, device in self._devices.items()}
-        for entry in (self._entries[case_id] for case_id in self._open):
-            done = len(entry.evidence.replicates)
-            seconds = entry.cost_s * (1 if entry.stretch else max(4 - done, done / 2))
-            if entry.probing:
-                probes = len(entry.evidence.metrics.probes)
-                seconds = entry.cost_s * max(1, min(probes, REPLICATES_FOR_CHANGE - probes))
-            elif not entry.stretch and not entry.evidence.plain.replicates:
-                seconds += 2 * self._method.stretch_s
-            work[entry.evidence.case.device] += seconds
-        return max(seconds / self._devices[name].lanes for name, seconds in work.items())
+        """A guess at how long every open case will take to settle, or to be given up."""
+        return max(
+            time_left.seconds_left(
+                [e for e in self._entries.values() if e.evidence.case.device == name],
+                self._open,
+                device.rotation,
+                device.lanes,
+            )
+            for name, device in self._devices.items()
+        )
 
     def take(self, device_name: str, seconds_left: float) -> Batch | None:
         """The next batch for a lane, or None if there is nothing that it can do now."""
@@ -204,7 +204,8 @@ class Schedule:
 
     def _is_open(self, entry: Entry) -> bool:
         """Also notes what kind of visit it is to get."""
-        evidence, entry.stretch, entry.probing = entry.evidence, None, None
+        evidence = entry.evidence
+        entry.stretch = entry.probing = entry.outlook = None
         if evidence.failure or evidence.skip or evidence.case.device not in self._devices:
             return False
         if self._method.contest and evidence.wrong:
@@ -227,18 +228,24 @@ class Schedule:
         if not evidence.replicates:
             return True
         is_capped = len(evidence.replicates) >= (self._method.replicates or math.inf)
-        if needs_another_look(evidence.case, evidence.outputs) and not is_capped:
-            return True
+        wants_look = needs_another_look(evidence.case, evidence.outputs) and not is_capped
         judgement = evidence.judge(self._rules, self._alpha, self._biases)
         wants_quick = not is_capped and self._wants_quick(entry, judgement)
-        if wants_quick and len(evidence.replicates) < QUICK_BEFORE_PLAIN:
-            return True
-        threshold = self._rules.threshold_of(evidence.case)
-        if stretch := next_stretch(evidence, judgement, self._method, self._patience, threshold):
-            entry.stretch, entry.wants_parent = stretch, False
-            entry.cost_s = stretch_cost_s(evidence, stretch)
-            return True
-        return wants_quick
+        threshold, method = self._rules.threshold_of(evidence.case), self._method
+        if not wants_look and (not wants_quick or len(evidence.replicates) >= QUICK_BEFORE_PLAIN):
+            entry.stretch = next_stretch(evidence, judgement, method, self._patience, threshold)
+        if entry.stretch:
+            entry.wants_parent = False
+            entry.cost_s = stretch_cost_s(evidence, entry.stretch.seconds)
+        elif not (wants_quick or wants_look):
+            return False
+        quick_wanted = len(evidence.replicates)
+        if wants_quick:
+            most = method.replicates or self._most_quick(judgement.quick, threshold)
+            wall = judgement.quick.estimates["wall"]
+            quick_wanted = replicates_to_settle(wall, threshold, self._alpha, most)
+        entry.outlook = outlook(evidence, judgement, quick_wanted, method, threshold)
+        return True
 
     def _wants_quick(self, entry: Entry, judgement: Judgement) -> bool:
         evidence, quick = entry.evidence, judgement.quick
@@ -251,10 +258,16 @@ class Schedule:
             needs_fresh_parent(quick.estimates[clock], threshold, self._alpha)
             for clock in unsettled
         )
-        slower = any(looks_slower(quick.estimates[clock], threshold) for clock in unsettled)
-        patience = max(self._patience, PATIENCE_FOR_SLOWDOWNS if slower else 1)
-        limit = most_replicates(threshold) * patience
+        limit = self._most_quick(quick, threshold)
         return quick.decision == "inconclusive" and len(evidence.replicates) < limit
+
+    def _most_quick(self, quick: Judgement, threshold: float) -> int:
+        slower = any(
+            decision == "inconclusive" and looks_slower(quick.estimates[clock], threshold)
+            for clock, decision in quick.decisions.items()
+        )
+        patience = max(self._patience, PATIENCE_FOR_SLOWDOWNS if slower else 1)
+        return round(most_replicates(threshold) * patience)
 
     def _cheaper_to_fork(self, entry: Entry) -> bool:
         """For a few stragglers, forks that may settle them beat an interpreter that would."""

@@ -29,6 +29,10 @@ def planned_seconds(seconds: float, call_s: float) -> float:
     return max(seconds, min(WANTED_CALLS * call_s, LONGER_FOR_CALLS * seconds))
 
 
+def warm_up_seconds(stretch_s: float) -> float:
+    return min(STRETCH_WARM_UP_S, STRETCH_WARM_UP_SHARE * stretch_s)
+
+
 def _busy_s(worker: Worker, loops: int) -> float:
     """By the worker's own clock: beside a busy thread, its answer takes longer than its calls."""
     block = worker.time(loops)
@@ -86,7 +90,7 @@ class Stretcher:
             worker.time(calls)
         if known_s > UNWARMED_FROM_S:
             return known_s
-        wanted_s = min(STRETCH_WARM_UP_S, STRETCH_WARM_UP_SHARE * self._stretch.seconds)
+        wanted_s = warm_up_seconds(self._stretch.seconds)
         loops, spent_s = 1, 0.0
         call_s: list[float] = []
         while spent_s < wanted_s or len(call_s) < FEWEST_PROBES:

@@ -24,7 +24,7 @@ from abtest.engine.constants import (
 from abtest.engine.evidence import Evidence, Judgement
 from abtest.engine.job import Method
 from abtest.engine.plain_evidence import stretch_of
-from abtest.engine.stretch import planned_seconds
+from abtest.engine.stretch import planned_seconds, warm_up_seconds
 from abtest.model.case import Case
 from abtest.model.records import Stretch
 from abtest.stats.stopping import is_change
@@ -65,9 +65,7 @@ def next_stretch(
     most = method.replicates or MOST_PLAIN_REPLICATES * patience
     if evidence.case.whole_process or plain.given_up or len(plain.replicates) >= most:
         return None
-    first_s = method.stretch_s
-    if method.stretch_large_changes and _has_changed_by(judgement.quick, LARGE_CHANGE):
-        first_s = max(first_s, STRETCH_FOR_LARGE_CHANGE_S)
+    first_s = _asked_seconds(method, _has_changed_by(judgement.quick, LARGE_CHANGE))
     unshare = not method.fresh and not {signs.PAGE_FAULTS, signs.COLLECTIONS}.isdisjoint(
         judgement.signs
     )
@@ -85,9 +83,7 @@ def next_stretch(
         unshare=unshare,
         frozen=not (method.fresh or first_s or signs.COLLECTIONS in judgement.signs),
     )
-    call_s = max(evidence.call_s.values())
-    sees_more_calls = planned_seconds(first_s, call_s) >= FEWEST_CALLS_IN_STRETCH * call_s
-    is_owed = bool(first_s) and sees_more_calls and not plain.replicates
+    is_owed = _sees_more_calls(evidence, first_s) and not plain.replicates
     if is_owed or not judgement.check.is_open:
         return stretch if is_owed else None
     # Page faults are counted exactly, so it takes few calls to see that temporaries cost none.
@@ -95,6 +91,23 @@ def next_stretch(
     if only_faults_in_doubt and evidence.faults_as_expected(threshold):
         return replace(stretch, seconds=FAULT_COUNT_S, counts_only=True)
     return stretch
+
+
+def first_stretch_s(evidence: Evidence, method: Method, is_large_change: bool) -> float:
+    """Of the one that a case is owed with no sign. 0 if there is none."""
+    seconds = _asked_seconds(method, is_large_change)
+    return seconds if _sees_more_calls(evidence, seconds) and not evidence.case.whole_process else 0
+
+
+def _asked_seconds(method: Method, is_large_change: bool) -> float:
+    if method.stretch_large_changes and is_large_change:
+        return max(method.stretch_s, STRETCH_FOR_LARGE_CHANGE_S)
+    return method.stretch_s
+
+
+def _sees_more_calls(evidence: Evidence, seconds: float) -> bool:
+    call_s = max(evidence.call_s.values())
+    return bool(seconds) and planned_seconds(seconds, call_s) >= FEWEST_CALLS_IN_STRETCH * call_s
 
 
 def _has_changed_by(quick: Judgement, log_ratio: float) -> bool:
@@ -111,7 +124,7 @@ def _seconds(evidence: Evidence, first_s: float) -> float:
     return max(SHORTEST_STRETCH_S, seconds)
 
 
-def stretch_cost_s(evidence: Evidence, stretch: Stretch) -> float:
+def stretch_cost_s(evidence: Evidence, stretch_s: float) -> float:
     """The quick visit stands in for the setup."""
-    seconds = planned_seconds(stretch.seconds, max(evidence.call_s.values()))
-    return 2 * seconds + evidence.replicates[-1].cost_s
+    seconds = planned_seconds(stretch_s, max(evidence.call_s.values()))
+    return 2 * (seconds + warm_up_seconds(stretch_s)) + evidence.replicates[-1].cost_s

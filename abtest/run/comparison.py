@@ -130,7 +130,7 @@ def _measure_and_explain(
     end = time.monotonic() + budget.seconds
 
     def measure_for(seconds: float) -> None:
-        share = replace(budget, seconds=seconds)
+        share = budget.part(seconds)
         purpose = Method(only_metric=plan.only_metric)
         measure(bench, list(evidence.values()), rules, share, purpose, save=folder.append)
 

@@ -22,10 +22,18 @@ CASES_TO_ESTIMATE_BIAS = 8
 
 # One process pair may be lucky.
 REPLICATES_FOR_UNCHANGED = 2
-# Alpha is spent on the looks from this one on, since earlier ones could hardly reach it.
+# Nearly all of alpha is spent on the looks from this one on. Only a huge change passes earlier.
 REPLICATES_FOR_CHANGE = 6
+# No case gets this many replicates. The alpha of the looks beyond it pays for the early ones.
+LAST_LOOK = 400
+# Two process pairs may share one piece of luck, however large it is.
+REPLICATES_FOR_HUGE_CHANGE = 3
+# Far beyond the worst bias that a parent pair has shown, which is 4.7%.
+HUGE_CHANGE = math.log(2)
 # Forks share their parent's luck, so a change must show under several.
 PARENTS = 4
+# A huge change is far beyond a parent's luck, but one parent is still no check on itself.
+PARENTS_FOR_HUGE_CHANGE = 3
 # Each parent must show half of the threshold. Half of a finer one is lost in its noise.
 EVERY_PARENT_FROM_THRESHOLD = 0.03
 # Starting a parent costs as much as dozens of replicates, so each is forked this often first.

@@ -7,9 +7,13 @@ from typing import Literal
 from abtest.stats.constants import (
     EVERY_PARENT_FROM_THRESHOLD,
     FORKS_BEFORE_FRESH_PARENT,
+    HUGE_CHANGE,
+    LAST_LOOK,
     P_WORTH_PURSUING,
     PARENTS,
+    PARENTS_FOR_HUGE_CHANGE,
     REPLICATES_FOR_CHANGE,
+    REPLICATES_FOR_HUGE_CHANGE,
     REPLICATES_FOR_UNCHANGED,
 )
 from abtest.stats.estimate import Estimate, expected_spread
@@ -17,13 +21,20 @@ from abtest.stats.student import t_quantile
 
 Decision = Literal["regressed", "improved", "unchanged", "inconclusive"]
 
+_FORECAST_STEP = 1.25
+
 
 def is_change(decision: str) -> bool:
     return decision in ("regressed", "improved")
 
 
 def alpha_at_look(alpha: float, replicates: int) -> float:
-    """What one look may spend. Summed over every look from the sixth replicate, this is alpha."""
+    """What one look may spend. Summed over every look, this is alpha."""
+    if not REPLICATES_FOR_HUGE_CHANGE <= replicates <= LAST_LOOK:
+        return 0.0
+    if replicates < REPLICATES_FOR_CHANGE:
+        unspent = alpha * REPLICATES_FOR_CHANGE / (LAST_LOOK + 1)
+        return unspent / (REPLICATES_FOR_CHANGE - REPLICATES_FOR_HUGE_CHANGE)
     return alpha * REPLICATES_FOR_CHANGE / (replicates * (replicates + 1))
 
 
@@ -42,11 +53,17 @@ def decide_once(estimate: Estimate, threshold: float, alpha: float) -> Decision:
     return "regressed" if estimate.value > 0 else "improved"
 
 
-def decide(estimate: Estimate, threshold: float, alpha: float) -> Decision:
-    """The verdict so far, where `alpha` is this case's share of the run's."""
+def decide(estimate: Estimate, threshold: float, alpha: float, early: bool = False) -> Decision:
+    """The verdict so far, where `alpha` is this case's share of the run's.
+
+    With `early`, a huge change needs fewer replicates and parents. That is not for readings which
+    a process's luck can double, as it can a plain loop's.
+    """
     decision = decide_once(estimate, threshold, alpha_at_look(alpha, estimate.replicates))
     if decision == "unchanged":
         return decision if estimate.replicates >= REPLICATES_FOR_UNCHANGED else "inconclusive"
+    if early and _is_huge(estimate, threshold):
+        return decision
     if estimate.replicates < REPLICATES_FOR_CHANGE or len(estimate.parent_means) < PARENTS:
         return "inconclusive"
     return decision if _parents_agree(estimate, threshold) else "inconclusive"
@@ -60,6 +77,15 @@ def looks_slower(estimate: Estimate, threshold: float) -> bool:
 def looks_faster(estimate: Estimate, threshold: float) -> bool:
     """Whether it would look slower with the sides swapped."""
     return looks_slower(replace(estimate, value=-estimate.value), threshold)
+
+
+def _is_huge(estimate: Estimate, threshold: float) -> bool:
+    """Whether it is huge, and past the threshold, under each of several parents."""
+    lower, upper = _bounds(threshold)
+    means = estimate.parent_means
+    if len(means) < PARENTS_FOR_HUGE_CHANGE:
+        return False
+    return min(means) > max(HUGE_CHANGE, upper) or max(means) < min(-HUGE_CHANGE, lower)
 
 
 def _parents_agree(estimate: Estimate, threshold: float) -> bool:
@@ -99,6 +125,24 @@ def needs_fresh_parent(estimate: Estimate, threshold: float, alpha: float) -> bo
     parents_weigh_little = estimate.parent_variance < 3 * estimate.replicate_variance
     forks_would_do = parents_weigh_little and settled_with(replicates=2, more_parents=1)
     return settled_with(replicates=2, more_parents=3) and not forks_would_do
+
+
+def replicates_to_settle(estimate: Estimate, threshold: float, alpha: float, most: int) -> int:
+    """How many it would take in all, up to `most`, if the value and the spread stayed the same."""
+    count = estimate.replicates
+    while (count := max(count + 1, round(count * _FORECAST_STEP))) < most:
+        parents = max(min(count, PARENTS), count // FORKS_BEFORE_FRESH_PARENT)
+        hoped = Estimate(
+            value=estimate.value,
+            replicate_variance=estimate.replicate_variance * estimate.replicates / count,
+            parent_variance=estimate.parent_variance * len(estimate.parent_means) / parents,
+            freedom=count + 1,
+            replicates=count,
+            parent_means=[estimate.value] * parents,
+        )
+        if decide(hoped, threshold, alpha, early=True) != "inconclusive":
+            return count
+    return most
 
 
 def resolvable_change(

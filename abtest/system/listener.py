@@ -10,6 +10,8 @@ class Progress:
     replicates: int
     elapsed_s: float
     left_s: float
+    wanted_budget_s: float | None = None
+    """Set if the budget is likely to end first: one that would not."""
 
 
 class Listener:

@@ -1,5 +1,6 @@
 """Progress on standard error, and the report."""
 
+import math
 import os
 import shlex
 import sys
@@ -144,7 +145,12 @@ class Display(Listener):
         times = f"{_clock(progress.elapsed_s)} gone, about {_clock(progress.left_s)} left"
         row = Table.grid(padding=(0, 1))
         row.add_row(ProgressBar(progress.cases, progress.settled, width=22), f"{counts}, {times}")
-        self._show(row, f"{counts}, {times}", fresh=False)
+        if progress.wanted_budget_s is None:
+            self._show(row, f"{counts}, {times}", fresh=False)
+            return
+        wanted_s = 10 * math.ceil(progress.wanted_budget_s / 10)
+        advice = f"the budget may end first: about --budget {wanted_s} would suffice"
+        self._show(Group(row, Text(advice, "yellow")), f"{counts}, {times}; {advice}", fresh=False)
 
     def _show(self, live: RenderableType, logged: str, fresh: bool) -> None:
         wait = _REDRAW_EVERY_S if self._live else _LOG_EVERY_S

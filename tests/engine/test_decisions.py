@@ -1,3 +1,4 @@
+import statistics
 from collections import Counter
 
 import pytest
@@ -21,10 +22,18 @@ def test_each_kind_of_change_gets_its_verdict():
 
 
 def test_cases_stop_once_decided_and_the_rest_goes_to_the_open_one():
-    run = run_fake({**alike(10), "clear": Truth(ratio=2), "near": Truth(ratio=1.0495)})
-    assert max(run[f"case{n}"].replicates for n in range(10)) <= 5
-    assert run["clear"].replicates == 6
-    assert run["near"].replicates > 12
+    truths = {**alike(10), "clear": Truth(ratio=1.5), "near": Truth(ratio=1.0495)}
+    runs = [run_fake(truths, seed) for seed in range(9)]
+    assert max(run[f"case{n}"].replicates for n in range(10) for run in runs) <= 5
+    assert {run["clear"].replicates for run in runs} == {6}
+    assert statistics.median(run["near"].replicates for run in runs) > 12
+
+
+@pytest.mark.parametrize(("ratio", "verdict"), [(5, "regressed"), (0.2, "improved")])
+def test_a_huge_change_needs_half_the_replicates_and_fewer_parents(ratio, verdict):
+    run = run_fake({"huge": Truth(ratio=ratio)})
+    assert (run["huge"].verdict, run["huge"].replicates) == (verdict, 3)
+    assert run.machine.most_parents == 3
 
 
 def test_an_open_case_says_what_would_settle_it():
@@ -47,7 +56,7 @@ def test_a_process_pair_gives_each_case_one_replicate():
 
 
 def test_a_cases_replicates_are_spread_evenly_over_parents():
-    run = run_fake(alike(30, ratio=2))
+    run = run_fake(alike(30, ratio=1.5))
     for case in run.cases:
         uses = Counter(record.parent for record in run.records if record.case_id == case.id)
         assert sorted(uses.values()) == [1, 1, 2, 2]

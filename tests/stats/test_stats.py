@@ -6,6 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from abtest.engine.constants import PATIENCE_FOR_SLOWDOWNS, PATIENCE_WITH_OWN_BUDGET
+from abtest.engine.schedule import most_replicates
+from abtest.stats.constants import LAST_LOOK
 from abtest.stats.estimate import (
     Sample,
     estimate,
@@ -58,7 +61,31 @@ def test_the_error_follows_the_documented_formula():
 
 
 def test_all_the_looks_together_spend_alpha():
-    assert sum(alpha_at_look(0.01, n) for n in range(6, 10**5)) == pytest.approx(0.01, rel=1e-3)
+    assert sum(alpha_at_look(0.01, n) for n in range(1, 10**5)) == pytest.approx(0.01, rel=1e-9)
+
+
+def test_no_case_is_measured_past_the_last_look():
+    assert (
+        most_replicates(1e-6) * max(PATIENCE_FOR_SLOWDOWNS, PATIENCE_WITH_OWN_BUDGET) <= LAST_LOOK
+    )
+
+
+@pytest.mark.parametrize(
+    ("values", "parents", "threshold", "verdict"),
+    [
+        ([1.6] * 3, 3, 0.05, "regressed"),
+        ([-1.6] * 3, 3, 0.05, "improved"),
+        ([5.0] * 2, 2, 0.05, "inconclusive"),
+        ([1.6] * 5, 2, 0.05, "inconclusive"),
+        ([0.6] * 5, 4, 0.05, "inconclusive"),
+        ([0.9, 1.6, 2.3], 3, 0.05, "inconclusive"),
+        ([0.8, 0.81, 0.79], 3, 1.22, "inconclusive"),
+    ],
+)
+def test_early_verdicts(values, parents, threshold, verdict):
+    merged = estimate(samples(values, parents), 0.007)
+    assert decide(merged, threshold, 0.01, early=True) == verdict
+    assert decide(merged, threshold, 0.01) == "inconclusive"
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,62 @@
+"""What an open case is likely to need yet, and how much its answer is waited for.
+
+This orders the visits and feeds the progress bar. It bears on no verdict.
+"""
+
+import math
+from dataclasses import dataclass
+
+from abtest.engine.constants import (
+    HEAD_START_IF_HUGE,
+    HEAD_START_IF_LARGE,
+    HEAD_START_IF_SLOWER,
+    LARGE_CHANGE,
+    PROCESSES_FOR_LUCK,
+    USUAL_PLAIN_REPLICATES,
+)
+from abtest.engine.evidence import Evidence, Judgement
+from abtest.engine.job import Method
+from abtest.engine.stretch_plan import first_stretch_s, stretch_cost_s
+from abtest.stats.constants import HUGE_CHANGE
+
+
+@dataclass(frozen=True)
+class Outlook:
+    left_s: float
+    """The cost of all its further visits."""
+    quick_replicates: int = 0
+    """How many it will have had by then."""
+    head_start: float = 1.0
+    """Its time counts this many times less in the queue."""
+
+
+def outlook(
+    evidence: Evidence, judgement: Judgement, quick_wanted: int, method: Method, threshold: float
+) -> Outlook:
+    """`quick_wanted` is the number of quick replicates at which it is likely to stop."""
+    change = judgement.estimates["wall"].value
+    further = quick_wanted - len(evidence.replicates)
+    quick_s = further * min(replicate.cost_s for replicate in evidence.replicates[-2:])
+    plain_s = _plain_seconds(evidence, judgement, method, abs(change) > LARGE_CHANGE)
+    return Outlook(quick_s + plain_s, quick_wanted, _head_start(change, threshold))
+
+
+def _head_start(change: float, threshold: float) -> float:
+    if abs(change) > HUGE_CHANGE:
+        return HEAD_START_IF_HUGE
+    if change > LARGE_CHANGE:
+        return HEAD_START_IF_LARGE
+    return HEAD_START_IF_SLOWER if change > math.log1p(threshold) else 1.0
+
+
+def _plain_seconds(
+    evidence: Evidence, judgement: Judgement, method: Method, is_large: bool
+) -> float:
+    taken = evidence.plain.replicates
+    if taken:
+        further = PROCESSES_FOR_LUCK if judgement.check.is_open else 0
+        return further * taken[-1].cost_s
+    seconds = first_stretch_s(evidence, method, is_large)
+    if not seconds and not judgement.signs:
+        return 0.0
+    return USUAL_PLAIN_REPLICATES * stretch_cost_s(evidence, seconds)

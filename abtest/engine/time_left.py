@@ -1,0 +1,44 @@
+"""How much longer a device's lanes will be busy, going by the visits so far."""
+
+from collections.abc import Collection, Sequence
+
+from abtest.engine.constants import FORKS_BEFORE_DEAR_START
+from abtest.engine.forecast import USUAL_VISITS
+from abtest.engine.queue_entry import Entry
+from abtest.engine.rotation import Rotation
+from abtest.stats.constants import PARENTS, REPLICATES_FOR_CHANGE
+
+
+def seconds_left(
+    entries: Sequence[Entry], open_ids: Collection[str], rotation: Rotation, lanes: int
+) -> float:
+    """`entries` are all of the device's cases, since those seen say what the rest will cost."""
+    work = []
+    seen_s = seen_guesses_s = 0.0
+    unseen, most_replicates = [], 0
+    for entry in entries:
+        is_open = entry.evidence.case.id in open_ids
+        if entry.spent_s:
+            work.append(_case_seconds(entry) if is_open else 0.0)
+            seen_s += entry.spent_s + work[-1]
+            seen_guesses_s += entry.guess_s
+        elif is_open:
+            unseen.append(entry)
+        if is_open and entry.outlook:
+            most_replicates = max(most_replicates, entry.outlook.quick_replicates)
+    for_each_guessed_s = seen_s / seen_guesses_s if seen_s else USUAL_VISITS
+    work += [max(entry.cost_s, entry.guess_s * for_each_guessed_s) for entry in unseen]
+    if not any(work):
+        return 0.0
+    parents = max(PARENTS, most_replicates // FORKS_BEFORE_DEAR_START)
+    # One case is on one lane at a time.
+    return max(sum(work) / lanes, *work) + rotation.starting_left_s(parents) / lanes
+
+
+def _case_seconds(entry: Entry) -> float:
+    if entry.outlook:
+        return max(entry.cost_s, entry.outlook.left_s)
+    if entry.probing:
+        probes = len(entry.evidence.metrics.probes)
+        return entry.cost_s * max(1, min(probes, REPLICATES_FOR_CHANGE - probes))
+    return entry.cost_s

@@ -1,0 +1,74 @@
+"""What a run that is cut short holds, and whether it knows how long it will take."""
+
+import pytest
+
+from abtest.engine.measure import Budget
+from abtest.system.listener import Progress
+from abtest.terminal.display import Display
+from tests.fake import Truth, alike, run_fake
+
+MIXED = {
+    **alike(60, "same"),
+    **alike(30, "faster", ratio=0.75),
+    **alike(10, "slower", ratio=1.12),
+    **alike(10, "near", ratio=1.047),
+    **alike(5, "huge", ratio=4),
+}
+
+
+def verdicts(run, prefix):
+    return {case.verdict for case in run.result.cases if case.case.workload.startswith(prefix)}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_run_that_is_cut_short_has_settled_its_regressions_first(seed):
+    whole_s = run_fake(MIXED, seed, stretch_large_changes=True).machine.clock
+    short = run_fake(MIXED, seed, budget=0.3 * whole_s, stretch_large_changes=True)
+    assert verdicts(short, "huge") == {"regressed"}
+    assert verdicts(short, "faster") == {"inconclusive"}
+    longer = run_fake(MIXED, seed, budget=0.5 * whole_s, stretch_large_changes=True)
+    assert verdicts(longer, "slower") == {"regressed"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_borderline_cases_wait_until_the_clear_ones_are_settled(seed):
+    truths = {**alike(30, "near", ratio=0.951), **alike(10, "clear", ratio=0.7)}
+    run = run_fake(truths, seed, budget=32, stretch_large_changes=True)
+    assert verdicts(run, "clear") == {"improved"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("call_s", [1e-4, 0.05])
+def test_the_forecast_holds_from_a_quarter_of_the_run_on(seed, call_s):
+    truths = {name: Truth(call_s, truth.ratio) for name, truth in MIXED.items()}
+    told = []
+    run = run_fake(truths, seed, stretch_large_changes=True, on_record=told.append)
+    totals = [p.elapsed_s + p.left_s for p in told if p.elapsed_s > run.machine.clock / 4]
+    assert run.machine.clock / 1.5 < min(totals) and max(totals) < run.machine.clock * 1.5
+
+
+def test_a_budget_that_is_too_small_is_named_early_with_one_that_suffices():
+    truths, told = alike(100, call_s=0.05, ratio=1.15), []
+    assert verdicts(run_fake(truths, budget=60, on_record=told.append), "case") != {"regressed"}
+    wanted_s = next(p for p in told if p.elapsed_s > 20).wanted_budget_s
+    told.clear()
+    run = run_fake(truths, budget=wanted_s, on_record=told.append)
+    assert verdicts(run, "case") == {"regressed"}
+    assert wanted_s < 2 * run.machine.clock
+    assert told[len(told) // 2].wanted_budget_s is None
+
+
+def test_the_wanted_budget_includes_its_other_parts():
+    assert Budget.of(100, 1).part(75).wanted_s(200) == 25 + 240
+    assert Budget.of(100, 1).part(75).wanted_s(70) is None
+    assert Budget(5, chosen=True).part(5).wanted_s(200) is None
+
+
+@pytest.mark.parametrize(("wanted_s", "is_told"), [(None, False), (243.0, True)])
+def test_a_log_is_told_of_the_budget_that_would_suffice(wanted_s, is_told, capsys, monkeypatch):
+    monkeypatch.setattr("abtest.terminal.display._LOG_EVERY_S", -1)
+    with Display() as display:
+        display.progress(Progress(10, 2, 30, 20.0, 40.0, wanted_s))
+    said = " ".join(capsys.readouterr().err.split())
+    assert "2/10 cases settled" in said
+    assert ("--budget 250 would suffice" in said) == is_told
