@@ -33,7 +33,7 @@ def errors_in(junit):
 
 
 def test_a_slowdown_that_ran_out_of_budget_does_not_pass():
-    run = run_fake({**alike(10), "dear": Truth(1.0, 5)}, budget=60)
+    run = run_fake({**alike(10), "dear": Truth(1.0, 5)}, budget=35)
     assert (run["dear"].verdict, run.result.summary["unchanged"]) == ("inconclusive", 10)
     code, sentence = run.result.conclusion
     assert (code, sentence.startswith("1 case looks slower")) == (3, True)
