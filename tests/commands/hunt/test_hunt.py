@@ -22,7 +22,13 @@ from tests.findings.fake_probe import MIB, FakeProbe
 SUITE = """
 [[workload]]
 name = "spin"
-setup = "import lib; slow = lib.SIDE == 'new' and kind == 'b'"
+setup = '''
+import lib, os
+slow = lib.SIDE == "new" and kind == "b"
+# A hunt makes its folder when the search is over.
+with open("parents after" if os.path.exists("hunt") else "parents before", "a") as notes:
+    print(os.getppid(), file=notes)
+'''
 stmt = "lib.spin(0.0005 * (1 + slow * (1 + n / 25)))"
 params = { kind = ["a", "b"], n = { min = 0, max = 100 } }
 """
@@ -99,9 +105,11 @@ def test_a_real_hunt_starts_from_a_run_and_measures_its_winner_afresh(sides):
     assert (outcome.code, winner["params"]["kind"], hunted["searched"]) == (1, "b", 16)
     assert "measured afresh" in abtest("report", "hunt").text
     records = map(json.loads, Path("hunt/samples.jsonl").read_text().splitlines())
-    parents = [record["parent"] for record in records if record["type"] == "replicate"]
-    assert min(parents) >= 4, "the search's own interpreters were used again"
-    assert len(parents) == winner["replicates"]
+    assert sum(record["type"] == "replicate" for record in records) == winner["replicates"]
+    before, after = (
+        set(Path(f"parents {when}").read_text().split()) for when in ("before", "after")
+    )
+    assert before.isdisjoint(after), "the search's own interpreters were used again"
 
 
 def test_bad_settings_are_refused(sides):
