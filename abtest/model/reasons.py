@@ -42,7 +42,14 @@ OutputsCode = Literal[
 
 StopCode = Literal["side_changed", "lanes_lost", "nodes_lost", "no_node_fits", "on_node"]
 
-Code = Literal[FaultKind, NoVerdictCode, CaveatCode, OutputsCode, StopCode, "other"]
+TuningCode = Literal[
+    # Not tuned
+    "defaults_lost", "defaults_not_timed", "nothing_faster_yet", "best_unconfirmed",
+    # Caveats
+    "search_cut_short", "defaults_look_slower", "outputs_unchecked",
+]  # fmt: skip
+
+Code = Literal[FaultKind, NoVerdictCode, CaveatCode, OutputsCode, StopCode, TuningCode, "other"]
 
 _JSON_KEYS = {"code", "fields", "text"}
 

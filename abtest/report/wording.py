@@ -156,7 +156,19 @@ _STOPS: dict[Code, str] = {
     "on_node": "on node {node}, {reason}",
 }
 
-TEMPLATES = _NO_VERDICT | _CAVEATS | _OUTPUTS | _STOPS
+_TUNING: dict[Code, str] = {
+    "defaults_lost": "The defaults, against themselves: {reason}",
+    "defaults_not_timed": "The defaults, against themselves: the budget ended first",
+    "nothing_faster_yet": "The budget ended before a faster candidate was found.",
+    "best_unconfirmed": "The budget ended before the best, at about {delta:+.1%}, was confirmed.",
+    "search_cut_short": "the budget ended the search early",
+    "defaults_look_slower": (
+        "the defaults look slower than the best other candidate, and that was not settled"
+    ),
+    "outputs_unchecked": "outputs unchecked: {reason}",
+}
+
+TEMPLATES = _NO_VERDICT | _CAVEATS | _OUTPUTS | _STOPS | _TUNING
 
 _SIGNS = {
     "page_faults": "page faults",

@@ -8,12 +8,14 @@ from typing import Any, Generic, TypeVar
 import filelock
 
 from abtest.errors import AbtestError
+from abtest.model.reasons import reasons_from_json, reasons_to_json
 from abtest.store.run_folder import check_format
 from abtest.system.files import write_whole
 from abtest.system.home import home
 from abtest.system.serial import from_data, to_data
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 holds each reason as text alone, and is read as it is."""
 T = TypeVar("T")
 
 
@@ -26,7 +28,8 @@ class Cache(Generic[T]):
 
     def entries(self) -> list[T]:
         try:
-            return [from_data(self._kind, entry) for entry in self._read().get(self._section, ())]
+            stored = reasons_from_json(self._read().get(self._section, ()))
+            return [from_data(self._kind, entry) for entry in stored]
         except (ValueError, TypeError) as error:
             raise AbtestError(f"{self.path} is damaged: {error}.") from error
 
@@ -38,7 +41,7 @@ class Cache(Generic[T]):
                 by_key: dict[str, dict[str, Any]] = {}
                 for entry in map(to_data, (*self.entries(), *entries)):
                     by_key.pop(entry["key"], None)  # So that the newest come last.
-                    by_key[entry["key"]] = entry
+                    by_key[entry["key"]] = reasons_to_json(entry)
                 document = self._read() | {"format": FORMAT, self._section: [*by_key.values()]}
                 write_whole(self.path, json.dumps(document))
         except OSError as error:

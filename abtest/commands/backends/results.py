@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from abtest.model.results import JSON_SCHEMA, Result, strict_json
+from abtest.model.json_values import JSON_SCHEMA, as_coded, as_text, strict_json
+from abtest.model.results import Result
 from abtest.system.serial import to_data
 
 if TYPE_CHECKING:
@@ -15,7 +16,10 @@ Status = Literal["timed", "wrong", "failed", "skipped", "unreached"]
 
 @dataclass(frozen=True)
 class Speedup:
-    """One model under one backend, against eager in the same environment."""
+    """One model under one backend, against eager in the same environment.
+
+    Its reason and caveats are each a `Reason`, or from an old cache plain text.
+    """
 
     key: str
     """Of the model, the backend, the environment and the hardware."""
@@ -43,6 +47,10 @@ class Speedup:
     def setting(self) -> tuple[str, str, str, int]:
         """Only results that agree in this may be compared or added up."""
         return self.environment, self.hardware, self.device, self.threads
+
+    def to_json(self) -> dict[str, Any]:
+        caveats = [as_coded(caveat) for caveat in self.caveats]
+        return {**to_data(self), "codes": {"reason": as_coded(self.reason), "caveats": caveats}}
 
 
 @dataclass(frozen=True)
@@ -98,7 +106,7 @@ class Speedups:
             "schema": JSON_SCHEMA,
             "exit_code": self.exit_code,
             "warnings": [*self.shortfalls, *self.notes],
-            "speedups": [to_data(result) for result in self.results],
+            "speedups": [result.to_json() for result in self.results],
             "comparison": self.comparison and self.comparison.to_json(),
         }
         return dict(strict_json(data))
@@ -110,5 +118,6 @@ def _names(results: Iterable[Speedup]) -> str:
 
 def _row(fields: Mapping[str, Any]) -> dict[str, Any]:
     low, high = fields["ci"] or (None, None)
-    flat = {"ci_low": low, "ci_high": high, "caveats": "; ".join(fields["caveats"])}
+    texts = {"reason": as_text(fields["reason"]), "caveats": "; ".join(fields["caveats"])}
+    flat = {"ci_low": low, "ci_high": high, **texts}
     return {name: value for name, value in fields.items() if name != "ci"} | flat

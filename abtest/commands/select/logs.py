@@ -12,7 +12,7 @@ from abtest.errors import AbtestError
 from abtest.report import formats
 
 TRITON_FIELDS = ("BLOCK_M", "BLOCK_N", "BLOCK_K", "num_stages", "num_warps")
-_TUNING_FORMAT = 1
+_TUNING_FORMAT = 2
 # jq rewrites Infinity as the largest float.
 _LONGEST_TIME = 1e100
 _FAILED_TIMES = (None, "inf", "Infinity", "nan", "NaN")

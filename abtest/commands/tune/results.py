@@ -4,13 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from abtest.model.results import JSON_SCHEMA, strict_json
+from abtest.model.json_values import JSON_SCHEMA, as_coded, strict_json
 from abtest.system.serial import to_data
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """One workload on one input shape, for one pass. Times are seconds a call."""
+    """One workload on one input shape, for one pass. Times are seconds a call.
+
+    Its problem, caveats and losses' reasons are each a `Reason`, or from an old cache plain text.
+    """
 
     key: str
     """Of the code, the inputs, the pass, the environment and the hardware."""
@@ -39,6 +42,14 @@ class Tuning:
     problem: str | None = None
     """Why it could not be tuned."""
     caveats: Sequence[str] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        codes = {
+            "problem": as_coded(self.problem),
+            "caveats": [as_coded(caveat) for caveat in self.caveats],
+            "losses": [as_coded(loss["reason"]) for loss in self.losses],
+        }
+        return {**to_data(self), "codes": codes}
 
     def ranked(self) -> list[Mapping[str, Any]]:
         tried = (candidate["options"] for candidate in self.candidates)
@@ -80,7 +91,7 @@ class Tuned:
             "schema": JSON_SCHEMA,
             "exit_code": self.exit_code,
             "warnings": [*self.shortfalls, *self.notes],
-            "tunings": [to_data(tuning) for tuning in self.tunings if not tuning.problem],
-            "untuned": [to_data(tuning) for tuning in self.tunings if tuning.problem],
+            "tunings": [tuning.to_json() for tuning in self.tunings if not tuning.problem],
+            "untuned": [tuning.to_json() for tuning in self.tunings if tuning.problem],
         }
         return dict(strict_json(data))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from abtest.commands.tune.tunables import Candidate, Tunable
+from abtest.model.reasons import Reason
 from abtest.model.results import Reading
 from abtest.stats.stopping import looks_faster
 from abtest.workloads.genetic import Evolution, Habitat, Score, evolve
@@ -22,7 +23,7 @@ class Trial:
 
     options: Candidate
     reading: Reading | None = None
-    loss: tuple[str, str] | None = None
+    loss: tuple[str, Reason] | None = None
     """Its kind, and the reason."""
 
     @property

@@ -16,13 +16,12 @@ from abtest.commands.tune.search import Search, Stage, Trial, key_of
 from abtest.commands.tune.tunables import Candidate, Tunable, check_starts, check_tunable, tunable
 from abtest.engine.evidence import Evidence
 from abtest.errors import AbtestError
-from abtest.model.reasons import has_code
+from abtest.model.reasons import NO_REASON, Reason, has_code
 from abtest.model.records import NEW, REF
 from abtest.model.results import Rules
 from abtest.options.groups import EvolutionOptions
 from abtest.options.run import RunOptions
-from abtest.report import formats
-from abtest.report.wording import Voice, retold
+from abtest.report.wording import Voice, fault_reason, retold, worded
 from abtest.run.contest import Entrant, compete, hardware_of, judged
 from abtest.run.evolution import evolution_of
 from abtest.run.plan import RunPlan
@@ -38,8 +37,7 @@ from abtest.workloads.workload import top_level_imports
 # A GPU's own clock is steady enough for one replicate to rank by, and each costs a CUDA context.
 _REPLICATES = {"cpu": {"search": 2, "final": 6}, "cuda": {"search": 1, "final": 4}}
 _REPLICATES_TO_CONFIRM = 24
-_CUT_SHORT = "the budget ended the search early"
-_UNSETTLED = "the defaults look slower than the best other candidate, and that was not settled"
+_UNSETTLED = worded("defaults_look_slower")
 _AGAINST_DEFAULTS = Voice(on_ref="by default", on_new="here")
 _SHARES = {"search": 0.7, "final": 0.85, "confirm": 1.0}
 
@@ -143,7 +141,7 @@ class _Tuner:
     ) -> None:
         self._bench, self._shape, self._listener = bench, shape, listener
         self._settings, self._began, self._seconds = settings, time.monotonic(), seconds
-        self._caveats: dict[str, None] = {}
+        self._caveats: dict[Reason, None] = {}
         self._cut_short: set[Stage] = set()
         self.is_unsettled = False
 
@@ -152,9 +150,10 @@ class _Tuner:
         options, evolution = settings.options, settings.evolution
         self._listener.status(f"Tuning {title(blank)}")
         (baseline,) = self._attempt([shape.defaults], "search")
+        if baseline.loss:
+            return replace(blank, problem=worded("defaults_lost", reason=baseline.loss[1]))
         if not baseline.reading:
-            why = baseline.loss[1] if baseline.loss else "the budget ended first"
-            return replace(blank, problem=f"The defaults, against themselves: {why}")
+            return replace(blank, problem=worded("defaults_not_timed"))
         starts = [given for given in options.start if given.keys() <= shape.defaults.keys()]
         first = [*starts, *_restored(blank, cached)[: options.restore_number], *winners[-3:]]
 
@@ -200,13 +199,11 @@ class _Tuner:
             return Trial(options, loss=("wrong", retold(entrant.wrong, _AGAINST_DEFAULTS)))
         if result.verdict in ("failed", "skipped"):
             faults = evidence.failures[-1].sides if evidence.failures else {}
-            fault = faults.get(NEW) or faults.get(REF)
-            return Trial(
-                options,
-                loss=(fault.kind, fault.reason) if fault else ("unsupported", result.reason or ""),
-            )
+            if fault := faults.get(NEW) or faults.get(REF):
+                return Trial(options, loss=(fault.kind, fault_reason(fault)))
+            return Trial(options, loss=("unsupported", result.reason or NO_REASON))
         if result.reading and result.outputs != "match":
-            self._caveats[f"outputs unchecked: {result.outputs_detail}"] = None
+            self._caveats[worded("outputs_unchecked", reason=result.outputs_detail)] = None
         # A kernel's options hardly bear on its launch, which can hide it from the wall clock.
         clock = "wall" if has_code(result.caveats, "synchronises") else "device"
         return Trial(options, result.clocks.get(clock) or result.clocks.get("wall"))
@@ -243,7 +240,7 @@ class _Tuner:
             self.is_unsettled = True
             self._caveats[_UNSETTLED] = None
         if "search" in self._cut_short:
-            self._caveats[_CUT_SHORT] = None
+            self._caveats[worded("search_cut_short")] = None
         return replace(
             tuning,
             best=found.winner or tuning.defaults,
@@ -261,16 +258,15 @@ class _Tuner:
             caveats=list(self._caveats),
         )
 
-    def _unfinished(self, found: Search) -> str | None:
+    def _unfinished(self, found: Search) -> Reason | None:
         """The defaults may stay only for having held their own."""
         reading = found.confirmation and found.confirmation.reading
         if not self._cut_short or (reading and reading.verdict != "inconclusive"):
             return None
         rivals = [t.reading for t in found.ranked() if t.options != self._shape.defaults]
         if not (rivals and rivals[0] and rivals[0].change.delta < 0):
-            return "The budget ended before a faster candidate was found."
-        seen = formats.percent(rivals[0].change.delta)
-        return f"The budget ended before the best, at about {seen}, was confirmed."
+            return worded("nothing_faster_yet")
+        return worded("best_unconfirmed", delta=rivals[0].change.delta)
 
 
 def _entry(trial: Trial, tuning: Tuning) -> dict[str, Any]:

@@ -147,6 +147,10 @@ def test_no_work_is_dropped_for_being_wrapped_and_a_stored_answer_cannot_win(dem
     found = by_backend(abtest("backends", *flags))
     assert (found["frozen"]["outputs"], found["wrong"]["status"]) == ("match", "wrong")
     assert "ignores the inputs" in found["stores"]["reason"]
+    coded = found["wrong"]["codes"]["reason"]
+    assert (coded["code"], coded["text"]) == ("values_differ", found["wrong"]["reason"])
+    kept = by_backend(abtest("backends", "--stats", "--json", "-"))
+    assert kept["wrong"]["codes"] == found["wrong"]["codes"]
 
 
 @pytest.mark.slow

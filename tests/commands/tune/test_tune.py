@@ -110,6 +110,9 @@ def test_wrong_crashing_and_hanging_candidates_lose_and_the_winner_is_cached(env
         "crashes": "crashed",
         "hangs": "hung",
     }
+    coded = first["codes"]["losses"]
+    assert [loss["text"] for loss in coded] == [loss["reason"] for loss in first["losses"]]
+    assert {loss["code"] for loss in coded} == {"part_differs", "crashed", "hung"}
     assert "The defaults stay" in outcome.text and "Generation 1" in outcome.text
     assert "banned" not in outcome.text
 
