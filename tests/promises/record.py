@@ -85,10 +85,10 @@ def answers():
 
 
 def case_ids():
-    from tests.promises.case_ids import SELECTIONS, ids_of
+    from tests.promises.case_ids import FOREIGN_SUITES, SELECTIONS, ids_of
 
     with _scratch() as envs:
-        return {selection: ids_of(selection, envs) for selection in SELECTIONS}
+        return {selection: ids_of(selection, envs) for selection in SELECTIONS | FOREIGN_SUITES}
 
 
 def worker_helpers():

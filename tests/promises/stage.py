@@ -16,9 +16,10 @@ STORE = Path(__file__).parent.parent / "store"
 def start(*words):
     """`python -m abtest`, of the very package that this process imported."""
     script = f"{HEED_CTRL_C}; import runpy; runpy.run_module('abtest', run_name='__main__')"
+    paths = [str(Path(abtest.__file__).parent.parent), os.environ.get("PYTHONPATH")]
     return subprocess.Popen(
         [sys.executable, "-Pc", script, *map(str, words)],
-        env=os.environ | {"PYTHONPATH": str(Path(abtest.__file__).parent.parent)},
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

@@ -46,3 +46,23 @@ a statement, a suite and recorded calls: {choices: 6xadb0c4e4, ranges: 24x059936
   aten.sort: e44a0ba2c27e, aten.softmax: 97a74c45a41d}
 recorded calls, recast: {aten.masked_fill: 4de29ae0454c, aten.mm: 70c1ad6094ea, aten.add_: ecbced5a6d0f,
   aten.embedding: 9d7c95fd6905, aten.cat: 65de4b126a7a, aten.sort: 47b27d08175a}
+the catalog on a GPU: {attention: 24x0ceb3c95, attention_decode: 24x42e9c9f2, conv2d: 24xbcca9284,
+  depthwise_conv2d: 24x5d9b6016, max_pool2d: 24x55b86f85, avg_pool2d: 24x4f3b1ca5, interpolate: 24xe0ab1722,
+  memory_format: 24xd8de45e1, clone: 24x50aa13bb, copy: 24x1ec3f0fc, cast: 24xeea0b747, cat: 24x924b29c5,
+  flip: 24x487e9e9c, tiny_add: 6xe4913390, tiny_scalar: 6x9272ee9b, tiny_view: 6x00c5ddad, tiny_slice: 6x7a4e48ca,
+  tiny_zeros: 6x588a2998, tiny_item: 6xe265a30d, tiny_module: 6xf5cc0b38, fft: 24x96aca2a3, rfft: 24xfe32fa52,
+  rfft2: 24x9271e40c, index_select: 24x079e3056, index: 24x920e60c8, gather: 24xf08c4ac3, scatter_add: 24xac7dfb67,
+  embedding: 24x5ec5068c, masked_select: 24x6f68b400, matmul: 24x7d457d41, bmm: 24x3fe5e225, linear: 24x1ae09d0b,
+  mv: 24xec542b23, dot: 24x42dd0923, solve: 24x944bc096, cholesky: 24xd17a8e77, batch_norm: 24xeab4ffe4,
+  group_norm: 24x440d80f6, softmax: 24x42c636da, log_softmax: 24xfccfd09e, layer_norm: 24x3c10adcb,
+  add: 24x3927b226, mul: 24xcae2da50, div: 24x27ac0bf1, greater: 24xc249d6dc, where: 24xdaf995fc,
+  exp: 24xe940783b, tanh: 24x74c3ff2f, sigmoid: 24x8d250202, gelu: 24x08cf9358, pow: 24x3f5d8c6c,
+  clamp: 24xcb57677c, uniform: 24xcb5492f5, normal: 24xf2e4b952, exponential: 24x10ee8ef1, bernoulli: 24x5648bbdd,
+  dropout: 24x06d92bee, sum: 24xa912cb90, mean: 24xeea8256b, std: 24x1b772bb8, amax: 24x3720407b,
+  argmax: 24x5719b056, norm: 24xc966061d, logsumexp: 24x16d9f1e1, cumsum: 24x2a332d70, any: 24x391589d8,
+  topk: 24xa2feed51, sort: 24x0acfad72, argsort: 24xa6e46f93, median: 24xbb7350f6, unique: 24xc40bcff6,
+  searchsorted: 24xbac4ad5b}
+recorded calls on a GPU: {aten.masked_fill: 41e92874bc70, aten.mm: 3aa0ca92941a, aten.add_: ac5f16d73261,
+  aten.embedding: 571e23cb095f, aten.cat: 016b3618b19c, aten.sort: d2aab0db654c}
+an asv suite: {test_speed.time_plain: 92573129ccb8, test_speed.Sizes.time_it: 4x07e9d23a}
+pytest tests: {'test_speed.py::test_sort': 2xcd08506a, 'test_speed.py::TestGroup::test_plain': 6261f3be3430}
