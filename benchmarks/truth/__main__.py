@@ -3,7 +3,6 @@
 import argparse
 import json
 import math
-import os
 import statistics
 import subprocess
 import sys
@@ -15,14 +14,14 @@ from pathlib import Path
 from typing import Any
 
 from abtest.lanes.cpus import as_list, cpu_model
-from benchmarks.common import MEASURED, on_own_cores, output_of, print_header, print_row, python_of
+from benchmarks.common import on_own_cores, print_header, print_row, python_of
 from benchmarks.truth.kinds import Kind, all_kinds
+from benchmarks.truth.plain import plain_call_s
 
 _MUST_BE_SEEN = math.log(1.2)
 _IN_LOG_TERMS_FROM = math.log(2.5)
 _TOLERANCE = 0.25
 _ROUNDS_IF_UNSTEADY = 9
-_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
 @dataclass(frozen=True)
@@ -87,10 +86,7 @@ class Trial:
         return ["taskset", "-c", as_list(self._cores), *map(str, command)]
 
     def _plain_s(self, folder: Path) -> float:
-        counts = dict.fromkeys(_COUNTS, str(len(self._cores)))
-        script = (MEASURED / "plain_loop.py", self._given.loop_s, self._kind.user_runs)
-        variables = os.environ | counts | {"PYTHONPATH": str(folder)}
-        return float(output_of(self._pinned(self._python, *script), env=variables))
+        return plain_call_s(self._kind, self._python, folder, self._cores, self._given.loop_s)
 
     def _abtest(self, ref: Path, new: Path, out: Path) -> tuple[dict[str, Any], float]:
         command = self._pinned(
