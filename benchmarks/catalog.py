@@ -9,7 +9,7 @@ from abtest.bench.measure import measure
 from abtest.engine.assess import assess
 from abtest.engine.evidence import gather
 from abtest.engine.job import Method
-from abtest.engine.measure import Budget
+from abtest.engine.measurement import Budget
 from abtest.model.case import Case
 from abtest.model.results import Rules
 from abtest.options.run import RunOptions

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from abtest.engine.assess import assess
 from abtest.engine.evidence import gather
 from abtest.engine.job import Method
-from abtest.engine.measure import Budget, Measurement
+from abtest.engine.measurement import Budget, Measurement
 from abtest.lanes.interface import (
     Block,
     CallPeak,

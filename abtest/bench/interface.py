@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from typing import Self
 
 from abtest.bench.setup import Setup
-from abtest.engine.measure import SessionMaker
+from abtest.engine.measurement import SessionMaker
 from abtest.engine.rotation import Parents
 from abtest.engine.session import Session
 from abtest.environments.fingerprint import Description

@@ -7,7 +7,7 @@ from dataclasses import replace
 from abtest.bench.interface import Bench, phases
 from abtest.engine.evidence import Evidence, alpha_per_case
 from abtest.engine.job import Method
-from abtest.engine.measure import Budget, Measurement
+from abtest.engine.measurement import Budget, Measurement
 from abtest.engine.probe_plan import counting_allowance_s
 from abtest.engine.stretch_plan import with_stretches
 from abtest.model.case import Case

@@ -11,7 +11,7 @@ from abtest.bench.measure import measure
 from abtest.engine.assess import assess
 from abtest.engine.evidence import gather
 from abtest.engine.job import Method
-from abtest.engine.measure import Budget
+from abtest.engine.measurement import Budget
 from abtest.findings.leads import (
     Lead,
     changed_metrics,

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 
-from abtest.model.case_result import CaseResult, Rules
+from abtest.model.case_result import CaseResult
 from abtest.model.metrics import TIME
+from abtest.model.rules import Rules
 from abtest.model.trust import Trust
 
 

@@ -6,12 +6,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
-from abtest.model.case_result import RULE_OPTIONS as RULE_OPTIONS
 from abtest.model.case_result import VERDICTS as VERDICTS
 from abtest.model.case_result import CaseResult as CaseResult
 from abtest.model.case_result import Change as Change
 from abtest.model.case_result import Reading as Reading
-from abtest.model.case_result import Rules as Rules
 from abtest.model.case_result import Verdict as Verdict
 from abtest.model.case_result import clock_behind as clock_behind
 from abtest.model.conclusion import conclusion, reservations
@@ -22,6 +20,8 @@ from abtest.model.json_values import strict_json as strict_json
 from abtest.model.metrics import TIME, MetricVerdict
 from abtest.model.reasons import Reason
 from abtest.model.records import OutputStatus
+from abtest.model.rules import RULE_OPTIONS as RULE_OPTIONS
+from abtest.model.rules import Rules as Rules
 from abtest.model.trust import Detection as Detection
 from abtest.model.trust import Trust as Trust
 

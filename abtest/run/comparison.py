@@ -10,7 +10,7 @@ from abtest.bench.places import bench_for
 from abtest.engine.assess import assess
 from abtest.engine.evidence import Evidence, first_free_parent, gather
 from abtest.engine.job import Method
-from abtest.engine.measure import Budget
+from abtest.engine.measurement import Budget
 from abtest.errors import AbtestError, Stopped
 from abtest.findings.explain import explain
 from abtest.model.metrics import TIME

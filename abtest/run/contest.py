@@ -9,7 +9,7 @@ from abtest.bench.measure import measure
 from abtest.engine.assess import assess
 from abtest.engine.evidence import Evidence
 from abtest.engine.job import Method
-from abtest.engine.measure import Budget
+from abtest.engine.measurement import Budget
 from abtest.lanes import cpus
 from abtest.model.case import Case
 from abtest.model.reasons import Reason

@@ -29,8 +29,8 @@ from abtest.store.run_folder import RunFolder, check_usable
 from abtest.system.listener import Listener
 from abtest.workloads.catalog import catalog
 from abtest.workloads.foreign import ForeignSuite, Found
+from abtest.workloads.from_diff import pick_workloads
 from abtest.workloads.models import ModelArguments
-from abtest.workloads.pick import pick_workloads
 from abtest.workloads.selection import Selection, planted_cases, select, select_cases, spaces_of
 from abtest.workloads.side_code import with_ref_code
 from abtest.workloads.space import Space, finished

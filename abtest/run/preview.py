@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from abtest.bench.hardware import Hardware
 from abtest.engine.forecast import run_seconds
-from abtest.engine.measure import Budget
+from abtest.engine.measurement import Budget
 from abtest.model.case import Case
 from abtest.report import formats
 from abtest.workloads.side_code import code_differences

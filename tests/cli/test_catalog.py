@@ -9,6 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from abtest.bisection.options import VersionOptions
+from abtest.options import groups
+from abtest.options.flags import OptionGroup, flag_of, flags_of
 from tests.conftest import ROOT
 
 USE_ALL_THAT_IS_LEFT = """
@@ -49,6 +52,19 @@ def test_the_manuals_new_command_runs(package):
     Path(files[0][0]).with_name("__init__.py").touch()
     shown = python("-m", "abtest", "slowest", str(ROOT / "tests/store/format-3"), "--top", "1")
     assert len(shown.splitlines()) == 1 and "%" in shown
+
+
+def test_the_manual_says_where_each_shared_flag_is_handled():
+    manual = (ROOT / "docs/development.md").read_text()
+    rows = re.findall(r"^\| (`--.*?) \| (.*) \|$", manual, re.M)
+    listed = {flag for flags, _ in rows for flag in re.findall(r"`(--[\w-]+)`", flags)}
+    shared = [
+        group for group in OptionGroup.__subclasses__() if group.__module__ == groups.__name__
+    ]
+    assert listed == set(map(flag_of, flags_of([*shared, VersionOptions])))
+    for _, places in rows:
+        for place in re.findall(r"`(.*?)`", places):
+            assert (ROOT / "abtest" / place).exists()
 
 
 def test_help_imports_nothing_heavy():

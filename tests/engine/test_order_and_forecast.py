@@ -2,7 +2,7 @@
 
 import pytest
 
-from abtest.engine.measure import Budget
+from abtest.engine.measurement import Budget
 from abtest.system.listener import Progress
 from abtest.terminal.display import Display
 from tests.fake import Truth, alike, run_fake

@@ -14,7 +14,7 @@ from abtest.model.case import Case
 from abtest.options import DEFAULT_OPS
 from abtest.options.groups import WorkloadOptions
 from abtest.workloads.catalog import built_in, catalog
-from abtest.workloads.pick import pick_workloads
+from abtest.workloads.from_diff import pick_workloads
 from abtest.workloads.sampling import Draw, draw_cases
 from abtest.workloads.selection import select, select_cases
 from abtest.workloads.suite import read_suite

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from abtest.bench.places import bench_for
 from abtest.commands.hunt import search
-from abtest.engine.measure import Budget
+from abtest.engine.measurement import Budget
 from abtest.errors import AbtestError
 from abtest.findings.explain import Prober
 from abtest.model.case import Case

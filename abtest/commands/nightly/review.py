@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from abtest.commands.nightly.decisions import Comparer, Watch
 from abtest.commands.nightly.state import State, Version
-from abtest.commands.nightly.watch import Comparer, Watch
 from abtest.model.case import Case
 from abtest.model.metrics import TIME
 from abtest.model.results import CaseResult, Rules

@@ -11,6 +11,7 @@ from abtest.bisection.following import has_run
 from abtest.commands.nightly import report as wording
 from abtest.commands.nightly import webhook
 from abtest.commands.nightly.culprits import culprit_alerts
+from abtest.commands.nightly.decisions import Watch
 from abtest.commands.nightly.options import NightlyOptions
 from abtest.commands.nightly.places import state_folder
 from abtest.commands.nightly.review import review_night
@@ -19,7 +20,6 @@ from abtest.commands.nightly.state import Alert, AlertKind, Night, Regression, S
 from abtest.commands.nightly.storage import Measured, StateFolder, StoredCase
 from abtest.commands.nightly.tracking import check_trackable, pinned, project_of, scheme_of
 from abtest.commands.nightly.troubles import worsening
-from abtest.commands.nightly.watch import Watch
 from abtest.environments import cleanup
 from abtest.errors import AbtestError
 from abtest.model.conclusion import gaps_of

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from abtest.commands.nightly.decisions import Watch
 from abtest.commands.nightly.state import State, Version
-from abtest.commands.nightly.watch import Watch
 from abtest.model.case import Case
 from abtest.model.metrics import TIME
 from abtest.model.records import SIDES
