@@ -90,6 +90,8 @@ class Replicate:
     caveats: Sequence[Reason] = ()
     stretch: Stretch | None = None
     """None for a quick replicate."""
+    overlapped: bool = False
+    """The sides' long calls ran at once on one core, and did not take turns."""
 
     @property
     def node(self) -> str:
