@@ -3,6 +3,7 @@
 import random
 import statistics
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from abtest.engine.blocks import equal_loops
 from abtest.engine.constants import (
@@ -39,6 +40,13 @@ def _busy_s(worker: Worker, loops: int) -> float:
     return loops * (block.wall + block.untimed)
 
 
+class _Plan(NamedTuple):
+    loops: Mapping[str, int]
+    turns: int
+    most_s: float
+    """For each side."""
+
+
 class Stretcher:
     def __init__(
         self,
@@ -58,16 +66,10 @@ class Stretcher:
     def run(self) -> Visit:
         visit, sides = self._visit, self._sides
         self._lane.at_once(sides.order, self._load)
-        call_s = sides.on_each_side(self._warm_up)
-        if visit.faults:
+        loops = self._unbroken() if self._stretch.unbroken else self._in_turns()
+        if not loops:
             return visit
-        seconds = planned_seconds(self._stretch.seconds, max(call_s.values()))
-        loops = equal_loops(min(STRETCH_BLOCK_S, seconds / FEWEST_STRETCH_BLOCKS), call_s)
-        block_s = max(loops[side] * call_s[side] for side in loops)
-        turns = max(1, round(seconds / block_s / BLOCKS_A_TURN))
         visit.same_calls = len(set(loops.values())) == 1 and len(loops) == 2
-        self._lane.start_watch()
-        self._take_blocks(loops, turns, OVERRUN * max(seconds, BLOCKS_A_TURN * block_s))
         if not visit.faults and (disturbance := self._lane.disturbance()):
             visit.caveats.append(worded("disturbed", what=disturbance.what))
         usages = sides.on_each_side(lambda side: self._workers[side].unload())
@@ -81,7 +83,15 @@ class Stretcher:
         worker = self._workers[side]
         with self._sides.catching(side):
             load_case(worker, self._job.case, side, watch_inputs=True)
-            worker.time(1)
+            if not self._stretch.unbroken:
+                worker.time(1)
+
+    def _plan(self, call_s: Mapping[str, float]) -> _Plan:
+        seconds = planned_seconds(self._stretch.seconds, max(call_s.values()))
+        loops = equal_loops(min(STRETCH_BLOCK_S, seconds / FEWEST_STRETCH_BLOCKS), call_s)
+        block_s = max(loops[side] * call_s[side] for side in loops)
+        turns = max(1, round(seconds / block_s / BLOCKS_A_TURN))
+        return _Plan(loops, turns, OVERRUN * max(seconds, BLOCKS_A_TURN * block_s))
 
     def _warm_up(self, side: str) -> float:
         """Returns how long a call keeps the process busy, which includes any `restore`."""
@@ -101,19 +111,50 @@ class Stretcher:
                 call_s.append(elapsed_s / loops)
         return min(call_s)
 
-    def _take_blocks(self, loops: Mapping[str, int], turns: int, most_s: float) -> None:
-        count = BLOCKS_A_TURN
-        if self._stretch.unbroken:
-            turns, count = 1, turns * BLOCKS_A_TURN
-        left_s = dict.fromkeys(loops, most_s)
+    def _in_turns(self) -> Mapping[str, int]:
+        """Returns each side's calls a block, or nothing if a side faults before any is timed."""
+        call_s = self._sides.on_each_side(self._warm_up)
+        if self._visit.faults:
+            return {}
+        plan = self._plan(call_s)
+        left_s = dict.fromkeys(call_s, plan.most_s)
 
         def take_turn(side: str) -> bool:
             began = self._now()
-            blocks = self._workers[side].time_in_a_row(loops[side], count, left_s[side])
+            worker, loops = self._workers[side], plan.loops[side]
+            blocks = worker.time_in_a_row(loops, BLOCKS_A_TURN, left_s[side])
             self._blocks[side] += blocks
             left_s[side] -= self._now() - began
-            return len(blocks) == count and left_s[side] > 0
+            return len(blocks) == BLOCKS_A_TURN and left_s[side] > 0
 
-        for _ in range(turns):
+        self._lane.start_watch()
+        for _ in range(plan.turns):
             if not all(self._sides.on_each_side(take_turn).values()):
                 break
+        return plan.loops
+
+    def _unbroken(self) -> Mapping[str, int]:
+        """Each side goes from its first call to its last before the other begins.
+
+        In a pause after the warm-up, a queue would drain, a rate limit would refill and caches
+        would cool. So the first side is planned with the other's time from the quick turns.
+        """
+        if self._visit.faults:
+            return {}
+        call_s = {side: self._job.call_s[side] for side in self._workers}
+        loops: dict[str, int] = {}
+        plans: list[_Plan] = []
+
+        def run_side(side: str) -> None:
+            worker = self._workers[side]
+            worker.time(1)
+            call_s[side] = self._warm_up(side)
+            plans.append(plan := self._plan(call_s))
+            follows_the_first = loops and len(set(plan.loops.values())) == 1
+            loops[side] = next(iter(loops.values())) if follows_the_first else plan.loops[side]
+            count = plans[0].turns * BLOCKS_A_TURN
+            self._blocks[side] = worker.time_in_a_row(loops[side], count, plan.most_s)
+
+        self._lane.start_watch()
+        self._sides.on_each_side(run_side)
+        return loops if len(loops) == len(call_s) else {}

@@ -216,6 +216,19 @@ def test_stalls_that_are_sleeps_are_measured_without_pauses(sleeps):
     assert stretches(run_fake({"c": truth}, stretch_s=2))[-1].unbroken == bool(sleeps)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_an_unbroken_side_has_no_pause_in_which_a_rate_limit_could_refill(seed):
+    paused = set()
+
+    def limited(worker):
+        if worker.calls and worker.machine.blocks[-1] != worker.side:
+            paused.add(worker)
+        return 4 if worker.side == "new" and worker not in paused else 1
+
+    truth = Truth(1e-4, plain=limited, counts={"new": {"other_threads_s": 1e-5}})
+    assert ratio(run_fake({"c": truth}, seed, stretch_s=2)["c"]) == pytest.approx(4, rel=0.25)
+
+
 def test_a_pool_is_confirmed_without_pauses():
     cases = [Case("c", "", "pass", threads=8)]
     run = run_fake({"c": Truth(ratio=0.11, plain=new_takes(4 / 0.11))}, cases=cases)
