@@ -68,7 +68,7 @@ class Parent:
         if launch.dumps:
             dumps = tempfile.mkdtemp(dir=launch.dumps)
             command = [*valgrind.command(dumps), *command]
-            variables = valgrind.with_variables(variables)
+            variables = valgrind.with_variables(variables, hash_seed)
         self._lock = threading.Lock()
         self._link = link = Link(cancellation)
         channel, stderr, lifeline = link.far_ends
@@ -88,7 +88,7 @@ class Parent:
             raise AbtestError(f"Cannot start {launch.python}: {error.strerror}.") from error
         try:
             link.attach(self._process.pid)
-            self._greet(launch, dumps)
+            self._greet(launch, dumps, hash_seed)
             began = time.monotonic()
             for module in launch.preload:
                 if module not in unfit:
@@ -101,10 +101,11 @@ class Parent:
             self.close()
             raise
 
-    def _greet(self, launch: Launch, dumps: str | None) -> None:
+    def _greet(self, launch: Launch, dumps: str | None, seed: int) -> None:
         paths = [str(path) for path in launch.paths]
         added = [*launch.added, *({"PYTHONHASHSEED"} - launch.variables.keys())]
-        self._link.send({"op": "hello", "paths": paths, "added": added, "dumps": dumps})
+        counting = {"dumps": dumps, "seed": seed} if dumps else None
+        self._link.send({"op": "hello", "paths": paths, "added": added, "counting": counting})
         try:
             protocol = self._link.receive(START_TIMEOUT_S).get("protocol")
         except (Died, WorkerFault) as error:

@@ -48,7 +48,7 @@ def command(dumps: str) -> list[str]:
     ]
 
 
-def with_variables(variables: Mapping[str, str]) -> dict[str, str]:
+def with_variables(variables: Mapping[str, str], seed: int) -> dict[str, str]:
     """The side's own win."""
     return {
         # A pool that spins while it waits would add however many instructions there is time for.
@@ -56,6 +56,6 @@ def with_variables(variables: Mapping[str, str]) -> dict[str, str]:
         "KMP_BLOCKTIME": "0",
         "OPENBLAS_THREAD_TIMEOUT": "4",
         # Valgrind randomises no address, so the length of a side's path would fix its stack's.
-        "ABTEST_PADDING": "." * random.randrange(_MOST_STACK_SHIFT),
+        "ABTEST_PADDING": "." * random.Random(seed).randrange(_MOST_STACK_SHIFT),
         **variables,
     }

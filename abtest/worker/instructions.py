@@ -2,7 +2,8 @@
 
 Equal code does not take equal counts: the allocators' paths and the collisions in CPython's caches
 depend on what the process did before. Luck that can be removed is, before the count. The rest is
-drawn anew in each parent, so that it shows as noise and not as a difference between the sides.
+drawn from each parent's own seed, so that it shows as noise between probes and not as a difference
+between the sides, and comes out the same in the next run.
 """
 
 from __future__ import annotations
@@ -39,16 +40,18 @@ _IDLE_CHILDREN_S = 0.002
 _IN_CHILDREN = {"refusal": "the statement has child processes do work, which cannot be counted"}
 
 _dumps = ""
+_luck = random.Random()
 
 
-def prepare_parent(dumps: str) -> None:
+def prepare_parent(dumps: str, seed: int) -> None:
     """Before its imports. Valgrind writes counts to the folder `dumps`."""
     global _dumps
-    _dumps, rng = dumps, random.Random()
+    _dumps = dumps
+    _luck.seed(seed)
     # A method's place in CPython's cache follows from its name's address and its class's version.
-    object_pools.scatter(rng)
+    object_pools.scatter(_luck)
     changing: Any = type("Changing", (), {})
-    for number in range(rng.randrange(_MOST_SKIPPED_VERSIONS)):
+    for number in range(_luck.randrange(_MOST_SKIPPED_VERSIONS)):
         changing.number = number
         hasattr(changing, "number")  # A class that has changed gets the next version when used.
 
@@ -60,7 +63,7 @@ def prepare_worker() -> None:
     object_pools.move_to_aligned_arenas()
     object_pools.plug_holes()
     # Many objects hash by their address, and a side must not always have the same collisions.
-    object_pools.scatter(random.Random(), _MOST_SKIPPED_BLOCKS)
+    object_pools.scatter(_luck, _MOST_SKIPPED_BLOCKS)
     allocator.plug_holes()
 
 

@@ -28,9 +28,9 @@ def _answer_requests(channel: Channel) -> NoReturn:
         if request["op"] == "hello":
             origin.remember(request["paths"], request["added"])
             sys.path.extend(request["paths"])
-            if request["dumps"]:
+            if request["counting"]:
                 instructions = importlib.import_module(f"{__package__}.instructions")
-                instructions.prepare_parent(request["dumps"])
+                instructions.prepare_parent(**request["counting"])
             channel.send({"protocol": PROTOCOL})
         elif request["op"] == "preload":
             channel.send({"ok": _preload(request["module"])})
