@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -70,6 +70,15 @@ def is_url(location: str) -> bool:
     return bool(re.match(r"\w[\w+]*://|[\w.-]+@[\w.-]+:", location))
 
 
+def _can_leave_blobs(source: str) -> bool:
+    """Later downloads of blobs go to a stored URL, and that must hold no credentials."""
+    return is_url(source) and source == without_credentials(source)
+
+
+def _kept_as(source: str, ref: str) -> str:
+    return f"refs/abtest/{digest(source, ref)}"
+
+
 def _checkout_around(folder: Path) -> Path | None:
     found = git_or_none(folder, "rev-parse", "--show-toplevel")
     found = found or git_or_none(folder, "rev-parse", "--absolute-git-dir")
@@ -124,8 +133,7 @@ class Repository:
         )
         source = self.sources[0] if lacks_blobs else self.location
         command = ["git", "clone", "--bare", "--progress"]
-        # Later downloads of blobs go to the stored URL, which has no credentials.
-        if is_url(source) and source == without_credentials(source):
+        if _can_leave_blobs(source):
             command.append("--filter=blob:none")
         self._run("cloning", [*command, "--", source, str(partial)])
         partial.rename(self._path)
@@ -140,32 +148,50 @@ class Repository:
         return _commit_in(self.path, revision)
 
     def refs_at(self, source: str, *patterns: str) -> dict[str, str]:
-        """Each matching ref's commit. The default branch's ref is under the key "default"."""
-        arguments = ("ls-remote", "--symref", "--", source, *patterns)
-        listing = git_bytes(self.path, *arguments, timeout=_ASK_TIMEOUT_S)
-        refs = {}
-        for value, _, name in (line.partition("\t") for line in os.fsdecode(listing).splitlines()):
-            if value.startswith("ref: "):
-                refs["default" if name == "HEAD" else name] = value.removeprefix("ref: ")
-            else:
-                refs[name] = value
-        return refs
+        """Each matching ref's commit. From a URL, only branches are listed.
 
-    def fetch(self, source: str, ref: str, commit: str | None = None) -> None:
+        git matches the patterns after it has downloaded the list, and without `--heads` that holds
+        a ref or two for every PR that the project ever had.
+        """
+        only_branches = ["--heads"] if is_url(source) else []
+        arguments = ("ls-remote", *only_branches, "--", source, *patterns)
+        listing = os.fsdecode(git_bytes(self.path, *arguments, timeout=_ASK_TIMEOUT_S))
+        lines = (line.partition("\t") for line in listing.splitlines())
+        return {name: commit for commit, _, name in lines}
+
+    def fetch(self, source: str, ref: str, commit: str | None = None) -> str:
         """Get `ref` with all the history that `source` has, unless its `commit` is here already."""
+        kept = _kept_as(source, ref)
+        # Asked by our own ref: asking a partial clone for a commit would download it.
+        if not commit or self._is_shallow or self.commit_of(kept) != commit:
+            self._fetch(source, "--no-tags", refspecs=[f"+{ref}:{kept}"])
+        return self.git("rev-parse", f"{kept}^{{commit}}")
+
+    def fetch_if_there(self, source: str, ref: str) -> str | None:
+        """For a ref that is no branch. Returns its commit."""
+        if not is_url(source):
+            commit = self.refs_at(source, ref).get(ref)
+            return commit and self.fetch(source, ref, commit)
+        kept = _kept_as(source, ref)
+        # As a pattern, which is no error if it matches nothing.
+        self._fetch(source, "--no-tags", "--prune", refspecs=[f"+{ref}*:{kept}*"])
+        return self.commit_of(kept)
+
+    @property
+    def _is_shallow(self) -> bool:
+        return (self.path / "shallow").exists()
+
+    def _fetch(self, source: str, *flags: str, refspecs: Sequence[str]) -> None:
         path = self.path
         with managed.locked(path, self._listener):
-            shallow = (path / "shallow").exists()
-            kept = f"refs/abtest/{digest(source, ref)}"
-            # Asked by our own ref: asking a partial clone for a commit would download it.
-            if commit and not shallow and self.commit_of(kept) == commit:
-                return
-            remote = "origin" if source == self.git("config", "remote.origin.url") else source
-            command = ["git", "fetch", "--no-tags", "--no-recurse-submodules", "--progress"]
-            command.append("--update-shallow")
-            if shallow:
+            command = ["git", "fetch", "--no-recurse-submodules", "--progress", "--update-shallow"]
+            if self._is_shallow:
                 command.append("--unshallow")
-            self._run("fetching", [*command, "--", remote, f"+{ref}:{kept}"], path)
+            is_partial = git_or_none(path, "config", "remote.origin.promisor")
+            if is_partial and _can_leave_blobs(source):
+                command.append("--filter=blob:none")
+            remote = "origin" if source == self.git("config", "remote.origin.url") else source
+            self._run("fetching", [*command, *flags, "--", remote, *refspecs], path)
 
     def resolve(self, revision: str) -> str:
         """The commit for `git:REV`."""
@@ -176,13 +202,9 @@ class Repository:
             return commit
         if re.fullmatch("[0-9a-f]{40}", revision) and self.commit_of(revision):
             return revision
-        path = self.path
-        with managed.locked(path, self._listener):
-            everything = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
-            deepen = ["--unshallow"] if (path / "shallow").exists() else []
-            self._run(
-                "fetching", ["git", "fetch", *deepen, "--", self.sources[0], *everything], path
-            )
+        everything = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
+        # A branch `fix` that is gone there would stand in the way of a new `fix/sort`.
+        self._fetch(self.sources[0], "--prune", refspecs=everything)
         # What is counted from the checkout's own HEAD may lie beyond a shallow clone's end.
         start = re.split("[~^]", revision)[0]
         steps = revision.removeprefix(start)

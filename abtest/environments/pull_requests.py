@@ -1,5 +1,6 @@
 """From a PR's number to the two commits to compare, with plain git."""
 
+import contextlib
 import re
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from abtest.environments.git import GitError, Repository, is_url
 from abtest.errors import AbtestError
 from abtest.system.privacy import without_credentials
 
+_TRAILER = "(Pull Request resolved|Pull-Request-resolved|Pull-Request)"
 _REVERT = re.compile(r"(Revert|Back out) (\"|D\d+|')|Revert:", re.I)
 
 
@@ -47,24 +49,8 @@ def resolve_pull_request(repository: Repository, number: int, base: str | None) 
 def _look_in(
     repository: Repository, source: str, number: int, base: str | None
 ) -> PullRequest | None:
-    head_ref = f"refs/pull/{number}/head"
-    usual = [
-        f"refs/{where}/{name}"
-        for name in ([base] if base else ["main", "master"])
-        for where in ("heads", "remotes/upstream", "remotes/origin")
-    ]
-    refs = repository.refs_at(source, "HEAD", head_ref, *usual)
-    branches = [ref for ref in usual if ref in refs]
-    # A checkout's HEAD is just where its user happens to stand.
-    stands_anywhere = not is_url(source) and branches
-    if not base and "HEAD" in refs and not stands_anywhere:
-        branches = ["HEAD"]
-    if not branches:
-        raise GitError(f"there is no branch {base or 'main or master'}")
-    tip = refs[branches[0]]
-    repository.fetch(source, branches[0], tip)
-    if head := refs.get(head_ref):
-        repository.fetch(source, head_ref, head)
+    tip = _fetch_target_branch(repository, source, base)
+    head = repository.fetch_if_there(source, f"refs/pull/{number}/head")
     landing, reverted = _landing(repository, tip, number, source)
     pushed_since = (
         head and landing and int(repository.git("log", "-1", "--format=%ct", head)) > landing.time
@@ -72,6 +58,24 @@ def _look_in(
     if landing and not (reverted and pushed_since):
         return _against_parent(repository, landing.sha, "landed", _title(landing))
     return _open(repository, source, head, tip) if head else None
+
+
+def _fetch_target_branch(repository: Repository, source: str, base: str | None) -> str:
+    """Returns its tip."""
+    usual = [
+        f"refs/{where}/{name}"
+        for name in ([base] if base else ["main", "master"])
+        for where in ("heads", "remotes/upstream", "remotes/origin")
+    ]
+    refs = repository.refs_at(source, "HEAD", *usual)
+    branch = next((ref for ref in usual if ref in refs), None)
+    # A checkout's HEAD is just where its user happens to stand.
+    if not base and (is_url(source) or not branch):
+        with contextlib.suppress(CommandFailed):  # It may name a branch that does not exist.
+            return repository.fetch(source, "HEAD", refs.get("HEAD"))
+    if not branch:
+        raise GitError(f"there is no branch {base or 'main or master'}")
+    return repository.fetch(source, branch, refs[branch])
 
 
 def _landing(
@@ -88,19 +92,17 @@ def _landing(
     name = r"\S+"
     if is_url(source) and not source.startswith("file:"):
         name = re.escape(re.split("[/:]", source.rstrip("/"))[-1].removesuffix(".git"))
-    trailer = re.compile(
-        rf"^(Pull Request resolved|Pull-Request): +(\S*/)?{name}/pull/{number}/?\s*$", re.M | re.I
-    )
+    trailer = re.compile(rf"^{_TRAILER}: +(\S*/)?{name}/pull/{number}/?\s*$", re.M | re.I)
     landing_subject = re.compile(rf"\(#{number}\)$|^Merge pull request #{number}\b")
-    reverted = False
-    for commit in commits:
-        if _REVERT.match(commit.subject):
+    landing, reverted = None, False
+    for commit in reversed(commits):
+        names_it = trailer.search(commit.message) or landing_subject.search(commit.subject)
+        # A revert may name the PR that it undoes. But the PR may itself revert another.
+        if landing and _REVERT.match(commit.subject) and commit.subject != landing.subject:
             reverted = True
-        elif trailer.search(commit.message) or landing_subject.search(commit.subject):
-            return commit, reverted
-    # The PR may itself revert another.
-    reverts = (commit for commit in commits if commit.subject.endswith(f'" (#{number})'))
-    return next(reverts, None), False
+        elif names_it:
+            landing, reverted = commit, False
+    return landing, reverted
 
 
 def _title(commit: _Commit) -> str:

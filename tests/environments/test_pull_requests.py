@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from abtest.environments.git import Repository
@@ -25,7 +27,10 @@ def resolve(where, number, base=None):
     [
         f"Speed up\n\n{TRAILER}9450\nApproved by: bot",
         "Speed up\n\nPull-Request: https://example.invalid/org/repo/pull/9450",
+        "Speed up\n\nPull-Request-resolved: https://example.invalid/org/repo/pull/9450",
         "Speed up (#9450)",
+        f'Revert "Other (#1)"\n\n{TRAILER}9450',
+        f"Revert D123 to mend the build (#9450)\n\n{TRAILER}9450",
         'Revert "Other (#1)" (#9450)',
     ],
 )
@@ -55,6 +60,47 @@ def test_a_revert_is_not_the_pr_and_a_reland_takes_the_latest(repo, revert):
     assert resolve(repo.path, 5) == (reverted, reopened)
     relanded = repo.commit(f"Fast (#5)\n\n{TRAILER}5")
     assert resolve(repo.path, 5) == (reverted, relanded)
+
+
+def test_a_pr_that_reverts_another_can_be_reverted_and_land_again(repo):
+    message = 'Revert "Other (#1)" (#5)'
+    landed = repo.commit(message)
+    reverted = repo.commit(f'Revert "{message}"')
+    assert resolve(repo.path, 5) == (repo.root, landed)
+    relanded = repo.commit(message)
+    assert resolve(repo.path, 5) == (reverted, relanded)
+
+
+def test_other_prs_refs_are_not_downloaded(repo, monkeypatch):
+    repo.open_pr(7, "Another")
+    head = repo.open_pr(8, "Fix")
+    monkeypatch.setenv("GIT_TRACE_PACKET", str(trace := Path("packets").absolute()))
+    assert resolve(repo.path.as_uri(), 8) == (repo.root, head)
+    assert "refs/pull/8/head" in trace.read_text() and "refs/pull/7" not in trace.read_text()
+    repo.git("update-ref", "-d", "refs/pull/8/head")
+    with pytest.raises(AbtestError, match="no refs/pull/8/head"):
+        resolve(repo.path.as_uri(), 8)
+
+
+def test_a_branch_may_become_a_folder_of_branches(repo):
+    repository = Repository(repo.path.as_uri(), Listener())
+    repo.git("branch", "fix")
+    assert repository.resolve("fix") == repo.root
+    repo.git("branch", "-D", "fix")
+    later = repo.commit("Later")
+    repo.git("branch", "fix/sort")
+    assert repository.resolve("fix/sort") == later
+
+
+def test_later_fetches_leave_the_files_where_they_are_until_one_is_read(repo):
+    repo.git("config", "uploadpack.allowFilter", "true")
+    repository = Repository(repo.path.as_uri(), Listener())
+    repository.resolve("main")
+    later = repo.commit("Later", {"big.txt": "big"})
+    assert repository.resolve("main") == later
+    missing = repository.git("rev-list", "--objects", "--missing=print", later)
+    assert "?" + repo.git("rev-parse", "HEAD:big.txt") in missing
+    assert repository.content(later, "big.txt") == b"big"
 
 
 def test_an_open_pr_is_compared_with_its_merge_base(repo):
