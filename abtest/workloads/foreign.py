@@ -25,7 +25,9 @@ _ASV = re.compile(
     rb"|^class (Time|Timeraw|Mem|PeakMem|Track)[A-Z_]",
     re.MULTILINE,
 )
-_PYTEST = re.compile(rb"def \w+\([^)]*\bbenchmark(_weave)?\b")
+_PYTEST = re.compile(
+    rb"def \w+\([^)]*\b(codspeed_)?benchmark(_weave)?\b|\bmark\.(codspeed_)?benchmark\b"
+)
 _FILES_TO_LOOK_AT = 2000
 _PYTEST_CONFIGS = ("pytest.toml", "pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
 

@@ -164,6 +164,67 @@ def test_pytest_benchmark_tests_run_unchanged():
     assert "not today" in outcome.cases["test_speed.py::test_skipped"]["reason"]
 
 
+def test_marked_tests_and_the_fixtures_names_work_as_with_the_plugins():
+    tests = """
+        import os, time, pytest
+        NEW = os.environ.get("SIDE") == "new"
+
+        @pytest.mark.benchmark
+        @pytest.mark.parametrize("seconds", [0.001])
+        def test_marked(seconds):
+            time.sleep(seconds * (5 if NEW else 1))
+
+        @pytest.mark.benchmark(group="g")
+        @pytest.mark.parametrize("n", [2], ids=["two"])
+        def test_names(codspeed_benchmark, n):
+            it = codspeed_benchmark
+            assert (it.name, it.fullname) == ("test_names[two]", "test_it.py::test_names[two]")
+            assert (it.param, it.params, it.group) == ("two", {"n": 2}, "g")
+            it(time.sleep, 0.001)
+    """
+    settings = "[pytest]\nrequired_plugins = pytest-benchmark\naddopts = --benchmark-skip\n"
+    write({"t/test_it.py": tests, "t/pytest.ini": settings})
+    sides = ["--ref", sys.executable, "--new", sys.executable, "--new-var", "SIDE=new"]
+    outcome = abtest(*sides, "--suite", "t", "--threshold", "60", "--stretch", "0", "--json", "-")
+    assert verdicts(outcome) == {
+        ("test_it.py::test_marked", 0.001): "regressed",
+        ("test_it.py::test_names", 2): "unchanged",
+    }
+
+
+def test_asv_names_are_read_as_its_runner_reads_them(sides):
+    suite = """
+        import lib
+        PARAMS, PARAM_NAMES, STATE = [1, 2], ["n"], []
+
+        def skip_benchmark(function):  # As if it were imported.
+            function.skip_benchmark = True
+            return function
+
+        def setup(*args):
+            STATE.append("set up")
+
+        def time_plain(): lib.steady()
+        def time_sized(n): lib.steady()
+        @skip_benchmark
+        def time_skipped(): ...
+
+        class Cached:
+            def setup_cache(self): return STATE[-1]
+            def time_it(self, cache): lib.steady()
+    """
+    write({"speed/__init__.py": "", "speed/bench.py": suite})
+    outcome = abtest(*sides, "--suite", "speed", "--json", "-")
+    assert verdicts(outcome) == {
+        ("bench.time_plain",): "unchanged",
+        ("bench.time_sized", 1): "unchanged",
+        ("bench.time_sized", 2): "unchanged",
+        ("bench.time_skipped",): "skipped",
+        ("bench.Cached.time_it",): "unchanged",
+    }
+    assert outcome.cases["bench.time_sized"]["params"].keys() == {"n"}
+
+
 NOTING_TESTS = """
 import os, random, time, pytest
 NEW = os.environ.get("SIDE") == "new"

@@ -66,11 +66,11 @@ class _Benchmark:
         self.args: tuple[Any, ...] = ()
         self._sources = [self.function, holder, module] if owner else [self.function, module]
 
-    def all(self, name: str) -> list[Any]:
-        """From the function's own to the module's. `setUp` is as good as `setup`."""
+    def all(self, name: str, any_case: bool = False) -> list[Any]:
+        """From the function's own to the module's."""
         found = []
         for source in self._sources:
-            spellings = dir(source) if name in ("setup", "teardown") else ()
+            spellings = dir(source) if any_case and not hasattr(source, name) else ()
             spelled = next((known for known in spellings if known.lower() == name), name)
             found.append(getattr(source, spelled, None))
         return [value for value in found if value is not None]
@@ -79,18 +79,40 @@ class _Benchmark:
         return next(iter(self.all(name)), default)
 
     def set_up(self) -> None:
-        for setup in reversed(self.all("setup")):
+        for setup in reversed(self.all("setup", any_case=True)):
             call_and_await(setup, *self.args)
 
     def tear_down(self) -> None:
-        for teardown in self.all("teardown"):
+        for teardown in self.all("teardown", any_case=True):
             call_and_await(teardown, *self.args)
+
+    def make_cache(self) -> Any:
+        """As in asv, setups that need no arguments run first, unless they are methods."""
+        for setup in reversed(self.all("setup", any_case=True)):
+            if not inspect.ismethod(setup) and _accepts(setup, 0):
+                call_and_await(setup)
+        return call_and_await(self.first("setup_cache"))
+
+    def about_params(self, name: str) -> list[Any]:
+        """`PARAMS` counts only if the function needs them: it may be any constant of a module."""
+        cached = len(self.all("setup_cache")[:1])
+        needs_params = not (_accepts(self.function, 0) or _accepts(self.function, cached))
+        found = self.all(name) or self.all(name, any_case=needs_params)
+        return list(found[0]) if found else []
 
     @property
     def axes(self) -> list[list[Any]]:
-        params = list(self.first("params", ()))
+        params = self.about_params("params")
         nested = not params or isinstance(params[0], (tuple, list))
         return [list(axis) for axis in params] if nested else [params]
+
+
+def _accepts(function: Callable[..., Any], arguments: int) -> bool:
+    try:
+        inspect.signature(function).bind(*[None] * arguments)
+    except TypeError:
+        return False
+    return True
 
 
 def _members(module: Any) -> Iterator[tuple[str, Any]]:
@@ -138,7 +160,7 @@ def _meaning(module: Any, path: str) -> dict[str, str]:
 def _cases(module: Any, place: list[str]) -> list[Any]:
     try:
         benchmark = _Benchmark(module, place[2])
-        axes, names = benchmark.axes, list(benchmark.first("param_names", ()))
+        axes, names = benchmark.axes, benchmark.about_params("param_names")
     except Exception:
         return [({}, [*place, []])]
     names += [f"param{number}" for number in range(len(names) + 1, len(axes) + 1)]
@@ -187,14 +209,16 @@ def prepared(
     benchmark = _Benchmark(imported, path)
     args = tuple(_value(axis, *choice) for axis, choice in zip(benchmark.axes, chosen))
     skipped = benchmark.first("skip_params", ())
-    if benchmark.first("skip_benchmark") or args in skipped:
+    # The function's own mark. In the module, that name is the decorator.
+    if getattr(benchmark.function, "skip_benchmark", False) or args in skipped:
         raise NotImplementedError("the suite marks it as skipped")
     # Benchmarks write files with fixed names, and here several run at once.
     began_in, working_folder = os.getcwd(), tempfile.mkdtemp(dir=scratch_folder())
     os.chdir(working_folder)
     if setup_cache := benchmark.first("setup_cache"):
         key = f"{root} {setup_cache.__module__} {setup_cache.__qualname__}"
-        fill = functools.partial(_fill_cache_apart if cache_apart else _fill_cache, setup_cache)
+        filler = _fill_cache_apart if cache_apart else _fill_cache
+        fill = functools.partial(filler, benchmark.make_cache)
         cache_file = made_once(key, fill, for_both_sides=False)
         os.chdir(os.path.dirname(cache_file))
         with open(cache_file, "rb") as file:
@@ -207,19 +231,19 @@ def prepared(
     shutil.rmtree(working_folder, ignore_errors=True)
 
 
-def _fill_cache(setup_cache: Callable[[], Any], path: str) -> None:
+def _fill_cache(make_cache: Callable[[], Any], path: str) -> None:
     os.chdir(os.path.dirname(path))  # Files that it writes are there for the benchmarks.
     with open(path, "wb") as file:
-        pickle.dump(call_and_await(setup_cache), file)
+        pickle.dump(make_cache(), file)
 
 
-def _fill_cache_apart(setup_cache: Callable[[], Any], path: str) -> None:
+def _fill_cache_apart(make_cache: Callable[[], Any], path: str) -> None:
     """As in asv, the memory that it takes is then no part of a benchmark's peak."""
     if not (pid := os.fork()):
         try:
-            _fill_cache(setup_cache, path)
+            _fill_cache(make_cache, path)
             os._exit(0)
         finally:
             os._exit(1)
     if os.waitpid(pid, 0)[1]:
-        _fill_cache(setup_cache, path)  # To raise its error here, or to use this process's GPU.
+        _fill_cache(make_cache, path)  # To raise its error here, or to use this process's GPU.

@@ -1,4 +1,4 @@
-"""Find and run pytest-benchmark tests, with a `benchmark` fixture of our own."""
+"""Find and run pytest-benchmark and pytest-codspeed tests, with fixtures of our own."""
 
 from __future__ import annotations
 
@@ -18,8 +18,11 @@ _FLAGS = [
     *("-q", "--capture=no", "--assert=plain", "--continue-on-collection-errors"),
     # The project's own settings could put its checkout in front of what is installed.
     *("-o", "addopts=", "-o", "pythonpath=", "-W", "ignore::pytest.PytestConfigWarning"),
+    *("-o", "required_plugins="),  # Some of those are switched off below.
     *(f"-pno:{name}" for name in ("benchmark", "codspeed", "cacheprovider", "timeout", "cov")),
 ]
+_FIXTURES = {"benchmark", "benchmark_weave", "codspeed_benchmark"}
+_MARKERS = ("benchmark", "codspeed_benchmark")
 
 
 class _Hooks:
@@ -46,9 +49,14 @@ class _Hooks:
 
 class _Fixture:
     enabled, disabled, skipped = True, False, False
-    group = name = stats = None
+    has_error, stats = False, None
 
-    def __init__(self, serve: Callable[..., None]) -> None:
+    def __init__(self, item: Any, serve: Callable[..., None]) -> None:
+        spec, marker = getattr(item, "callspec", None), item.get_closest_marker("benchmark")
+        self.name, self.fullname = item.name, item.nodeid
+        self.param: str | None = spec.id if spec else None
+        self.params: dict[str, Any] | None = spec.params if spec else None
+        self.group = marker.kwargs.get("group") if marker else None
         self.extra_info: dict[str, Any] = {}
         self.used = False
         self._serve = serve
@@ -113,9 +121,9 @@ def _result_for_the_test(target: Callable[[], Any]) -> Any:
 class _Plugin:
     def __init__(self, after_collecting: Callable[[_Plugin], None]) -> None:
         self.items: list[Any] = []
-        """The tests that use the fixture."""
+        """The tests that use the fixture, or are marked as benchmarks."""
         self.errors: list[tuple[str, BaseException]] = []
-        self._fixture = _Fixture(print)
+        self._fixture: _Fixture
         self._after_collecting = after_collecting
 
     def find(self, file: str, test: str) -> Any:
@@ -123,7 +131,9 @@ class _Plugin:
 
     def run_test(self, item: Any, serve: Callable[..., None]) -> None:
         """With all its fixtures, of any scope, set up before and torn down after."""
-        self._fixture, self.errors = _Fixture(serve), []
+        self._fixture, self.errors = _Fixture(item, serve), []
+        if not _has_fixture(item):
+            item.runtest = _timed_whole(item, self._fixture)
         reseed()
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=None)
         if not self._fixture.used:
@@ -141,13 +151,12 @@ class _Plugin:
         pluginmanager.add_hookspecs(_Hooks)
 
     def pytest_configure(self, config: Any) -> None:
-        for marker in ("benchmark", "timeout"):
+        for marker in (*_MARKERS, "timeout"):
             config.addinivalue_line("markers", marker)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        timed = {"benchmark", "benchmark_weave"}
-        self.items = [item for item in items if timed & set(getattr(item, "fixturenames", ()))]
+        self.items = [item for item in items if _has_fixture(item) or _is_marked(item)]
         items[:] = self.items
 
     def pytest_collectstart(self, collector: Any) -> None:
@@ -185,8 +194,30 @@ class _Plugin:
         return self._fixture
 
     @pytest.fixture
+    def codspeed_benchmark(self) -> _Fixture:
+        return self._fixture
+
+    @pytest.fixture
     def benchmark_weave(self) -> Any:
         return self._fixture.weave
+
+
+def _has_fixture(item: Any) -> bool:
+    return not _FIXTURES.isdisjoint(getattr(item, "fixturenames", ()))
+
+
+def _is_marked(item: Any) -> bool:
+    return isinstance(item, pytest.Function) and any(map(item.get_closest_marker, _MARKERS))
+
+
+def _timed_whole(item: Any, fixture: _Fixture) -> Callable[[], None]:
+    """The test's function alone, since pytest's own calling would outweigh a short one."""
+
+    def runtest() -> None:
+        names = item._fixtureinfo.argnames
+        fixture(item.obj, **{name: item.funcargs[name] for name in names})
+
+    return runtest
 
 
 def _name(item: Any) -> str:
