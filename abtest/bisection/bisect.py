@@ -14,7 +14,7 @@ from abtest.errors import AbtestError
 from abtest.options.flags import flag_of
 from abtest.options.run import RunOptions
 from abtest.options.stored import as_stored, from_stored
-from abtest.run.earlier import stored_options
+from abtest.run.earlier import stored_options, with_run_defaults
 from abtest.run.resume import MAY_CHANGE_ON_RESUME, same_variables
 from abtest.store import run_folder
 from abtest.system.files import write_whole
@@ -35,6 +35,8 @@ def bisect(
         folder = BisectionFolder.open(options.control.resume)
         versions, options = _resumed(versions, options, folder)
     else:
+        if not versions.envs and (repo := with_run_defaults(options).building.repo):
+            options = options.changed(repo=repo)
         folder = _begun(versions, options, listener)
     repository = None if versions.envs else Repository(options.building.repo, listener)
     if options.control.dry_run:

@@ -56,10 +56,12 @@ class Steps:
         self._folder, self._repository, self._listener = folder, repository, listener
         self._specs = dict(zip(folder.versions, envs, strict=False))
         self._follows_earlier_cases = not options.given & {*DRAWING_OPTIONS, "case"}
-        options = with_run_defaults(options)
+        asked, options = options, with_run_defaults(options)
         # Only the version may differ between the sides.
         variables = {**options.sides.ref_var, **options.sides.new_var}
-        index = options.building.new_index or options.building.ref_index
+        # An earlier run's index is for commits to be built with. `--envs` may exist already.
+        building = options.building if repository else asked.building
+        index = building.new_index or building.ref_index
         self._options = options.without(_NOT_FOR_STEPS).changed(
             ref_var=variables,
             new_var=variables,

@@ -1,4 +1,4 @@
-"""Build a commit into a wheel, once for each recipe and Python."""
+"""Build a commit into a wheel, once for each recipe, Python and set of build settings."""
 
 import json
 import os
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from abtest.environments import managed, venvs
 from abtest.environments.activation import activated_variables
+from abtest.environments.build_settings import build_settings
 from abtest.environments.commands import CommandFailed, Log
 from abtest.environments.environment import Environment
 from abtest.environments.git import Repository
@@ -35,7 +36,11 @@ class Build:
 
     @property
     def folder(self) -> Path:
-        key = digest(FORMAT, self.repository.key, self.commit, self.recipe.build_key, self.python)
+        what = [FORMAT, self.repository.key, self.commit, self.recipe.build_key, self.python]
+        # Left out if there are none, so that builds from before they counted are still found.
+        if settings := build_settings(self.recipe.variables):
+            what.append(settings)
+        key = digest(*what)
         return home() / "builds" / f"{self.commit[:10]}-{key}"
 
     @property

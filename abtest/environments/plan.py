@@ -140,17 +140,11 @@ def _plan_pull_request(
     return repository
 
 
-def _completed(
-    plan: Plan,
-    repository: Repository | None,
-    building: BuildOptions,
-    wants_gpu: bool,
-    listener: Listener,
-) -> Plan:
-    """Apply the options that bear on what is created."""
-    indexes = {REF: building.ref_index, NEW: building.new_index}
+def check_existing(plan: Plan, asked: BuildOptions) -> None:
+    """Refuse packages or an index that were asked for an environment which is not to be made."""
+    indexes = {REF: asked.ref_index, NEW: asked.new_index}
     for side, environment in plan.existing.items():
-        flag = "--with" if building.with_ else f"--{side}-index" if indexes[side] else None
+        flag = "--with" if asked.with_ else f"--{side}-index" if indexes[side] else None
         if flag and plan.is_for_pr and environment.locks:
             plan.warnings.append(
                 f"{environment.name} is reused as it was built, whatever {flag} says."
@@ -160,6 +154,17 @@ def _completed(
                 f"{flag} applies to environments that abtest creates. {environment.name} already "
                 "exists, and nothing is installed into an existing one."
             )
+
+
+def _completed(
+    plan: Plan,
+    repository: Repository | None,
+    building: BuildOptions,
+    wants_gpu: bool,
+    listener: Listener,
+) -> Plan:
+    """Apply the options that bear on what is created."""
+    indexes = {REF: building.ref_index, NEW: building.new_index}
     python = building.python or next((s.python for s in plan.sources.values() if s.python), None)
     if plan.sources and plan.existing and not python:
         python = venvs.python_of(next(iter(plan.existing.values())))

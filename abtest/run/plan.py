@@ -1,5 +1,6 @@
 """Everything that a run needs before its first process starts."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,10 +9,17 @@ from typing import Any
 from abtest.bench.hardware import Hardware
 from abtest.bench.setup import Setup, Sides
 from abtest.environments.environment import Environment
+from abtest.environments.requirements import looks_like_path
 from abtest.model.case import Case
 from abtest.model.records import NEW, REF
 from abtest.model.results import Rules
-from abtest.options.groups import MethodOptions, SideOptions, VerdictOptions, WorkloadOptions
+from abtest.options.groups import (
+    BuildOptions,
+    MethodOptions,
+    SideOptions,
+    VerdictOptions,
+    WorkloadOptions,
+)
 from abtest.options.run import RunOptions
 from abtest.options.stored import as_stored
 from abtest.workloads.space import Space
@@ -55,7 +63,26 @@ class RunPlan:
 
     def remembered(self) -> dict[str, Any]:
         paths = [str(path) for path in self.sides.paths]
-        return as_stored(self.options.values(_REMEMBERED)) | {"path": paths}
+        kept = self.options.values(_REMEMBERED) | _from_anywhere(self.options.building)
+        return as_stored(kept) | {"path": paths}
+
+
+def _from_anywhere(building: BuildOptions) -> dict[str, Any]:
+    """For a later run that makes other environments, perhaps from another folder."""
+    places = {
+        "repo": building.repo,
+        "ref_index": building.ref_index,
+        "new_index": building.new_index,
+        # A table is the config file's, which is read again.
+        "recipe": building.recipe if isinstance(building.recipe, str) else None,
+    }
+    extras = (_absolute(spec) if looks_like_path(spec) else spec for spec in building.with_)
+    kept = {name: _absolute(place) for name, place in places.items() if place}
+    return kept | {"with_": tuple(extras), "python": building.python}
+
+
+def _absolute(place: str) -> str:
+    return os.path.abspath(place) if os.path.exists(place) else place
 
 
 def rules_of(verdicts: VerdictOptions) -> Rules:

@@ -10,13 +10,14 @@ from abtest.bench.places import hardware_for
 from abtest.bench.processes import discover
 from abtest.engine.probe_plan import counted_cases
 from abtest.environments.create import create_environments, describe_plan
-from abtest.environments.plan import Plan, plan_environments
+from abtest.environments.plan import Plan, check_existing, plan_environments
 from abtest.errors import AbtestError
 from abtest.model.case import Case
 from abtest.model.records import NEW, REF
 from abtest.options.groups import (
     DRAWING_OPTIONS,
     MODEL_TIMEOUT_S,
+    BuildOptions,
     PlacementOptions,
 )
 from abtest.options.run import RunOptions
@@ -153,6 +154,8 @@ class _Planner:
         # `--ref-stmt A --new-stmt A` is a fair question about noise, though the code is the same.
         compares_code = self._compares_code or self._options.workloads.has_code_for_a_side
         needed = plan_environments(sides, building, wants_gpu, self._listener, compares_code)
+        # What comes from an earlier run is only for the environments that have yet to be made.
+        check_existing(needed, BuildOptions.of(self._options.values(self._options.given)))
         if needed.is_shared and not sides.ref:
             self._options = _with_imports_of_the_shell(self._options)
         return needed

@@ -2,11 +2,15 @@ import os
 
 import pytest
 
+from abtest.environments.build_settings import build_settings
+
 
 @pytest.fixture(autouse=True)
 def index(tmp_path, monkeypatch):
     """The only place that packages come from, set as a user would set it for pip."""
     for name in [name for name in os.environ if name.startswith(("PIP_", "UV_"))]:
+        monkeypatch.delenv(name)
+    for name in build_settings(()):
         monkeypatch.delenv(name)
     (folder := tmp_path / "wheels").mkdir()
     (tmp_path / "pip.conf").write_text(f"[global]\nno-index = true\nfind-links = {folder}\n")

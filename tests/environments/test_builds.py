@@ -69,6 +69,34 @@ def test_an_open_pr_and_a_new_push_to_it(repo, builds):
     assert pr(repo, 3, "--test-variance", "--plant", "none", "--no-build").code == 0
 
 
+def test_a_changed_build_setting_does_not_reuse_the_wheel(repo, builds):
+    def builds_after(**variables):
+        assert abtest("env", "create", "git:main", "--repo", repo.path, **variables).code == 0
+        return builds()
+
+    assert builds_after() == builds_after(BUILD_NUMBER=7, CMAKE_BUILD_PARALLEL_LEVEL=2) == 1
+    assert (builds_after(USE_OPENMP=0), builds_after(USE_OPENMP=1)) == (2, 3)
+    assert builds_after(USE_OPENMP=0) == builds_after() == 3
+
+
+def test_a_run_from_another_makes_its_environments_as_that_did(repo, monkeypatch):
+    needs_extra = ["--setup", "import demo, extra", *WORK[2:]]
+    wheel = make_wheel("here", "extra", "1.0")
+    repo.commit("Harmless")
+    sides = ["--ref", f"git:{repo.root}", "--new", "git:main", "--repo", repo.path.name]
+    first = abtest(*sides, "--with", wheel, *needs_extra, "--out", run := Path("run").absolute())
+    assert first.code == 0
+    culprit = repo.commit("Slow", SLOW)
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    assert abtest("--from", run).code == 0
+    again = abtest("--from", run, "--new", "git:main", "--out", "again", "--json", "-")
+    assert again.cases["stmt"]["verdict"] == "regressed"
+    found = abtest("bisect", "--good", repo.root, "--bad", "main", "--from", "again", "--json", "-")
+    assert [blamed["commit"] for blamed in found.json["culprits"]] == [culprit]
+    assert "already exists" in abtest("--from", run, "--with", "other").err
+
+
 def test_a_stacked_pr_is_not_blamed_for_the_one_below(repo):
     lower = repo.open_pr(1, "Slow", SLOW)
     upper = repo.open_pr(2, "Harmless", start=lower)

@@ -14,7 +14,7 @@ from abtest.environments import cleanup, managed
 from abtest.environments.create import create_environments, describe_plan
 from abtest.environments.find import conda_prefixes, find_environment
 from abtest.environments.inventory import locks_of, package_differences
-from abtest.environments.plan import plan_environments, plan_specs
+from abtest.environments.plan import check_existing, plan_environments, plan_specs
 from abtest.environments.snapshot import snapshot
 from abtest.errors import AbtestError
 from abtest.lanes.gpus import visible_gpus
@@ -51,8 +51,10 @@ def _create(
     wants_gpu = bool(visible_gpus())
     if not parsed.spec:
         plan = plan_environments(sides, building, wants_gpu, display)
+        check_existing(plan, building)
     else:
         plan = plan_specs({REF: parsed.spec}, building, wants_gpu, display)
+        check_existing(plan, building)
         if parsed.name and plan.existing:
             raise AbtestError(
                 f"{parsed.spec} already exists. `abtest env snapshot` makes a named copy."

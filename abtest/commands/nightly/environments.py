@@ -10,7 +10,7 @@ from abtest.environments import cleanup, managed
 from abtest.environments.create import create_environments
 from abtest.environments.environment import Environment
 from abtest.environments.find import find_environment
-from abtest.environments.plan import plan_specs
+from abtest.environments.plan import check_existing, plan_specs
 from abtest.errors import AbtestError, BuildError, EnvironmentNotMade
 from abtest.model.records import NEW, REF
 from abtest.options.groups import BuildOptions
@@ -44,6 +44,7 @@ class NightEnvironments:
         specs = {side: version.spec for side, version in pair.items() if side not in kept}
         wants_gpu = bool(hardware_for(options.placement).gpus)
         plan = plan_specs(specs, options.building, wants_gpu, self._listener)
+        check_existing(plan, options.building)
         plan.existing |= kept
         return create_environments(plan, options.building.build, self._listener)
 
