@@ -4,7 +4,7 @@ import math
 import random
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from abtest.engine.assess import assess
 from abtest.engine.evidence import gather
@@ -51,8 +51,6 @@ class Truth:
     plain_counts: dict = field(default_factory=dict)
     waits: dict = field(default_factory=dict)
     """Side to the share of its time that it knows to have lost to other programs."""
-    overlapped: dict = field(default_factory=dict)
-    """Side to the share of its usual time on the core that it takes while the other runs too."""
     temporary_bytes: dict = field(default_factory=dict)
     notes: dict = field(default_factory=dict)
     instructions: dict = field(default_factory=dict)
@@ -70,7 +68,6 @@ class Truth:
 @dataclass
 class Noise:
     block: float = 0.035
-    overlapped_block: float = 0.01
     process: float = 0.012
     parent: float = 0.004
     drift: float = 0.15
@@ -207,7 +204,6 @@ class FakeMachine:
 
     name = "fake"
     exclusive = False
-    tells_queued_time = True
     memory_bytes = lane_memory_bytes = 2**34
 
     def __init__(self, truths, seed, noise, device):
@@ -256,17 +252,6 @@ class FakeMachine:
             blocks[side].append(self.workers[side].time(loops[side]))
         return blocks
 
-    def overlap(self, loops):
-        """Each side is queued while the other runs, and the machine's noise is common to both."""
-        usual, self.noise = self.noise, replace(self.noise, block=self.noise.overlapped_block)
-        blocks = {side: self.workers[side].time(loops[side]) for side in loops}
-        self.noise, truth = usual, self.workers["ref"].truth
-        own = {s: b.wall * truth.overlapped.get(s, 1) for s, b in blocks.items()}
-        queued = min(own.values()) if self.tells_queued_time else 0
-        return {
-            s: replace(b, wall=own[s] + min(own.values()), waited=queued) for s, b in blocks.items()
-        }
-
     def bind_thread(self): ...
 
     def start_watch(self): ...
@@ -288,7 +273,7 @@ class FakeRun:
 def run_fake(
     truths, seed=0, budget=None, noise=None, device="cpu", cases=None, machine=None, earlier=(),
     test_variance=False, stretch_s=0.0, stretch_large_changes=False, watches=False,
-    overlaps=False, only_metric=None, on_record=None, **rules,
+    only_metric=None, on_record=None, **rules,
 ):  # fmt: skip
     fake = FakeMachine(truths, seed, noise or Noise(), device)
     vars(fake).update(machine or {})
@@ -300,7 +285,6 @@ def run_fake(
         stretch_large_changes=stretch_large_changes,
         fresh=True,
         watches=watches,
-        overlaps=overlaps,
         only_metric=only_metric,
     )
 

@@ -72,7 +72,6 @@ def _method(sides: Bench, purpose: Method) -> Method:
         loops=chosen.iter,
         isolate=chosen.isolate,
         memory=sides.setup.weighs_memory,
-        overlaps=not purpose.replicates,
         watches=not (purpose.search or purpose.contest or purpose.only_metric),
     )
 

@@ -64,7 +64,7 @@ def _case_result(evidence: Evidence, judgement: Judgement, rules: Rules) -> Case
     result = CaseResult(
         case=evidence.case,
         verdict=judgement.decision,
-        replicates=len(evidence.replicates) + len(evidence.overlap.replicates),
+        replicates=len(evidence.replicates),
         calls=evidence.calls,
         allowed=rules.allows(evidence.case),
         outputs=checked.status,
@@ -172,10 +172,6 @@ def _reading(evidence: Evidence, judgement: Judgement, clock: str) -> Reading:
         times = zip(evidence.ref_call_s[clock], clocked, strict=True)
         ref_s = statistics.median(seconds for seconds, r in times if r.node == clocked[0].node)
     samples = _samples(evidence, clock)
-    if clock == "wall" and judgement.by_overlap:
-        overlap = evidence.overlap
-        times_s = [mean(r.sides[REF].own_wall) for r in overlap.replicates]
-        samples = _paired(times_s, overlap.samples())
     if plain:
         pairs = zip(plain_times, plain, strict=True)
         plain_s = statistics.median(seconds for seconds, r in pairs if r.node == plain[0].node)
@@ -294,6 +290,4 @@ def timed_seconds(evidence: Iterable[Evidence]) -> float:
     """How long CPU lanes spent inside timed blocks."""
     on_cpu = [case for case in evidence if case.case.device == "cpu"]
     replicates = (r for case in on_cpu for r in (*case.replicates, *case.plain.replicates))
-    overlapped = (r for case in on_cpu for r in case.overlap.replicates)
-    in_turns_s = sum(sum(t.wall) * t.loops for r in replicates for t in r.sides.values())
-    return in_turns_s + sum(sum(t.own_wall) * t.loops for r in overlapped for t in r.sides.values())
+    return sum(sum(t.wall) * t.loops for r in replicates for t in r.sides.values())

@@ -55,23 +55,6 @@ RETAKES = 2
 # Longer visits go block by block, so that --timeout is for one block.
 BRIEF_VISIT_S = 0.2
 
-# ---- Long calls, on both sides at once ----
-
-# A shorter call spans too few of the kernel's time slices to gain much from them.
-OVERLAP_FROM_S = 0.02
-# Two, so that their scatter can be told.
-OVERLAPPED_BLOCKS = 2
-# A case that this many leave open is too near the threshold for them.
-MOST_OVERLAPPED_REPLICATES = 8
-# One replicate of long calls in turns can be a fifth off, but hardly this much.
-NO_OVERLAP_FROM_CHANGE = math.log(1.4)
-# A call that ends by the clock gets half. The machine's speed moves by less between replicates.
-LEAST_SHARE_OF_TIME_ALONE = 0.6
-# Two sides that share a core are each queued for half of the time.
-LEAST_WAIT_IN_OVERLAP = 0.25
-# A page fault puts a process to sleep now and then. A lock or a read does so in every call.
-SLEEPS_IN_A_BUSY_CALL = 1
-
 # ---- Stalls ----
 
 # A stall on one call in a hundred shows in this many calls 99 times in 100.

@@ -23,7 +23,6 @@ from abtest.engine.constants import (
     STALLS_WATCHED_BELOW_S,
 )
 from abtest.engine.metric_evidence import MetricEvidence
-from abtest.engine.overlap import OverlapEvidence
 from abtest.engine.plain_evidence import PlainCheck, PlainEvidence
 from abtest.model.case import Case
 from abtest.model.metrics import Metric, MetricReading
@@ -49,8 +48,6 @@ class Judgement:
     signs: Sequence[str] = ()
     withheld: Reason | None = None
     """Why a change that was measured is not called one."""
-    by_overlap: bool = False
-    """The wall clock's quick estimate is that of the overlapped replicates."""
 
     @property
     def quick(self) -> "Judgement":
@@ -69,8 +66,7 @@ class Evidence:
     def __init__(self, case: Case) -> None:
         self.case = case
         self.replicates: list[Replicate] = []
-        """The quick ones, in turns. All else here is about them too, but for the next three."""
-        self.overlap = OverlapEvidence(case, self.replicates)
+        """The quick ones. All else here is about them too, except `plain` and `metrics`."""
         self.plain = PlainEvidence()
         self.metrics = MetricEvidence(case)
         self.failures: list[Failure] = []
@@ -83,7 +79,6 @@ class Evidence:
         """For each clock, ref's typical time in each replicate."""
         self._trimmed: dict[str, list[Sample]] = {}
         self._seconds = dict.fromkeys(SIDES, 0.0)
-        self._calls_in_turns = 0
         self.calls = 0
         self._signs: dict[tuple[int, float], list[str]] = {}
         self.device_is_blind = False
@@ -100,10 +95,6 @@ class Evidence:
             (self.plain.failures if is_the_stretchs else self.failures).append(record)
         elif record.stretch:
             self.plain.add(record, on_cpu=self.case.device == "cpu")
-        elif record.overlapped:
-            self.overlap.replicates.append(record)
-            self.parent_uses[record.parent] += 1
-            self.calls += record.sides[REF].calls
         else:
             self._add_replicate(record)
 
@@ -120,7 +111,6 @@ class Evidence:
         # One weight for both sides, or the machine's drift would pass for a gap between them.
         calls = min(ref.calls, new.calls)
         self.calls += calls
-        self._calls_in_turns += calls
         for side, wall in zip(SIDES, walls, strict=True):
             self.call_s[side] = statistics.median(wall)
             self._seconds[side] += mean(wall) * calls
@@ -141,7 +131,7 @@ class Evidence:
         return next((look.detail for look in self.outputs if look.status == "differ"), None)
 
     def mean_call_s(self, side: str) -> float:
-        return self._seconds[side] / self._calls_in_turns
+        return self._seconds[side] / self.calls
 
     @property
     def stalls(self) -> bool:
@@ -232,12 +222,6 @@ class Evidence:
             decisions[clock] = decide(estimates[clock], threshold, alpha * share, early)
         if stalls and not any(replicate.totals for replicate in self.replicates):
             decisions["wall"] = "inconclusive"
-        by_overlap = False
-        if decisions["wall"] == "inconclusive" and not stalls:
-            bias = self._parent_bias("wall", biases)
-            overlapped = self.overlap.counts(estimates["wall"], threshold, bias)
-            if overlapped and decide(overlapped, threshold, alpha) == "unchanged":
-                estimates["wall"], decisions["wall"], by_overlap = overlapped, "unchanged", True
         enough_calls = self.calls >= calls_needed(self.case, rules.min_calls, self.call_s)
         quick = Judgement(_combined(decisions, enough_calls), estimates, decisions)
 
@@ -256,14 +240,7 @@ class Evidence:
         if withheld := self._undone_work(decision) or self._crowded_core(decisions, estimates):
             decisions = {c: "inconclusive" if d == decision else d for c, d in decisions.items()}
             decision = "inconclusive"
-        return Judgement(decision, estimates, decisions, quick, check, found, withheld, by_overlap)
-
-    def wants_overlap(self, quick: Judgement, threshold: float, biases: Biases) -> bool:
-        """Whether its next quick replicate is best taken with both sides at once."""
-        if quick.decisions["wall"] != "inconclusive" or self.stalls or self.failures:
-            return False
-        bias = self._parent_bias("wall", biases)
-        return self.overlap.is_worth_another(quick.estimates["wall"], threshold, bias)
+        return Judgement(decision, estimates, decisions, quick, check, found, withheld)
 
     def _parent_bias(self, clock: str, biases: Biases) -> float:
         call_s = math.inf if clock == "device" else min(self.call_s.values())

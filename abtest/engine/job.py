@@ -5,12 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from abtest.engine.blocks import BlockPlan, plan_blocks
-from abtest.engine.constants import (
-    CALLS_TO_EXCLUDE_STALLS,
-    FEWEST_BLOCKS,
-    OVERLAPPED_BLOCKS,
-    TOTALS_SIDE_S,
-)
+from abtest.engine.constants import CALLS_TO_EXCLUDE_STALLS, FEWEST_BLOCKS, TOTALS_SIDE_S
 from abtest.engine.evidence import calls_needed
 from abtest.engine.outputs.looks import Look
 from abtest.model.case import Case
@@ -43,8 +38,6 @@ class Method:
     """Whether plain replicates can afford to start new interpreters."""
     watches: bool = False
     """Whether metrics are watched and probed. A search or a contest has no use for them."""
-    overlaps: bool = False
-    """Whether long calls may run on both sides at once. That can only show `unchanged`."""
     only_metric: str | None = None
     """For a search that follows one metric, or `TIME`: nothing else is measured."""
 
@@ -88,8 +81,6 @@ class Job:
     """If the first call shows that the visit would take longer, it is put off."""
     blocks: int | None = None
     """How many blocks to take, if that is already fixed."""
-    overlapped: bool = False
-    """Both sides make their calls at once."""
     stretch: Stretch | None = None
     """Set for a plain replicate."""
     probing: Probing | None = None
@@ -98,8 +89,6 @@ class Job:
     """The metrics to look at in passing."""
 
     def plan(self, call_s: Mapping[str, float]) -> BlockPlan:
-        if self.overlapped:
-            return BlockPlan(dict.fromkeys(call_s, self.method.loops or 1), OVERLAPPED_BLOCKS)
         needed = calls_needed(self.case, self.min_calls, call_s)
         if self.case.whole_process:
             call_s = {side: seconds + _START_UP_S for side, seconds in call_s.items()}

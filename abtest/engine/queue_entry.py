@@ -23,8 +23,6 @@ class Entry:
     put_off: bool = False
     wants_parent: bool = False
     device_settled: bool = False
-    overlapped: bool = False
-    """In its next quick visit, both sides make their calls at once."""
     stretch: Stretch | None = None
     """Set if its next visit is a plain one."""
     probing: Probing | None = None
@@ -41,7 +39,7 @@ class Entry:
     @property
     def priority(self) -> float:
         """The lowest goes first."""
-        visits = len(self.evidence.replicates) + len(self.evidence.overlap.replicates)
+        visits = len(self.evidence.replicates)
         head_start = HEAD_START if visits < REPLICATES_FOR_UNCHANGED else 1.0
         left_s = self.cost_s
         if self.outlook:

@@ -40,7 +40,7 @@ from abtest.engine.stretch_plan import next_stretch, stretch_cost_s
 from abtest.model.metrics import TIME
 from abtest.model.records import Probe, Record, Replicate
 from abtest.model.results import Rules
-from abtest.stats.constants import PARENTS, REPLICATES_FOR_UNCHANGED
+from abtest.stats.constants import PARENTS
 from abtest.stats.stopping import looks_slower, needs_fresh_parent, replicates_to_settle
 
 
@@ -166,8 +166,7 @@ class Schedule:
         entry.evidence.add(record)
         if isinstance(record, Replicate):
             entry.spent_s += record.cost_s
-            latest = record if record.overlapped else entry.evidence.replicates[-1]
-            entry.cost_s = latest.cost_s
+            entry.cost_s = entry.evidence.replicates[-1].cost_s
         elif isinstance(record, Probe):
             entry.spent_s += record.cost_s
         self._since_review += 1
@@ -207,7 +206,6 @@ class Schedule:
         """Also notes what kind of visit it is to get."""
         evidence = entry.evidence
         entry.stretch = entry.probing = entry.outlook = None
-        entry.overlapped = False
         if evidence.failure or evidence.skip or evidence.case.device not in self._devices:
             return False
         if self._method.contest and evidence.wrong:
@@ -242,12 +240,7 @@ class Schedule:
         elif not (wants_quick or wants_look):
             return False
         quick_wanted = len(evidence.replicates)
-        if wants_quick and method.overlaps and not entry.stretch:
-            entry.overlapped = evidence.wants_overlap(judgement.quick, threshold, self._biases)
-        if entry.overlapped:
-            entry.wants_parent = False
-            quick_wanted += REPLICATES_FOR_UNCHANGED
-        elif wants_quick:
+        if wants_quick:
             most = method.replicates or self._most_quick(judgement.quick, threshold)
             wall = judgement.quick.estimates["wall"]
             quick_wanted = replicates_to_settle(wall, threshold, self._alpha, most)
@@ -358,7 +351,6 @@ class Schedule:
             skip_warm_up=method.warmup is None and _first_call_is_typical(evidence),
             device_clock=not (entry.device_settled or is_blind),
             check_outputs=next_look(evidence.case, evidence.outputs),
-            overlapped=entry.overlapped,
             stretch=entry.stretch,
             probing=entry.probing,
             watch=next_watch(evidence, self._rules, method),

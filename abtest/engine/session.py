@@ -84,9 +84,9 @@ class Session:
                         yield outputs
                 # A neighbour can take the memory; an earlier case can leave a trap.
                 blameless = position == 0 and all(f.kind != "memory" for f in visit.faults.values())
-                # So can the other side, where both ran at once.
-                certain = (blameless or failed_before(job.case.id)) and not job.overlapped
-                yield self._outcome(batch, job, visit, start, certain)
+                yield self._outcome(
+                    batch, job, visit, start, blameless or failed_before(job.case.id)
+                )
                 if visit.faults:
                     return
 
@@ -176,9 +176,9 @@ class Session:
             timings = _alike(visit.timings)
             caveats = tuple(dict.fromkeys(visit.caveats))
             cost = self._now() - start
-            lane = self._lane.name
-            replicate = Replicate(case.id, batch.parent, lane, timings, cost, job.totals, caveats)
-            return replace(replicate, overlapped=job.overlapped)
+            return Replicate(
+                case.id, batch.parent, self._lane.name, timings, cost, job.totals, caveats
+            )
         faults = {side: visit.faults[side] for side in SIDES if side in visit.faults}
         # A recorded call that is too slow here would only take as long again.
         certain |= (

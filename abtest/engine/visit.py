@@ -231,7 +231,7 @@ class Visitor:
         seen = {side: min(block.wall for block in blocks[side][-2:]) for side in blocks}
         too_long = any(call_s[side] > max(LONG_CALL_S, 2 * seen[side]) for side in seen)
         fits = not too_long and (self._plan.same_loops or not self._job.plan(seen).same_loops)
-        if fits or self._job.method.loops or self._job.overlapped:
+        if fits or self._job.method.loops:
             return False
         self._plan = self._job.plan(
             seen | (self._on_each_side(self._steady_call_s) if too_long else {})
@@ -256,27 +256,16 @@ class Visitor:
     def _blocks(self) -> dict[str, list[Block]]:
         workers, count = self._workers, self._plan.blocks
         loops = {side: self._plan.loops[side] for side in self._order if side in self._plan.loops}
-        begun: dict[str, list[Block]] = {}
-        if len(loops) == 2 and not self._visit.faults:
-            if self._job.overlapped:
-                begun = self._overlapped_blocks(loops, count)
-            elif self._brief:
-                begun = self._lane.alternate(loops, count)
-        blocks = self._in_turns(count, lambda side: workers[side].time(loops[side]), begun)
+        both = len(loops) == 2 and not self._visit.faults and self._brief
+        blocks = self._in_turns(
+            count,
+            lambda side: workers[side].time(loops[side]),
+            self._lane.alternate(loops, count) if both else {},
+        )
         count = DEVICE_BLOCKS if self._job.case.device == "cuda" and self._job.device_clock else 0
         self._on_device = self._in_turns(
             count, lambda side: workers[side].time_device(loops[side]), {}
         )
-        return blocks
-
-    def _overlapped_blocks(self, loops: Mapping[str, int], count: int) -> dict[str, list[Block]]:
-        blocks: dict[str, list[Block]] = {side: [] for side in loops}
-        for _ in range(count):
-            taken = self._lane.overlap(loops)
-            for side, block in taken.items():
-                blocks[side].append(block)
-            if len(taken) < len(loops):
-                break
         return blocks
 
     def _in_turns(

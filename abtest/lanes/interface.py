@@ -196,9 +196,6 @@ class Lane(Slot, Protocol):
         It may stop at any point. The caller takes the rest one by one, and so meets any fault.
         """
 
-    def overlap(self, loops: Mapping[str, int]) -> dict[str, Block]:
-        """One block of each side, at once. A side that faults is left out until its next call."""
-
     def start_watch(self) -> None: ...
 
     def disturbance(self) -> Disturbance | None:

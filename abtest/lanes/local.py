@@ -271,14 +271,6 @@ class LocalLane:
                 workers[side].begin_turns(baton.fileno(), loops[side], count, side == leader)
         return {side: worker.await_turns() for side, worker in workers.items()}
 
-    def overlap(self, loops: Mapping[str, int]) -> dict[str, Block]:
-        workers = {side: self._workers[side] for side in loops}
-        if any(worker.frozen for worker in workers.values()):
-            return {}
-        for side, worker in workers.items():
-            worker.begin_block(loops[side])
-        return {side: block for side, worker in workers.items() if (block := worker.await_block())}
-
     def start_watch(self) -> None:
         if self._watch:
             self._watch.start()

@@ -152,17 +152,6 @@ class WorkerProcess:
             self._fault = fault
             return []
 
-    def begin_block(self, loops: int) -> None:
-        self._link.send({"op": "time", "loops": loops})
-
-    def await_block(self) -> Block | None:
-        """It has had half of the core. A fault is raised by the next request."""
-        try:
-            return Block(**self._answer(2 * self._timeout))
-        except WorkerFault as fault:
-            self._fault = fault
-            return None
-
     def time_device(self, loops: int) -> DeviceBlock:
         return DeviceBlock(**self._ask({"op": "time_device", "loops": loops}))
 

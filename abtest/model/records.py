@@ -90,8 +90,6 @@ class Replicate:
     caveats: Sequence[Reason] = ()
     stretch: Stretch | None = None
     """None for a quick replicate."""
-    overlapped: bool = False
-    """The sides' long calls ran at once on one core, and did not take turns."""
 
     @property
     def node(self) -> str:

@@ -23,7 +23,7 @@ from abtest.system.files import write_whole
 from abtest.system.home import home
 from abtest.system.serial import from_data, to_data
 
-FORMAT = 7
+FORMAT = 6
 
 MANIFEST, CASES, SAMPLES, ENDING = "run.json", "cases.jsonl", "samples.jsonl", "ending.json"
 REPORT, JSON, CSV, PICKLE = "report.txt", "results.json", "results.csv", "measurements.pkl"
