@@ -66,6 +66,13 @@ def test_equal_code_counts_the_same_whatever_was_imported_and_set_up(probe, usua
 
 
 @needs_valgrind
+def test_code_that_hashes_by_address_counts_the_same_again(probe):
+    setup = "import copy\nnested = {'a': [1, {'b': (3, [4])}], 'c': {'d': [5.0]}}"
+    first, *later = (count(probe("copy.deepcopy(nested)", setup=setup)) for _ in range(3))
+    assert later == pytest.approx([first] * 2, rel=0.001)
+
+
+@needs_valgrind
 def test_half_a_percent_more_steps_are_half_a_percent_more_instructions(probe, usual):
     assert count(probe("work(2010)", "new")) / usual == pytest.approx(1.005, abs=0.001)
 

@@ -1,4 +1,4 @@
-"""A real history and real caches, in format 1. Every later release must open them as they are."""
+"""A real history and real caches. Every later release must open them as they are."""
 
 import shutil
 from pathlib import Path
@@ -6,6 +6,9 @@ from pathlib import Path
 import pytest
 
 import abtest
+from abtest.commands.backends.results import Speedup
+from abtest.commands.tune.results import Tuning
+from abtest.store.cache import Cache
 
 HERE = Path(__file__).parent
 
@@ -35,6 +38,23 @@ def test_caches_in_format_1_open_whole():
         ("eager", 1.03),
         ("frozen", 0.55),
         ("nvfuser", None),
+    ]
+
+
+def test_caches_in_format_2_open_whole_and_take_in_those_of_format_1():
+    folder = Path(shutil.copytree(HERE / "cache-format-2", "cache"))
+    (tuning,) = Cache(folder / "tunings.json", "tunings", Tuning).entries()
+    assert tuning.best == {"way": "quick"}
+    assert [loss["reason"].code for loss in tuning.losses] == ["part_differs"]
+    assert abtest.select(folder / "tunings.json", max_templates=1).exit_code == 0
+
+    cache = Cache(folder / "speedups.json", "speedups", Speedup)
+    older = shutil.copy(HERE / "cache-format-1" / "speedups.json", "older.json")
+    cache.put(Cache(Path(older), "speedups", Speedup).entries())
+    reasons = [kept.to_json()["codes"]["reason"] for kept in cache.entries()]
+    assert [reason and reason["code"] for reason in reasons] == [
+        *(None, "unsupported"),
+        *(None, None, "other"),
     ]
 
 
