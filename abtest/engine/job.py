@@ -36,6 +36,8 @@ class Method:
     """With no time for every case to get one, those that have changed by much still do."""
     fresh: bool = False
     """Whether plain replicates can afford to start new interpreters."""
+    cheap_imports: bool = False
+    """Whether even a count under Valgrind can."""
     watches: bool = False
     """Whether metrics are watched and probed. A search or a contest has no use for them."""
     only_metric: str | None = None

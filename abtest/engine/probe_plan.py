@@ -63,7 +63,7 @@ def next_probe(evidence: Evidence, metrics: Sequence[Metric], method: Method) ->
     due = [metric for metric in metrics if not metric.from_turns]
     counted = next(filter(_needs_valgrind, due), None)
     if not (due := [metric for metric in due if metric is not counted]):
-        return _next_count(evidence, counted) if counted else None
+        return _next_count(evidence, counted, method) if counted else None
     first_call = next((m for m in due if m.name == FIRST_CALL.name and not m.code), None)
     fresh = False
     if first_call:
@@ -91,14 +91,15 @@ def counted_cases(cases: Sequence[Case], rules: Rules) -> list[Case]:
     return [case for case in cases if any(map(_needs_valgrind, rules.metrics_of(case)))]
 
 
-def _next_count(evidence: Evidence, metric: Metric) -> Probing:
+def _next_count(evidence: Evidence, metric: Metric, method: Method) -> Probing:
     """Each case goes through the same parents in the same order, so that a run can be repeated.
 
     No case uses one twice: a second fork would repeat its luck, and pass for a second opinion.
-    Imports are slow under Valgrind, so the parents that a verdict needs are kept for all cases.
+    Slow imports are slower still under Valgrind, so the parents that a verdict needs are then kept
+    for all cases. A new interpreter repeats better, since each fork moves its parent's heap.
     """
     taken = len(evidence.metrics.counted(metric))
-    fresh = taken >= REPLICATES_FOR_CHANGE
+    fresh = method.cheap_imports or taken >= REPLICATES_FOR_CHANGE
     process = Stretch(0.0, fresh, unbroken=True, frozen=True, under_valgrind=True)
     return Probing((metric,), process, 0.0, parent=taken)
 

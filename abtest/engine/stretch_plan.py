@@ -54,6 +54,7 @@ def with_stretches(
         stretch_s=seconds,
         stretch_large_changes=asked_s is None and not method.search,
         fresh=import_s <= max(CHEAP_IMPORTS_S, affordable_s),
+        cheap_imports=import_s <= CHEAP_IMPORTS_S,
     )
 
 

@@ -38,7 +38,8 @@ def serve(channel: Channel, plain: dict[str, Any] | None) -> NoReturn:
     """A `plain` worker takes no shortcuts: it is to run one case as a user's program would."""
     mapped_from = 0
     if plain:
-        allocator.scatter(plain["seed"])
+        if not plain["under_valgrind"]:  # Its luck is drawn otherwise, so that it repeats.
+            allocator.scatter(plain["seed"])
         if plain["fresh"]:
             collector.hide_the_worker()
         if plain["frozen"]:

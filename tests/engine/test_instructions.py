@@ -43,6 +43,12 @@ def test_a_case_takes_the_same_parents_in_every_run_and_new_ones_if_it_stays_ope
         assert taken[:8] == [(number, number >= 6) for number in range(8)]
 
 
+def test_with_cheap_imports_each_count_has_new_interpreters_and_the_same_seeds():
+    run = counted({"more": HALF_A_PERCENT}, cheap_imports=True)
+    assert run["more"].metrics["instructions"].verdict == "regressed"
+    assert [(p.parent, p.fresh) for p in probes(run)] == [(number, True) for number in range(6)]
+
+
 def test_other_metrics_are_not_read_under_valgrind():
     run = run_fake(alike(1, instructions=SAME), watches=True, metric=["leak", "instructions"])
     assert {tuple(probe.sides["new"]) for probe in probes(run)} == {("leak",), ("instructions",)}

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from abtest.engine.probe import Prober
 from abtest.errors import AbtestError
 from abtest.lanes import valgrind
 from abtest.lanes.local import LocalExecutor, WorkerSettings
-from abtest.lanes.parents import Launch
+from abtest.lanes.parents import Launch, new_seed
 from abtest.lanes.placement import Place
 from abtest.model.case import Case
 from abtest.model.metrics import INSTRUCTIONS
@@ -37,8 +38,9 @@ def probe(envs):
     place = Place((min(os.sched_getaffinity(0)),), None)
     with LocalExecutor(launches, {"ref": {}, "new": {}}, WorkerSettings(), 2**33) as executor:
 
-        def take(stmt, side="ref", setup="", timeout=60, **more):
-            worker = executor.fork(place, 0, side, place.cpus, timeout, PROCESS)
+        def take(stmt, side="ref", setup="", timeout=60, fresh=False, **more):
+            process = replace(PROCESS, fresh=fresh)
+            worker = executor.fork(place, 0, side, place.cpus, timeout, process, new_seed())
             case = Case("counted", WORK + setup, stmt, **more)
             try:
                 return Prober(worker, case, side, Probing((INSTRUCTIONS,), PROCESS, 0), None).run()
@@ -66,10 +68,11 @@ def test_equal_code_counts_the_same_whatever_was_imported_and_set_up(probe, usua
 
 
 @needs_valgrind
-def test_code_that_hashes_by_address_counts_the_same_again(probe):
+def test_code_that_hashes_by_address_counts_the_same_in_new_interpreters(probe):
     setup = "import copy\nnested = {'a': [1, {'b': (3, [4])}], 'c': {'d': [5.0]}}"
-    first, *later = (count(probe("copy.deepcopy(nested)", setup=setup)) for _ in range(3))
-    assert later == pytest.approx([first] * 2, rel=0.001)
+    counts = [count(probe("copy.deepcopy(nested)", setup=setup, fresh=True)) for _ in range(3)]
+    # The first may have had modules to compile.
+    assert counts[2] == pytest.approx(counts[1], rel=0.001)
 
 
 @needs_valgrind
