@@ -37,7 +37,7 @@ class Method:
     fresh: bool = False
     """Whether plain replicates can afford to start new interpreters."""
     cheap_imports: bool = False
-    """Whether even a count under Valgrind can."""
+    """Whether each count under Valgrind can afford them too."""
     watches: bool = False
     """Whether metrics are watched and probed. A search or a contest has no use for them."""
     only_metric: str | None = None
