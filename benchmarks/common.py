@@ -60,19 +60,21 @@ def make_cases(
     ]
 
 
-def abtest(*flags: Any) -> Timed:
-    """Run the command as a user would, so that its start-up counts."""
+def abtest(*flags: Any, checkout: Path | None = None) -> Timed:
+    """Run the command as a user would, so that its start-up counts. `checkout` is a baseline's."""
     folder = Path(tempfile.mkdtemp(prefix="abtest-benchmark-"))
     command = [sys.executable, "-m", "abtest", *map(str, flags), "--out", str(folder), "--quiet"]
     start = time.monotonic()
-    done = subprocess.run(command, stdout=subprocess.DEVNULL)
+    done = subprocess.run(command, stdout=subprocess.DEVNULL, cwd=checkout)
     seconds = time.monotonic() - start
     if done.returncode not in (0, 1, 3):
         sys.exit(f"abtest exited with {done.returncode}")
     return Timed(seconds, json.loads((folder / "results.json").read_text()), folder)
 
 
-def abtest_on(python: Path, cases: Sequence[RaceCase], *flags: Any) -> Timed:
+def abtest_on(
+    python: Path, cases: Sequence[RaceCase], *flags: Any, checkout: Path | None = None
+) -> Timed:
     with tempfile.TemporaryDirectory() as scratch:
         suite = Path(scratch, "race.toml")
         suite.write_text(
@@ -83,7 +85,8 @@ def abtest_on(python: Path, cases: Sequence[RaceCase], *flags: Any) -> Timed:
             )
         )
         sides = ["--ref", python, "--new", python, "--ref-var", "PLANT=0", "--new-var", "PLANT=1"]
-        return abtest(*sides, "--suite", suite, "--path", MEASURED, "--device", "cpu", *flags)
+        workloads = ["--suite", suite, "--path", MEASURED, "--device", "cpu"]
+        return abtest(*sides, *workloads, *flags, checkout=checkout)
 
 
 def on_own_cores(

@@ -3,13 +3,17 @@
 import argparse
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from benchmarks import gpu_kinds
 from benchmarks.common import abtest, output_of, print_header, print_row, python_of
 
-PARTS = ("variance", "planted", "kinds")
+PARTS = ("identical", "variance", "planted", "kinds", "bert")
+SAVE_BERT = (
+    "import sys, transformers as t; t.BertModel(t.BertConfig()).save_pretrained(sys.argv[1])"
+)
 SUITE = """
 [defaults]
 setup = '''
@@ -75,9 +79,20 @@ def planted(ref: str, new: str) -> None:
     print_row("those three at `--threshold 1`", f"{run.seconds:.0f} s ({run.folder})")
 
 
-def kinds(ref: str, new: str) -> None:
+def bert(ref: str, new: str) -> None:
+    """BERT-base with random weights, forward and backward."""
+    with tempfile.TemporaryDirectory() as scratch:
+        output_of([python_of(ref), "-c", SAVE_BERT, scratch])
+        model = ["--model", f"hf:{scratch}", "--mode", "fwd,bwd", "--param", "batch=8"]
+        run = abtest("--ref", ref, "--new", new, *model, "--device", "cuda", "--num-gpus", 1)
+    verdicts = ", ".join(case["verdict"] for case in run.results["cases"])
+    print_row("two BERT-base cases", f"{run.seconds:.0f} s: {verdicts} ({run.folder})")
+
+
+def kinds(ref: str, new: str, libraries: Sequence[str]) -> None:
     """Each change, in both directions, beside what a plain loop makes of it."""
-    for library, group in gpu_kinds.GROUPS.items():
+    for library in libraries:
+        group = gpu_kinds.GROUPS[library]
         with tempfile.TemporaryDirectory() as scratch:
             flags = gpu_kinds.flags_for(library, Path(scratch))
             swap = {"--ref-var": "--new-var", "--new-var": "--ref-var"}
@@ -104,15 +119,20 @@ def main() -> None:
     parser.add_argument("--ref", default=sys.executable, help="an environment with CUDA torch")
     parser.add_argument("--new", help="another with the same build (default: --ref)")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    groups = list(gpu_kinds.GROUPS)
+    parser.add_argument("--libraries", nargs="+", choices=groups, default=groups, help="of kinds")
     given = parser.parse_args()
     print_header("Measure", "Result")
-    if "variance" in given.only:
+    if "identical" in given.only:
         variance(given.ref, "--plant", "none")
+    if "variance" in given.only:
         variance(given.ref)
     if "planted" in given.only:
         planted(given.ref, given.new or given.ref)
     if "kinds" in given.only:
-        kinds(given.ref, given.new or given.ref)
+        kinds(given.ref, given.new or given.ref, given.libraries)
+    if "bert" in given.only:
+        bert(given.ref, given.new or given.ref)
 
 
 if __name__ == "__main__":

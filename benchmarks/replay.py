@@ -47,7 +47,10 @@ def record(environment: str, name: str, with_hogs: bool, seconds: float) -> None
             parents.setdefault(replicate.parent, []).append(
                 [round(_UNIT * log_ratio(*p)) for p in pairs]
             )
-        entry = {"call_s": float(f"{evidence.call_s[REF]:.3g}"), "parents": list(parents.values())}
+        entry = {
+            "call_s": float(f"{evidence.quick.call_s[REF]:.3g}"),
+            "parents": list(parents.values()),
+        }
         lines.append(json.dumps(entry, separators=(",", ":")) + "\n")
     (NOISE / f"{name}.jsonl").write_text("".join(lines))
 

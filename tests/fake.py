@@ -18,6 +18,7 @@ from abtest.lanes.interface import (
     Growth,
     Kept,
     OwnMetrics,
+    TriedCall,
     Usage,
     WorkerFault,
 )
@@ -59,6 +60,9 @@ class Truth:
     """Side to the bytes that each call keeps."""
     cache_bytes: dict = field(default_factory=dict)
     """Side to what a cache takes in its first calls, which to a watch looks like a leak."""
+    busy_wait_s: dict = field(default_factory=dict)
+    """Side to the part of a call that waits for the clock, half of which passes between slices."""
+    sleeps_from_call: float = math.inf
     ref_first_call_s: float = 0.0
     """`first_call_s` is the new side's."""
     own: dict = field(default_factory=dict)
@@ -68,6 +72,7 @@ class Truth:
 @dataclass
 class Noise:
     block: float = 0.035
+    sliced_block: float = 0.015
     process: float = 0.012
     parent: float = 0.004
     drift: float = 0.15
@@ -106,12 +111,14 @@ class FakeWorker:
         self.factor = (1 + slowdown) * math.exp(luck / math.sqrt(2))
         self.calls = 0
 
-    def time(self, loops):
+    def time(self, loops, sliced=False):
         machine, truth, is_new = self.machine, self.truth, self.side == "new"
         # The machine's speed wanders slowly, alike for both sides.
         speed = math.exp(machine.noise.drift * math.sin(machine.clock / 7))
-        noise = self.factor * speed * math.exp(machine.rng.gauss(0, machine.noise.block / 2**0.5))
+        scatter = machine.noise.sliced_block if sliced else machine.noise.block
+        noise = self.factor * speed * math.exp(machine.rng.gauss(0, scatter / 2**0.5))
         seconds = loops * truth.call_s * (truth.ratio if is_new else 1) * noise
+        seconds += loops * truth.busy_wait_s.get(self.side, 0) * (0.5 if sliced else 1)
         if self.calls == 0:
             first_s = truth.first_call_s if is_new else truth.ref_first_call_s
             seconds += self._noisy(first_s, machine.noise.first_call)
@@ -126,6 +133,11 @@ class FakeWorker:
         waited = seconds * truth.waits.get(self.side, 0)
         counts = truth.plain_counts if self.stretch else truth.counts
         return Block(seconds / loops, waited / loops, counts=counts.get(self.side, {}))
+
+    def try_call(self):
+        seconds = self.time(1).wall
+        reads = 1000 if self.side in self.truth.busy_wait_s else 2
+        return TriedCall(seconds, self.calls > self.truth.sleeps_from_call, reads)
 
     def time_in_a_row(self, loops, count, most_s):
         end, blocks = self.machine.clock + most_s, []
@@ -251,6 +263,11 @@ class FakeMachine:
         for side in [*loops, *loops][:3]:
             blocks[side].append(self.workers[side].time(loops[side]))
         return blocks
+
+    def slice(self, sides, slicing):
+        blocks = {side: self.workers[side].time(slicing.loops, sliced=True) for side in sides}
+        slept = any(w.calls > w.truth.sleeps_from_call for w in self.workers.values())
+        return {} if slept else blocks
 
     def bind_thread(self): ...
 

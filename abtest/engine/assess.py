@@ -64,8 +64,8 @@ def _case_result(evidence: Evidence, judgement: Judgement, rules: Rules) -> Case
     result = CaseResult(
         case=evidence.case,
         verdict=judgement.decision,
-        replicates=len(evidence.replicates),
-        calls=evidence.calls,
+        replicates=len(evidence.quick.replicates),
+        calls=evidence.quick.calls,
         allowed=rules.allows(evidence.case),
         outputs=checked.status,
         outputs_detail=checked.detail or None,
@@ -117,7 +117,7 @@ def _with_times(
     )
     # The least, because a library keeps its workspace from whichever case used it first.
     peaks = {s: min(r.sides[s].peak_device_bytes for r in evidence.replicates) for s in SIDES}
-    peaks = peaks if "device" in clocks or evidence.device_is_blind else {}
+    peaks = peaks if "device" in clocks or evidence.quick.device_is_blind else {}
     call_peaks = _call_peaks(evidence)
     in_a_row = max(map(_calls, (*evidence.replicates, *evidence.plain.replicates)))
     replicates, reason, cause = result.replicates, None, None
@@ -133,7 +133,7 @@ def _with_times(
         clock=clock,
         cause=cause,
         replicates=replicates,
-        calls=evidence.calls + sum(map(_calls, evidence.plain.replicates)),
+        calls=evidence.quick.calls + sum(map(_calls, evidence.plain.replicates)),
         calls_in_a_row=0 if evidence.case.whole_process else in_a_row,
         measured_by="plain" if judgement.check.is_shown else "quick",
         reason=reason,
@@ -164,12 +164,12 @@ def _reading(evidence: Evidence, judgement: Judgement, clock: str) -> Reading:
     change = Change.of(estimate)
     plain = evidence.plain.counted if clock == "wall" else []
     plain_times = [mean(r.sides[REF].own_wall) for r in plain]
-    if clock == "wall" and evidence.stalls:
-        ref_s = evidence.mean_call_s(REF)
+    if clock == "wall" and evidence.quick.stalls:
+        ref_s = evidence.quick.mean_call_s(REF)
     else:
         # From one machine, since only ratios are merged across them.
-        clocked = [r for r in evidence.replicates if clock == "wall" or r.sides[REF].device]
-        times = zip(evidence.ref_call_s[clock], clocked, strict=True)
+        clocked = [r for r in evidence.quick.replicates if clock == "wall" or r.sides[REF].device]
+        times = zip(evidence.quick.ref_call_s[clock], clocked, strict=True)
         ref_s = statistics.median(seconds for seconds, r in times if r.node == clocked[0].node)
     samples = _samples(evidence, clock)
     if plain:
@@ -184,10 +184,10 @@ def _reading(evidence: Evidence, judgement: Judgement, clock: str) -> Reading:
 
 def _samples(evidence: Evidence, clock: str) -> dict[str, list[float]]:
     """Of the replicates behind the estimate, with new's time from the paired ratio again."""
-    ref = list(evidence.ref_call_s[clock])
-    if clock == "wall" and evidence.stalls:
-        ref = [mean(r.sides[REF].own_wall) for r in evidence.replicates if r.totals] or ref
-    return _paired(ref, evidence.samples()[clock])
+    ref = list(evidence.quick.ref_call_s[clock])
+    if clock == "wall" and evidence.quick.stalls:
+        ref = [mean(r.sides[REF].own_wall) for r in evidence.quick.replicates if r.totals] or ref
+    return _paired(ref, evidence.quick.samples()[clock])
 
 
 def _paired(ref: list[float], samples: Sequence[Sample]) -> dict[str, list[float]]:
@@ -250,12 +250,14 @@ def _caveats(
     if not has_code(caveats, "took_turns"):
         for failure in evidence.failures:
             caveats.append(worded("failed_once", failure=failure_reason(failure)))
-    if evidence.stalls and not judgement.check.overrules:
+    if evidence.quick.stalls and not judgement.check.overrules:
         caveats.append(worded("stalls"))
+    if evidence.flattered_side and is_change(judgement.decision) and not judgement.check.is_shown:
+        caveats.append(worded("watches_clock", side=evidence.flattered_side))
     if _is_crowded_process(evidence):
         caveats.append(worded("shared_core"))
-    extra = {side: max(0.0, s - evidence.call_s[side]) for side, s in first_call_s.items()}
-    if extra and extra[NEW] > 2 * extra[REF] + max(SLOW_FIRST_CALL_S, evidence.call_s[NEW]):
+    extra = {side: max(0.0, s - evidence.quick.call_s[side]) for side, s in first_call_s.items()}
+    if extra and extra[NEW] > 2 * extra[REF] + max(SLOW_FIRST_CALL_S, evidence.quick.call_s[NEW]):
         caveats.append(worded("slow_first_call"))
     return tuple(dict.fromkeys(caveats))
 
@@ -276,10 +278,10 @@ def _why_open(evidence: Evidence, judgement: Judgement, change: Change, rules: R
     if judgement.check.standing == "disputed":
         return worded("disputed")
     threshold = rules.threshold_of(evidence.case)
-    few = len(evidence.replicates) < REPLICATES_FOR_CHANGE
+    few = len(evidence.quick.replicates) < REPLICATES_FOR_CHANGE
     past = change.ci[0] > threshold or change.ci[1] < -threshold
-    needed = calls_needed(evidence.case, rules.min_calls, evidence.call_s)
-    if few or past or evidence.calls < needed:
+    needed = calls_needed(evidence.case, rules.min_calls, evidence.quick.call_s)
+    if few or past or evidence.quick.calls < needed:
         return worded("too_few_replicates")
     if change.ci[1] - change.ci[0] < 2 * threshold:
         return worded("near_threshold")

@@ -11,11 +11,13 @@ from abtest.engine.constants import (
     GPU_SIDE_S,
     MOST_BLOCKS,
     MOST_LOOPS,
+    ONE_SLICED_BLOCK_FROM_S,
     POOL_BLOCK_S,
     SAME_LOOPS_WITHIN,
     SIDE_FACTOR_FOR_POOLS,
     SIDE_FACTOR_IF_NOISY,
     SIDE_S,
+    SLICED_BLOCK_S,
     TWO_BLOCKS_FROM_S,
 )
 
@@ -39,6 +41,15 @@ def equal_loops(block_s: float, call_s: Mapping[str, float]) -> dict[str, int]:
     if (slowest := max(call_s.values())) <= SAME_LOOPS_WITHIN * min(call_s.values()):
         return dict.fromkeys(call_s, loops_for(block_s, slowest))
     return {side: loops_for(block_s, seconds) for side, seconds in call_s.items()}
+
+
+def plan_sliced_blocks(
+    call_s: Mapping[str, float], calls: int, noisy: bool, fixed_loops: int | None
+) -> BlockPlan:
+    slowest = max(call_s.values())
+    loops = fixed_loops or loops_for(SLICED_BLOCK_S, slowest)
+    blocks = 1 if slowest >= ONE_SLICED_BLOCK_FROM_S else FEWEST_BLOCKS if noisy else 2
+    return BlockPlan(dict.fromkeys(call_s, loops), max(blocks, math.ceil(calls / loops)))
 
 
 def plan_blocks(

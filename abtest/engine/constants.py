@@ -55,6 +55,25 @@ RETAKES = 2
 # Longer visits go block by block, so that --timeout is for one block.
 BRIEF_VISIT_S = 0.2
 
+# ---- Quick turns: long calls, in slices ----
+
+# A shorter call is hardly longer than a slice, so turns cancel as much of the noise.
+SLICED_FROM_S = 0.004
+# Sides that are further apart would run alone for much of a block, and turns settle them soon.
+SLICED_WITHIN = 1.5
+# The side that goes first is a slice ahead, so a block needs several.
+SLICED_BLOCK_S = 0.01
+# Such a call holds so many slices that a second one would cancel no more noise.
+ONE_SLICED_BLOCK_FROM_S = 0.25
+# Code that times a few of its own steps reads the clock less often than this in a call.
+CLOCK_READS_OF_A_BUSY_WAIT = 12
+# A busy wait that is sized by the call's own time reads up to an eighth of a slice too long.
+SLICED_FROM_S_IF_WATCHING = 0.008
+# Where slices can show only a slowdown, this many tell whether they are going to.
+REPLICATES_TO_GIVE_UP_SLICES = 6
+# A block that takes this many times its own length has hung, or a neighbour has the core.
+PATIENCE_FOR_SLICES = 20
+
 # ---- Stalls ----
 
 # A stall on one call in a hundred shows in this many calls 99 times in 100.
@@ -79,8 +98,9 @@ SHORT_CALL_S = 50e-6
 # The kernel shares a busy core otherwise with a process that has threads. Where another program
 # took half of the time, equal work read up to 9% apart.
 BIAS_FOR_EACH_SHARE_LOST = 0.3
-# The wall clock has three ways to a verdict, which share its part of alpha.
-ALPHA_SHARES = {"device": 1.0, "wall": 0.75, "stalls": 0.125, "plain": 0.125}
+# The wall clock has three ways to a verdict, which share its part of alpha. Quick turns begin
+# "again" after stalls, and after slices are given up.
+ALPHA_SHARES = {"device": 1.0, "wall": 0.75, "again": 0.125, "plain": 0.125}
 
 # ---- Metrics ----
 

@@ -2,11 +2,10 @@
 
 import math
 import statistics
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from abtest.engine import signs
+from abtest.engine import signs, slicing
 from abtest.engine.constants import (
     ALPHA_SHARES,
     BIAS_FOR_EACH_SHARE_LOST,
@@ -14,28 +13,29 @@ from abtest.engine.constants import (
     CALLS_TO_EXCLUDE_STALLS,
     EXTRA_BIAS_OF_BRIEF_CALLS,
     METRICS_ALPHA_SHARE,
-    NOISY_ERROR,
     PARENT_BIAS,
     PROCESSES_FOR_LUCK,
     REPLICATES_READ_FOR_SIGNS,
+    REPLICATES_TO_GIVE_UP_SLICES,
     SHORT_CALL_S,
-    STALL_GAP,
     STALLS_WATCHED_BELOW_S,
 )
 from abtest.engine.metric_evidence import MetricEvidence
 from abtest.engine.plain_evidence import PlainCheck, PlainEvidence
+from abtest.engine.quick_evidence import QuickEvidence
 from abtest.model.case import Case
 from abtest.model.metrics import Metric, MetricReading
-from abtest.model.reasons import Reason, has_code
-from abtest.model.records import NEW, REF, SIDES, Failure, Outputs, Probe, Record, Replicate, Skip
+from abtest.model.reasons import Reason
+from abtest.model.records import NEW, REF, Failure, Outputs, Probe, Record, Replicate, Skip
 from abtest.model.results import Rules
 from abtest.report.wording import worded
-from abtest.stats.estimate import Estimate, Sample, estimate, observed_parent_bias, typical
-from abtest.stats.ratios import log_ratio, mean, total_ratio, trimmed_ratio
+from abtest.stats.estimate import Estimate, Sample, estimate, observed_parent_bias
 from abtest.stats.stopping import Decision, decide, is_change
 
 Biases = Mapping[tuple[str, str], float]
 """Parent bias seen in this run, by device and kind of time."""
+
+_IF_SLOWER = {NEW: "regressed", REF: "improved"}
 
 
 @dataclass(frozen=True)
@@ -66,22 +66,15 @@ class Evidence:
     def __init__(self, case: Case) -> None:
         self.case = case
         self.replicates: list[Replicate] = []
-        """The quick ones. All else here is about them too, except `plain` and `metrics`."""
+        """Every quick one."""
+        self.quick = QuickEvidence()
+        """Once slices have been given up, it holds only the replicates since."""
         self.plain = PlainEvidence()
         self.metrics = MetricEvidence(case)
         self.failures: list[Failure] = []
         self.outputs: list[Outputs] = []
         self.skip: Skip | None = None
-        self.parent_uses: Counter[int] = Counter()
-        self.call_s: dict[str, float] = {}
-        """Each side's latest typical time for a call."""
-        self.ref_call_s: dict[str, list[float]] = {}
-        """For each clock, ref's typical time in each replicate."""
-        self._trimmed: dict[str, list[Sample]] = {}
-        self._seconds = dict.fromkeys(SIDES, 0.0)
-        self.calls = 0
         self._signs: dict[tuple[int, float], list[str]] = {}
-        self.device_is_blind = False
 
     def add(self, record: Record) -> None:
         if isinstance(record, Skip):
@@ -99,27 +92,26 @@ class Evidence:
             self._add_replicate(record)
 
     def _add_replicate(self, replicate: Replicate) -> None:
+        if self._is_sliced and not slicing.is_sliced(replicate):
+            self.quick = QuickEvidence()
         self.replicates.append(replicate)
+        self.quick.add(replicate)
         self.metrics.add_replicate(replicate)
-        self.parent_uses[replicate.parent] += 1
-        ref, new = replicate.sides[REF], replicate.sides[NEW]
-        walls = ref.own_wall, new.own_wall
-        for clock, blocks in (("wall", walls), ("device", (ref.device, new.device))):
-            if blocks[0]:
-                sample = Sample(trimmed_ratio(*blocks), replicate.parent)
-                self._trimmed.setdefault(clock, []).append(sample)
-        # One weight for both sides, or the machine's drift would pass for a gap between them.
-        calls = min(ref.calls, new.calls)
-        self.calls += calls
-        for side, wall in zip(SIDES, walls, strict=True):
-            self.call_s[side] = statistics.median(wall)
-            self._seconds[side] += mean(wall) * calls
-        self.ref_call_s.setdefault("wall", []).append(self.call_s[REF])
-        if ref.device:
-            self.ref_call_s.setdefault("device", []).append(statistics.median(ref.device))
-        self.device_is_blind |= has_code(replicate.caveats, "device_clock_blind")
-        if self.device_is_blind:
-            self._trimmed.pop("device", None)
+
+    @property
+    def _is_sliced(self) -> bool:
+        return bool(self.replicates) and slicing.is_sliced(self.replicates[-1])
+
+    @property
+    def flattered_side(self) -> str | None:
+        return slicing.side_watching_the_clock(self.replicates[0]) if self._is_sliced else None
+
+    def stays_sliced(self, threshold: float) -> bool:
+        """Whether its next quick replicate is to be timed in slices, as all so far were."""
+        if self.flattered_side and len(self.replicates) >= REPLICATES_TO_GIVE_UP_SLICES:
+            sign = 1 if self.flattered_side == NEW else -1
+            return sign * self.quick.typical_change > math.log1p(threshold)
+        return self._is_sliced
 
     @property
     def failure(self) -> Failure | None:
@@ -130,42 +122,8 @@ class Evidence:
         """How the outputs differed, if they ever did."""
         return next((look.detail for look in self.outputs if look.status == "differ"), None)
 
-    def mean_call_s(self, side: str) -> float:
-        return self._seconds[side] / self.calls
-
-    @property
-    def stalls(self) -> bool:
-        """Whether the totals tell another story than the typical call does."""
-        if not self.replicates:
-            return False
-        total = log_ratio(self.mean_call_s(REF), self.mean_call_s(NEW))
-        return abs(total - typical(self._trimmed["wall"])) > STALL_GAP
-
-    @property
-    def noisy(self) -> bool:
-        """Whether its blocks have scattered so much that more of them are worth their time."""
-        return any(
-            sample.ratio.variance > NOISY_ERROR**2 for sample in self._trimmed.get("wall", ())
-        )
-
-    @property
-    def always_noisy(self) -> bool:
-        """Whether its blocks scatter by more than its processes do, most of the time."""
-        variances = [sample.ratio.variance for sample in self._trimmed.get("wall", ())]
-        return statistics.median(variances or [0]) > NOISY_ERROR**2
-
-    def samples(self) -> dict[str, list[Sample]]:
-        """For each clock. After stalls show, only replicates taken since then count, if any."""
-        if not self.stalls:
-            return self._trimmed
-        totals = [
-            Sample(total_ratio(*(r.sides[side].own_wall for side in SIDES)), r.parent)
-            for r in [r for r in self.replicates if r.totals] or self.replicates
-        ]
-        return self._trimmed | {"wall": totals}
-
     def kind_of_time(self, clock: str) -> tuple[str, str]:
-        short = min(self.call_s.values()) < SHORT_CALL_S
+        short = min(self.quick.call_s.values()) < SHORT_CALL_S
         kind = "short" if short else "long"
         if clock == "device":
             kind = "device"
@@ -205,7 +163,7 @@ class Evidence:
 
     def judge(self, rules: Rules, alpha: float, biases: Biases) -> Judgement:
         """The verdict so far. `alpha` is this case's share of the run's."""
-        samples, stalls = self.samples(), self.stalls
+        samples, stalls = self.quick.samples(), self.quick.stalls
         threshold = rules.threshold_of(self.case)
         if not samples:
             return Judgement("inconclusive", {}, {})
@@ -214,15 +172,19 @@ class Evidence:
         alpha /= len(samples)
         # Totals and whole processes are as open to a process's luck as plain loops are.
         early = not (stalls or self.case.whole_process)
+        is_second_try = stalls or len(self.quick.replicates) < len(self.replicates)
         estimates, decisions = {}, {}
         for clock in samples:
             bias = self._parent_bias(clock, biases)
             estimates[clock] = estimate(samples[clock], bias, trim=not stalls)
-            share = ALPHA_SHARES["stalls" if stalls and clock == "wall" else clock]
+            share = ALPHA_SHARES["again" if is_second_try and clock == "wall" else clock]
             decisions[clock] = decide(estimates[clock], threshold, alpha * share, early)
-        if stalls and not any(replicate.totals for replicate in self.replicates):
+        if stalls and not any(replicate.totals for replicate in self.quick.replicates):
             decisions["wall"] = "inconclusive"
-        enough_calls = self.calls >= calls_needed(self.case, rules.min_calls, self.call_s)
+        if self.flattered_side and decisions["wall"] != _IF_SLOWER[self.flattered_side]:
+            decisions["wall"] = "inconclusive"
+        needed = calls_needed(self.case, rules.min_calls, self.quick.call_s)
+        enough_calls = self.quick.calls >= needed
         quick = Judgement(_combined(decisions, enough_calls), estimates, decisions)
 
         found, bias = self.signs(quick, threshold), self._parent_bias("wall", biases)
@@ -243,7 +205,7 @@ class Evidence:
         return Judgement(decision, estimates, decisions, quick, check, found, withheld)
 
     def _parent_bias(self, clock: str, biases: Biases) -> float:
-        call_s = math.inf if clock == "device" else min(self.call_s.values())
+        call_s = math.inf if clock == "device" else min(self.quick.call_s.values())
         return max(assumed_parent_bias(call_s), biases.get(self.kind_of_time(clock), 0))
 
     def _undone_work(self, decision: Decision) -> Reason | None:
@@ -293,8 +255,8 @@ def alpha_per_case(rules: Rules, cases: Iterable[Case]) -> float:
 def observed_biases(evidence: Iterable[Evidence]) -> Biases:
     by_kind: dict[tuple[str, str], list[list[Sample]]] = {}
     for case in evidence:
-        if len(case.replicates) > len(case.parent_uses) and not case.stalls:
-            for clock, samples in case.samples().items():
+        if len(case.quick.replicates) > len(case.quick.parent_uses) and not case.quick.stalls:
+            for clock, samples in case.quick.samples().items():
                 by_kind.setdefault(case.kind_of_time(clock), []).append(samples)
     seen = {kind: observed_parent_bias(cases) for kind, cases in by_kind.items()}
     return {kind: bias for kind, bias in seen.items() if bias is not None}
@@ -308,6 +270,6 @@ def gather(cases: Iterable[Case], records: Iterable[Record]) -> dict[str, Eviden
 
 
 def first_free_parent(evidence: Mapping[str, Evidence]) -> int:
-    timed = (parent for case in evidence.values() for parent in case.parent_uses)
+    timed = (r.parent for case in evidence.values() for r in case.replicates)
     probed = (probe.parent for case in evidence.values() for probe in case.metrics.probes)
     return 1 + max((*timed, *probed), default=-1)

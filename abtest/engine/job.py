@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from abtest.engine.blocks import BlockPlan, plan_blocks
+from abtest.engine.blocks import BlockPlan, plan_blocks, plan_sliced_blocks
 from abtest.engine.constants import CALLS_TO_EXCLUDE_STALLS, FEWEST_BLOCKS, TOTALS_SIDE_S
 from abtest.engine.evidence import calls_needed
 from abtest.engine.outputs.looks import Look
@@ -75,6 +75,9 @@ class Job:
     stubborn: bool = False
     """It has had many replicates. Longer ones spend less of their time on setup."""
     skip_warm_up: bool = False
+    sliced: bool = False
+    """Its calls are timed in slices. On a first visit, the visit itself finds out."""
+    watches_clock: bool = False
     device_clock: bool = True
     """False once it has shown no change: the wall clock usually needs more replicates."""
     check_outputs: Look | bool = Look.NONE
@@ -90,7 +93,7 @@ class Job:
     watch: frozenset[str] = frozenset()
     """The metrics to look at in passing."""
 
-    def plan(self, call_s: Mapping[str, float]) -> BlockPlan:
+    def plan(self, call_s: Mapping[str, float], sliced: bool = False) -> BlockPlan:
         needed = calls_needed(self.case, self.min_calls, call_s)
         if self.case.whole_process:
             call_s = {side: seconds + _START_UP_S for side, seconds in call_s.items()}
@@ -102,5 +105,9 @@ class Job:
         case = self.case
         if case.whole_process and self.noisy:
             calls = max(calls, FEWEST_BLOCKS)
-        plan = plan_blocks(call_s, calls, case.device, self.noisy, self.method.loops, case.threads)
+        loops = self.method.loops
+        if sliced:
+            plan = plan_sliced_blocks(call_s, calls, self.noisy, loops)
+        else:
+            plan = plan_blocks(call_s, calls, case.device, self.noisy, loops, case.threads)
         return BlockPlan(plan.loops, self.blocks or plan.blocks * (2 if self.stubborn else 1))

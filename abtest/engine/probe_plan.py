@@ -54,7 +54,7 @@ def _has_time_to_spare_for(metric: Metric, evidence: Evidence, method: Method) -
     """A watch sees a few milliseconds of calls, in which a slow or a rare leak may not show."""
     if metric.name != LEAK.name or metric.code or evidence.metrics.faults(metric):
         return False
-    call_s = max(evidence.call_s.values(), default=0.0)
+    call_s = max(evidence.quick.call_s.values(), default=0.0)
     return 0 < FEWEST_CALLS_IN_STRETCH * call_s <= method.stretch_s
 
 

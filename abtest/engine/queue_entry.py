@@ -61,7 +61,7 @@ class Entry:
             alike = (p for p in probes if not p.fresh and names & p.sides[REF].keys())
             return Counter(() if self.probing.process.fresh else (p.parent for p in alike))
         if not self.stretch:
-            return self.evidence.parent_uses
+            return self.evidence.quick.parent_uses
         return Counter(
             () if self.stretch.fresh else (r.parent for r in self.evidence.plain.counted)
         )

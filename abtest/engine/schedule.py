@@ -276,7 +276,7 @@ class Schedule:
             len(self._open) <= FEW_OPEN
             and not rotation.next_is_started
             and rotation.start_s > DEAR_START_IN_REPLICATES * (entry.cost_s + rotation.fork_s)
-            and len(evidence.replicates) < FORKS_BEFORE_DEAR_START * len(evidence.parent_uses)
+            and len(evidence.replicates) < FORKS_BEFORE_DEAR_START * len(evidence.quick.parent_uses)
         )
 
     def _enqueue(self, entry: Entry) -> None:
@@ -318,7 +318,7 @@ class Schedule:
             if device.queue[0][0] > lead.priority + length:
                 break
             entry = self._pop(device)
-            uses = entry.evidence.parent_uses
+            uses = entry.evidence.quick.parent_uses
             least = min(uses[number] for number in device.rotation.parents)
             fits = uses[parent] == least and not (entry.wants_parent and least)
             if self._method.isolate:
@@ -338,17 +338,19 @@ class Schedule:
         allowance_s = max(allowance_s, 2 * entry.cost_s)
         if evidence.replicates or entry.put_off or len(self._open) == 1:
             allowance_s = math.inf
-        is_blind = evidence.device_is_blind or evidence.case.whole_process
+        is_blind = evidence.quick.device_is_blind or evidence.case.whole_process
         return Job(
             case=evidence.case,
             method=method.for_case(evidence.case),
-            call_s=dict(evidence.call_s),
-            calls_seen=evidence.calls,
+            call_s=dict(evidence.quick.call_s),
+            calls_seen=evidence.quick.calls,
             min_calls=self._rules.min_calls,
-            totals=evidence.stalls,
-            noisy=evidence.noisy,
-            stubborn=visits >= STUBBORN_FROM_REPLICATES and evidence.always_noisy,
+            totals=evidence.quick.stalls,
+            noisy=evidence.quick.noisy,
+            stubborn=visits >= STUBBORN_FROM_REPLICATES and evidence.quick.always_noisy,
             skip_warm_up=method.warmup is None and _first_call_is_typical(evidence),
+            sliced=evidence.stays_sliced(self._rules.threshold_of(evidence.case)),
+            watches_clock=bool(evidence.flattered_side),
             device_clock=not (entry.device_settled or is_blind),
             check_outputs=next_look(evidence.case, evidence.outputs),
             stretch=entry.stretch,
@@ -365,7 +367,7 @@ def _kind(entry: Entry) -> object:
 
 
 def _wants_another(entry: Entry, device: _Device) -> bool:
-    return entry.wants_parent and device.rotation.all_used(entry.evidence.parent_uses)
+    return entry.wants_parent and device.rotation.all_used(entry.evidence.quick.parent_uses)
 
 
 def most_replicates(threshold: float) -> int:

@@ -71,7 +71,9 @@ def _trust(
 def _noise(identical: Sequence[Evidence]) -> float | None:
     """With identical sides the true ratio is 1, so every replicate is pure error."""
     measured = (case for case in identical if case.replicates)
-    errors = [abs(sample.ratio.value) for case in measured for sample in case.samples()["wall"]]
+    errors = [
+        abs(sample.ratio.value) for case in measured for sample in case.quick.samples()["wall"]
+    ]
     return _MEDIAN_TO_SD * statistics.median(errors) if errors else None
 
 

@@ -107,7 +107,7 @@ def _asked_seconds(method: Method, is_large_change: bool) -> float:
 
 
 def _sees_more_calls(evidence: Evidence, seconds: float) -> bool:
-    call_s = max(evidence.call_s.values())
+    call_s = max(evidence.quick.call_s.values())
     return bool(seconds) and planned_seconds(seconds, call_s) >= FEWEST_CALLS_IN_STRETCH * call_s
 
 
@@ -127,5 +127,5 @@ def _seconds(evidence: Evidence, first_s: float) -> float:
 
 def stretch_cost_s(evidence: Evidence, stretch_s: float) -> float:
     """The quick visit stands in for the setup."""
-    seconds = planned_seconds(stretch_s, max(evidence.call_s.values()))
+    seconds = planned_seconds(stretch_s, max(evidence.quick.call_s.values()))
     return 2 * (seconds + warm_up_seconds(stretch_s)) + evidence.replicates[-1].cost_s

@@ -8,12 +8,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+from abtest.engine import slicing
 from abtest.engine.blocks import BlockPlan, loops_for
 from abtest.engine.constants import (
     BRIEF_VISIT_S,
     DEVICE_BLOCKS,
     LONG_CALL_S,
     MOST_GROWTH_IN_WARM_UP,
+    PATIENCE_FOR_SLICES,
     RETAKES,
     SETTLED_WITHIN,
     WARM_UP_PROBE_S,
@@ -28,6 +30,8 @@ from abtest.lanes.interface import (
     DeviceBlock,
     Kept,
     Lane,
+    Slicing,
+    TriedCall,
     Usage,
     Worker,
     WorkerFault,
@@ -35,7 +39,7 @@ from abtest.lanes.interface import (
 from abtest.model.case import Case
 from abtest.model.metrics import FIRST_CALL, LEAK, PEAK_MEMORY
 from abtest.model.reasons import Reason
-from abtest.model.records import NEW, Fault, Timing
+from abtest.model.records import NEW, SIDES, Fault, Timing
 from abtest.report.wording import worded
 
 T = TypeVar("T")
@@ -101,6 +105,8 @@ class Visitor:
         self._compile_s: dict[str, float | None] = {}
         self._plan = BlockPlan({}, 0)
         self._brief = False
+        self._sliced = False
+        self._tried: dict[str, TriedCall] = {}
         self._changed: list[str] = []
         self._on_device: dict[str, list[DeviceBlock]] = {}
 
@@ -120,6 +126,7 @@ class Visitor:
             if cost > self._job.allowance_s and not visit.faults:
                 visit.put_off_s = cost
             else:
+                self._try_for_slices(call_s)
                 blocks = self._watched_blocks(call_s)
         peaks = self._call_peaks() if blocks else {}
         if self._job.check_outputs and blocks and not visit.faults:
@@ -141,12 +148,48 @@ class Visitor:
         watches_leak = LEAK.name in self._job.watch
         if watches_leak:
             self._on_each_side(lambda side: self._workers[side].mark_memory())
-        blocks = self._undisturbed_blocks()
-        if not self._visit.faults and self._replanned(call_s, blocks):
-            blocks = self._undisturbed_blocks()
+        blocks = self._sliced_blocks(call_s) or self._whole_blocks(call_s)
         if watches_leak:
             self._kept = self._on_each_side(lambda side: self._workers[side].kept_since_mark())
         return blocks
+
+    def _whole_blocks(self, call_s: Mapping[str, float]) -> dict[str, list[Block]]:
+        blocks = self._undisturbed_blocks()
+        if not self._visit.faults and self._replanned(call_s, blocks):
+            blocks = self._undisturbed_blocks()
+        return blocks
+
+    def _try_for_slices(self, call_s: Mapping[str, float]) -> None:
+        job = self._job
+        if not job.call_s and slicing.suits(job.case) and slicing.are_long(call_s):
+            self._tried = self._on_each_side(lambda side: self._workers[side].try_call())
+
+    def _sliced_blocks(self, call_s: Mapping[str, float]) -> dict[str, list[Block]]:
+        """Empty if the calls are to be timed whole."""
+        is_wanted = self._job.sliced or slicing.are_fit(self._tried)
+        if not is_wanted or len(call_s) < len(SIDES) or self._visit.faults:
+            return {}
+        # A first call may have been slow, and so may one whose reads of the clock were counted.
+        tried_s = {side: min(call.seconds, call_s[side]) for side, call in self._tried.items()}
+        call_s = tried_s or call_s
+        plan = self._job.plan(call_s, sliced=True)
+        loops = plan.loops[NEW]
+        patience_s = PATIENCE_FOR_SLICES * loops * sum(call_s.values())
+        keep_pace = self._job.watches_clock or any(map(slicing.watches_clock, self._tried.values()))
+        pairs = []
+        for _ in range(plan.blocks):
+            if not (pair := self._lane.slice(self._order, Slicing(loops, patience_s, keep_pace))):
+                return {}
+            pairs.append(pair)
+        self._plan, self._sliced = plan, True
+        return {side: [pair[side] for pair in pairs] for side in self._order}
+
+    def _slicing_counts(self, side: str) -> dict[str, float]:
+        if not self._sliced:
+            return {}
+        if side in self._tried and slicing.watches_clock(self._tried[side]):
+            return {slicing.SLICED: 1, slicing.WATCHES_CLOCK: 1}
+        return {slicing.SLICED: 1}
 
     def _watched(self, side: str, timing: Timing, peak: CallPeak | None) -> dict[str, float]:
         seen = {}
@@ -184,7 +227,7 @@ class Visitor:
             first_call_s=first.wall if first else None,
             call_peak_bytes=call_peak_bytes,
             compile_s=self._compile_s.get(side),
-            counts={**timing.counts, **fresh},
+            counts={**timing.counts, **fresh, **self._slicing_counts(side)},
             metrics={**usage.metrics, **self._watched(side, timing, peak)},
         )
 

@@ -38,6 +38,24 @@ class Block:
 
 
 @dataclass(frozen=True)
+class TriedCall:
+    """What one call shows of whether CPU time could stand for its time."""
+
+    seconds: float
+    waits: bool
+    """It sleeps, or has threads, children or a timer."""
+    clock_reads: int
+
+
+@dataclass(frozen=True)
+class Slicing:
+    loops: int
+    patience_s: float
+    keep_pace: bool
+    """A side goes on pausing once the other is done, since it would notice a change of pace."""
+
+
+@dataclass(frozen=True)
 class DeviceBlock:
     seconds: float
     """A call, by the GPU's own clock."""
@@ -148,6 +166,8 @@ class Worker(Protocol):
 
     def time(self, loops: int) -> Block: ...
 
+    def try_call(self) -> TriedCall: ...
+
     def time_in_a_row(self, loops: int, count: int, most_s: float) -> list[Block]:
         """Up to `count` blocks with no pause. Fewer after `most_s`, or if memory keeps growing."""
 
@@ -194,6 +214,12 @@ class Lane(Slot, Protocol):
         """Up to `count` blocks of each of two sides, in the order of `loops`, with no pause.
 
         It may stop at any point. The caller takes the rest one by one, and so meets any fault.
+        """
+
+    def slice(self, sides: Sequence[str], slicing: Slicing) -> dict[str, Block]:
+        """One block of each of two sides, which alternate inside their calls. It has CPU times.
+
+        Empty if a side slept, or outlasted the patience. A fault is raised by the next request.
         """
 
     def start_watch(self) -> None: ...

@@ -99,6 +99,15 @@ class Link:
         except (TypeError, ValueError) as error:
             raise WorkerFault("crashed", "it wrote to the worker's own channel") from error
 
+    def has_answer(self) -> bool:
+        """Whether `receive` has something to read, or would find that the process has died."""
+        ready = dict(self._poll.poll(0))
+        if self._cancelled in ready:
+            raise Cancelled
+        if self._stderr in ready:
+            self._hear()
+        return self._socket.fileno() in ready
+
     def await_cancellation(self, seconds: float) -> None:
         waiting = select.poll()
         waiting.register(self._cancelled, select.POLLIN)

@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any, BinaryIO
 
@@ -16,6 +17,7 @@ from abtest.lanes.interface import (
     Growth,
     Kept,
     OwnMetrics,
+    TriedCall,
     Usage,
     WorkerFault,
 )
@@ -31,6 +33,8 @@ _SENT_TO_WHOLE_JOBS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _SIGNAL_REACHES_ALL_S = 1.5
 _MOST_GROWTH_IN_A_ROW = 2**30
 _CALLS_FOLLOWED = 4  # However long each takes.
+_SLOWER_WHEN_TRIED = 4  # Python code runs under a profiler then.
+_SLICES_BETWEEN_MEMORY_CHECKS = 25
 
 
 class WorkerProcess:
@@ -50,6 +54,8 @@ class WorkerProcess:
         self._status: int | None = None
         self._ended = self._frozen = self._may_have_children = False
         self._fault: WorkerFault | None = None
+        self._slices = 0
+        """Of the block that it has in hand."""
         guard.add(self._process)
 
     def ask(self, op: str, **arguments: Any) -> dict[str, Any]:
@@ -129,6 +135,41 @@ class WorkerProcess:
 
     def time(self, loops: int) -> Block:
         return Block(**self._ask({"op": "time", "loops": loops}))
+
+    def try_call(self) -> TriedCall:
+        extra_s = (_SLOWER_WHEN_TRIED - 1) * self._timeout
+        return TriedCall(**self._ask({"op": "try_call"}, extra_s=extra_s))
+
+    def run_slice(self, loops: int, seconds: float) -> bool:
+        """Begin a block or go on with it, and stop again. True once it is done, or has faulted."""
+        if self._slices:
+            self._link.signal(signal.SIGCONT)
+        else:
+            self._link.send({"op": "time", "loops": loops, "on_cpu": True})
+        self._slices += 1
+        time.sleep(seconds)
+        if self._link.has_answer():
+            return True
+        self._link.signal(signal.SIGSTOP)
+        try:
+            if self._slices % _SLICES_BETWEEN_MEMORY_CHECKS == 0:
+                self._guard.check(self._process)
+        except WorkerFault as fault:
+            self._end()
+            self._fault = fault
+        return bool(self._fault)
+
+    def await_sliced(self) -> Block | None:
+        """None if it has not begun, or has faulted. A fault is raised by the next request."""
+        has_begun, self._slices = bool(self._slices), 0
+        if self._fault or not has_begun:
+            return None
+        self._link.signal(signal.SIGCONT)
+        try:
+            return Block(**self._answer(self._timeout))
+        except WorkerFault as fault:
+            self._fault = fault
+            return None
 
     def time_in_a_row(self, loops: int, count: int, most_s: float) -> list[Block]:
         most_bytes = self._most_growth

@@ -63,7 +63,7 @@ def save_results(folder: RunFolder, evidence: Mapping[str, Evidence], result: Re
     ):
         plain = {case.case.id for case in result.cases if case.measured_by == "plain"}
         real = (
-            (known.case, known.plain.counted if case_id in plain else known.replicates)
+            (known.case, known.plain.counted if case_id in plain else known.quick.replicates)
             for case_id, known in evidence.items()
             if not known.case.planted
         )

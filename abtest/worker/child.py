@@ -10,6 +10,7 @@ from typing import Any, Callable, NoReturn
 
 from . import (
     allocator,
+    clock_reads,
     collector,
     compiles,
     counters,
@@ -177,12 +178,12 @@ class _Worker:
             self._clock.forget_check()
         return {}
 
-    def time(self, loops: int) -> dict[str, Any]:
+    def time(self, loops: int, on_cpu: bool = False) -> dict[str, Any]:
         is_first = self._call_s is None
         if self._needs_lead_in():
             pool_threads.lead_in(lambda: self._block(1))
         began, before = time.perf_counter(), counters.read()
-        block = self._block(loops)
+        block = self._block(loops, on_cpu)
         counts = counters.a_call_since(before, loops)
         elapsed_s = time.perf_counter() - began
         if isinstance(self._clock, CpuClock) and "waited" in block and not is_first:
@@ -199,13 +200,27 @@ class _Worker:
             block["changed"] = self._watch.changed()
         return block
 
+    def try_call(self) -> dict[str, Any]:
+        blocks: list[dict[str, Any]] = []
+        before = counters.read()
+        reads = clock_reads.during(lambda: blocks.append(self._block(1)))
+        sleeps = "sleeps" in counters.a_call_since(before, 1)
+        return {
+            "seconds": blocks[0]["wall"] - blocks[0].get("waited", 0),
+            "waits": sleeps or system.has_company(),
+            "clock_reads": reads,
+        }
+
     def _needs_lead_in(self) -> bool:
         is_brief = self._call_s is not None and self._call_s < _LEAD_IN_BELOW_S
         return self._has_pool and not self._plain and is_brief and system.threads() > 1
 
-    def _block(self, loops: int) -> dict[str, Any]:
+    def _block(self, loops: int, on_cpu: bool = False) -> dict[str, Any]:
         assert self._program and self._clock
-        block = self._clock.time(self._program, loops)
+        if on_cpu and isinstance(self._clock, CpuClock):
+            block = self._clock.time_on_cpu(self._program, loops)
+        else:
+            block = self._clock.time(self._program, loops)
         self._usage_before_check, self._call_s = None, block["wall"]
         if self._results:
             self._results.calls += loops

@@ -103,6 +103,11 @@ class Program:
         if self._restore and not self._keeping:
             self._restore()
 
+    def prepare(self) -> None:
+        """Do now what the first `run` begins with, for a caller that puts a clock around it."""
+        if not self._has_run:
+            self._prepare_watch()
+
     def run(self, loops: int) -> float:
         """Seconds that `loops` calls take, back to back."""
         if not self._has_run and loops:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from typing import Any
+from typing import Any, Callable
 
 from . import system
 from .program import Program
@@ -11,11 +11,11 @@ from .program import Program
 _BOOKKEEPING_S = 2e-4  # Far more than reading the counters takes, and far less than a time slice.
 
 
-def spin(seconds: float) -> float:
+def spin(seconds: float, clock: Callable[[], float] = time.perf_counter) -> float:
     """Keep the core busy for at least `seconds`, and return how long that took."""
-    start = now = time.perf_counter()
+    start = now = clock()
     while now - start < seconds:
-        now = time.perf_counter()
+        now = clock()
     return now - start
 
 
@@ -35,6 +35,18 @@ class CpuClock:
             program.restore()
             wall += self._with_slowdown(program.run(1))
         return {"wall": wall / loops}
+
+    def time_on_cpu(self, program: Program, loops: int) -> dict[str, Any]:
+        """Seconds a call by this thread's CPU clock, which stands still while it is stopped."""
+        rounds, calls = (loops, 1) if program.restores else (1, loops)
+        program.prepare()
+        used = 0.0
+        for _ in range(rounds):
+            program.restore()
+            began = time.thread_time()
+            program.run(calls)
+            used += time.thread_time() - began
+        return {"wall": (used + spin(used * self._slowdown, time.thread_time)) / loops}
 
     def lost_in_bookkeeping_s(self, elapsed_s: float) -> float:
         """How long others had the core while the latest block's clocks and counters were read.
