@@ -3,9 +3,11 @@
 import argparse
 import math
 import os
+import statistics
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 
 from abtest.lanes.cpus import allowed_cpus, cpu_model
 from benchmarks import rivals
@@ -66,6 +68,8 @@ def main() -> None:
     parser.add_argument("--cpu", type=int, default=allowed_cpus()[-1])
     parser.add_argument("--cases", type=int, default=96)
     parser.add_argument("--runs", type=int, default=5, help="of abtest")
+    parser.add_argument("--small-runs", type=int, default=5, help="at --threshold 1")
+    parser.add_argument("--baseline", type=Path, help="a checkout of another abtest, run in turns")
     parser.add_argument("--pyperf-cases", type=int, default=2, help="each takes minutes")
     parser.add_argument("--classic-step", type=int, default=1, help="2 gives it half of the cases")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
@@ -78,14 +82,22 @@ def main() -> None:
         *("Method", "cases", "s a case", "rms error", "false alarms", "found", "inconclusive"),
         "intervals covering",
     )
-    runs = [abtest_on(python, cases) for _ in range(given.runs * ("abtest" in given.only))]
-    if runs:
-        pooled = [answer for run in runs for answer in answers_of(run)]
-        report(f"abtest, {len(runs)} runs", cases * len(runs), pooled, sum(r.seconds for r in runs))
+    runs, baselines = [], []
+    for _ in range(given.runs if "abtest" in given.only else 0):
+        runs.append(abtest_on(python, cases))
+        if given.baseline:
+            baselines.append(abtest_on(python, cases, checkout=given.baseline))
+    for name, own in (("abtest", runs), ("baseline", baselines)):
+        if own:
+            pooled = [answer for run in own for answer in answers_of(run)]
+            seconds = len(own) * statistics.median(run.seconds for run in own)
+            report(f"{name}, median of {len(own)} runs", cases * len(own), pooled, seconds)
     if "small" in given.only:
         small = make_cases(python, given.cases, 60e-6, 20e-3, (0, 3, 2))
-        run = abtest_on(python, small, "--threshold", 1, "--budget", _SMALL_BUDGET_S * len(small))
-        report("abtest `--threshold 1`", small, answers_of(run), run.seconds)
+        flags = ["--threshold", 1, "--budget", _SMALL_BUDGET_S * len(small)]
+        for _ in range(given.small_runs):
+            run = abtest_on(python, small, *flags)
+            report("abtest `--threshold 1`", small, answers_of(run), run.seconds)
     if "classic" in given.only:
         thinned = [case for n, case in enumerate(cases) if n // len(OPS) % given.classic_step == 0]
         race("classic", partial(rivals.classic, python), thinned)
@@ -94,7 +106,7 @@ def main() -> None:
     if "pyperf" in given.only:
         middle = 3 * (len(cases) // 6) + 1  # A case with no slowdown, and then one with.
         race("pyperf", rivals.Pyperf(python), cases[middle : middle + given.pyperf_cases])
-    for run in runs:
+    for run in (*runs, *baselines):
         share = run.results["timed_share"]
         print(f"\nabtest: {run.seconds:.1f} s, {share:.0%} of lane time in timed blocks", end="")
         print(f" ({run.folder})", end="")

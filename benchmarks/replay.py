@@ -15,6 +15,7 @@ from abtest.engine.evidence import gather
 from abtest.engine.job import Method
 from abtest.engine.rotation import Parents
 from abtest.engine.schedule import Schedule
+from abtest.engine.slicing import is_sliced
 from abtest.lanes.cpus import allowed_cpus
 from abtest.model.case import Case
 from abtest.model.records import NEW, REF, Replicate, Timing
@@ -28,7 +29,7 @@ _START_S = 4.0
 _UNIT = 1000  # Log ratios are stored in thousandths.
 
 Recording = Sequence[dict[str, Any]]
-"""For each case: its call time, and its blocks' log ratios by parent and replicate."""
+"""For each case: its call time, whether it was sliced, and its blocks' log ratios by parent and replicate."""
 
 
 def record(environment: str, name: str, with_hogs: bool, seconds: float) -> None:
@@ -42,7 +43,7 @@ def record(environment: str, name: str, with_hogs: bool, seconds: float) -> None
     lines = []
     for evidence in gather(folder.cases(), folder.records(folder.cases())).values():
         parents: dict[int, list[list[int]]] = {}
-        for replicate in evidence.replicates:
+        for replicate in evidence.quick.replicates:
             pairs = zip(replicate.sides[REF].own_wall, replicate.sides[NEW].own_wall, strict=True)
             parents.setdefault(replicate.parent, []).append(
                 [round(_UNIT * log_ratio(*p)) for p in pairs]
@@ -51,6 +52,7 @@ def record(environment: str, name: str, with_hogs: bool, seconds: float) -> None
             "call_s": float(f"{evidence.quick.call_s[REF]:.3g}"),
             "parents": list(parents.values()),
         }
+        entry["sliced"] = is_sliced(evidence.replicates[-1])
         lines.append(json.dumps(entry, separators=(",", ":")) + "\n")
     (NOISE / f"{name}.jsonl").write_text("".join(lines))
 
@@ -91,7 +93,7 @@ def simulate(recording: Recording, slowdowns: Sequence[float], rules: Rules, see
                 parents[number, batch.parent] = rng.choice(recorded), rng.choice((-1, 1))
             replicates, sign = parents[number, batch.parent]
             slowed = call_s * (1 + slowdowns[number % len(slowdowns)])
-            plan = job.plan({REF: call_s, NEW: slowed})
+            plan = job.plan({REF: call_s, NEW: slowed}, recording[number].get("sliced", False))
             ratios = _blocks(replicates, plan.blocks, rng)
             new = [slowed * math.exp(sign * ratio / _UNIT) for ratio in ratios]
             loops = plan.loops[REF]

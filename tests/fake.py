@@ -72,7 +72,6 @@ class Truth:
 @dataclass
 class Noise:
     block: float = 0.035
-    sliced_block: float = 0.015
     process: float = 0.012
     parent: float = 0.004
     drift: float = 0.15
@@ -80,6 +79,7 @@ class Noise:
     memory: float = 0.0
     instructions: float = 0.0
     """Between parents. The forks of one give the same count."""
+    sliced_block: float = 0.015
 
 
 class FakeWorker:
@@ -137,7 +137,7 @@ class FakeWorker:
     def try_call(self):
         seconds = self.time(1).wall
         reads = 1000 if self.side in self.truth.busy_wait_s else 2
-        return TriedCall(seconds, self.calls > self.truth.sleeps_from_call, reads)
+        return TriedCall(seconds, self.calls > self.truth.sleeps_from_call, reads, self.call_peak())
 
     def time_in_a_row(self, loops, count, most_s):
         end, blocks = self.machine.clock + most_s, []

@@ -82,6 +82,8 @@ CALLS_TO_EXCLUDE_STALLS = 460
 STALLS_WATCHED_BELOW_S = 300e-6
 # Totals are noisier than typical times, so they count only once the two ratios are this far apart.
 STALL_GAP = 0.1
+# Or this share of a large change. Such a change is checked by a plain loop's totals anyway.
+STALL_GAP_IN_CHANGES = 0.2
 # For each side of a replicate that is judged by totals, which must hold several stalls.
 TOTALS_SIDE_S = 0.15
 
@@ -146,7 +148,8 @@ MOST_REPLICATES = 32
 USUAL_THRESHOLD = 0.05
 # But a very fine one must not keep every case open until the budget ends.
 MOST_PATIENCE_FOR_FINE_THRESHOLDS = 3.0
-# To give up on what looks like a slowdown, with budget to spare, would be a miss.
+# To give up on what looks like a slowdown, with budget to spare, would be a miss. A speed-up
+# gets as many once its whole interval is past the threshold.
 PATIENCE_FOR_SLOWDOWNS = 3
 # A user who gives a budget means it to be spent on the open cases.
 PATIENCE_WITH_OWN_BUDGET = 4
@@ -166,6 +169,8 @@ HEAD_START_IF_LARGE = 8
 HEAD_START_IF_HUGE = 32
 # Fewer replicates say too little of how many more a case will need, to put it last for that.
 FORESEEN_FROM_REPLICATES = 4
+# They read its memory and check a later result, and later visits do without them.
+EXTRA_CALLS_OF_FIRST_VISIT = 2
 # One often suffices, and a few cases need many.
 USUAL_PLAIN_REPLICATES = 1.5
 # A noisy case that is still open then gets longer replicates, which spend less on setup.
@@ -234,8 +239,8 @@ MOST_PLAIN_REPLICATES = 24
 FEWEST_CALLS_IN_STRETCH = 4
 # A change this large will be acted on, so its size is checked in a run of any size.
 LARGE_CHANGE = math.log(1.2)
-# Enough for a warm-up that outlasts caches.
-STRETCH_FOR_LARGE_CHANGE_S = 0.3
+# Its warm-up outlasts caches. A PR can change a hundred cases, and each pays for this.
+STRETCH_FOR_LARGE_CHANGE_S = 0.2
 # Pauses let a working set be evicted, and a change this large can bear the noise of having none.
 UNBROKEN_FROM_CHANGE = math.log(2.5)
 

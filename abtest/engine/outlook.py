@@ -7,6 +7,7 @@ import math
 from dataclasses import dataclass
 
 from abtest.engine.constants import (
+    EXTRA_CALLS_OF_FIRST_VISIT,
     HEAD_START_IF_HUGE,
     HEAD_START_IF_LARGE,
     HEAD_START_IF_SLOWER,
@@ -36,9 +37,19 @@ def outlook(
     """`quick_wanted` is the number of quick replicates at which it is likely to stop."""
     change = judgement.estimates["wall"].value
     further = quick_wanted - len(evidence.replicates)
-    quick_s = further * min(replicate.cost_s for replicate in evidence.replicates[-2:])
+    quick_s = further * quick_visit_s(evidence)
     plain_s = _plain_seconds(evidence, judgement, method, abs(change) > LARGE_CHANGE)
     return Outlook(quick_s + plain_s, quick_wanted, _head_start(change, threshold))
+
+
+def quick_visit_s(evidence: Evidence) -> float:
+    """What the next one is likely to cost."""
+    first, *later = evidence.replicates
+    if later:
+        return min(replicate.cost_s for replicate in later[-2:])
+    timed_s = sum(timing.loops * sum(timing.wall) for timing in first.sides.values())
+    extra_s = EXTRA_CALLS_OF_FIRST_VISIT * sum(evidence.quick.call_s.values())
+    return max(min(timed_s, first.cost_s), first.cost_s - extra_s)
 
 
 def _head_start(change: float, threshold: float) -> float:

@@ -3,7 +3,7 @@
 import statistics
 from collections import Counter
 
-from abtest.engine.constants import NOISY_ERROR, STALL_GAP
+from abtest.engine.constants import NOISY_ERROR, STALL_GAP, STALL_GAP_IN_CHANGES
 from abtest.model.reasons import has_code
 from abtest.model.records import NEW, REF, SIDES, Replicate
 from abtest.stats.estimate import Sample, typical
@@ -58,7 +58,8 @@ class QuickEvidence:
         if not self.replicates:
             return False
         total = log_ratio(self.mean_call_s(REF), self.mean_call_s(NEW))
-        return abs(total - self.typical_change) > STALL_GAP
+        usual = self.typical_change
+        return abs(total - usual) > max(STALL_GAP, STALL_GAP_IN_CHANGES * abs(usual))
 
     @property
     def noisy(self) -> bool:

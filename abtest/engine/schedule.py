@@ -31,7 +31,7 @@ from abtest.engine.constants import (
 )
 from abtest.engine.evidence import Biases, Evidence, Judgement, alpha_per_case, observed_biases
 from abtest.engine.job import Job, Method
-from abtest.engine.outlook import outlook
+from abtest.engine.outlook import outlook, quick_visit_s
 from abtest.engine.outputs.looks import needs_another_look, next_look
 from abtest.engine.probe_plan import next_probe, next_watch, open_metrics, probe_cost_s
 from abtest.engine.queue_entry import Entry
@@ -166,7 +166,7 @@ class Schedule:
         entry.evidence.add(record)
         if isinstance(record, Replicate):
             entry.spent_s += record.cost_s
-            entry.cost_s = entry.evidence.replicates[-1].cost_s
+            entry.cost_s = quick_visit_s(entry.evidence)
         elif isinstance(record, Probe):
             entry.spent_s += record.cost_s
         self._since_review += 1
@@ -262,11 +262,12 @@ class Schedule:
         return quick.decision == "inconclusive" and len(evidence.replicates) < limit
 
     def _most_quick(self, quick: Judgement, threshold: float) -> int:
-        slower = any(
-            decision == "inconclusive" and looks_slower(quick.estimates[clock], threshold)
-            for clock, decision in quick.decisions.items()
+        unsettled = [quick.estimates[c] for c, d in quick.decisions.items() if d == "inconclusive"]
+        worth_more = any(
+            looks_slower(estimate, threshold) or estimate.interval[1] < -math.log1p(threshold)
+            for estimate in unsettled
         )
-        patience = max(self._patience, PATIENCE_FOR_SLOWDOWNS if slower else 1)
+        patience = max(self._patience, PATIENCE_FOR_SLOWDOWNS if worth_more else 1)
         return round(most_replicates(threshold) * patience)
 
     def _cheaper_to_fork(self, entry: Entry) -> bool:

@@ -161,7 +161,12 @@ class Visitor:
 
     def _try_for_slices(self, call_s: Mapping[str, float]) -> None:
         job = self._job
-        if not job.call_s and slicing.suits(job.case) and slicing.are_long(call_s):
+        if (
+            not job.call_s
+            and slicing.suits(job.case)
+            and slicing.are_long(call_s)
+            and not self._visit.faults
+        ):
             self._tried = self._on_each_side(lambda side: self._workers[side].try_call())
 
     def _sliced_blocks(self, call_s: Mapping[str, float]) -> dict[str, list[Block]]:
@@ -204,6 +209,8 @@ class Visitor:
 
     def _call_peaks(self) -> dict[str, CallPeak]:
         """A first visit on a CPU asks too: what a call takes is what a plain loop may fault in."""
+        if self._tried:
+            return {side: call.peak for side, call in self._tried.items()}
         job = self._job
         is_wanted = job.weigh_call or PEAK_MEMORY.name in job.watch
         if is_wanted or (job.case.device == "cpu" and not job.call_s):

@@ -29,6 +29,7 @@ from abtest.model.findings import ALL_CASES, Finding, worst_first
 from abtest.model.metrics import TIME
 from abtest.model.results import CaseResult, Change, Rules
 from abtest.stats.estimate import Estimate
+from abtest.stats.stopping import is_change
 from abtest.workloads.space import Space
 
 _FRESH_FOR_TRENDS = 10
@@ -49,7 +50,8 @@ class Lead:
 
 def changed_metrics(results: Sequence[CaseResult]) -> list[str]:
     """But for time."""
-    changed = (name for r in results for name in r.metrics if is_changed(r.by(name)))
+    readings = (item for result in results for item in result.metrics.items())
+    changed = (name for name, reading in readings if is_change(reading.verdict))
     return list(dict.fromkeys(changed))
 
 

@@ -38,16 +38,6 @@ class Block:
 
 
 @dataclass(frozen=True)
-class TriedCall:
-    """What one call shows of whether CPU time could stand for its time."""
-
-    seconds: float
-    waits: bool
-    """It sleeps, or has threads, children or a timer."""
-    clock_reads: int
-
-
-@dataclass(frozen=True)
 class Slicing:
     loops: int
     patience_s: float
@@ -121,6 +111,18 @@ class OwnMetrics:
     block: Block
     values: Mapping[str, float]
     faults: Mapping[str, Fault]
+
+
+@dataclass(frozen=True)
+class TriedCall:
+    """What one call shows of whether CPU time could stand for its time."""
+
+    seconds: float
+    waits: bool
+    """It sleeps, or has threads, children or a timer."""
+    clock_reads: int
+    peak: CallPeak
+    """Read in the same call, since such calls are long."""
 
 
 @dataclass(frozen=True)

@@ -103,7 +103,12 @@ class WorkerProcess:
         self._ask({"op": "drop_result"})
 
     def call_peak(self) -> CallPeak:
-        return CallPeak(**self._ask({"op": "call_peak"}))
+        return CallPeak(**self._ask({"op": "call_peak", "tried": False}))
+
+    def try_call(self) -> TriedCall:
+        extra_s = (_SLOWER_WHEN_TRIED - 1) * self._timeout
+        answer = self._ask({"op": "call_peak", "tried": True}, extra_s=extra_s)
+        return TriedCall(**answer.pop("tried"), peak=CallPeak(**answer))
 
     def own_metrics(self, codes: Mapping[str, str]) -> OwnMetrics:
         answer = self._ask({"op": "own_metrics", "codes": dict(codes)})
@@ -135,10 +140,6 @@ class WorkerProcess:
 
     def time(self, loops: int) -> Block:
         return Block(**self._ask({"op": "time", "loops": loops}))
-
-    def try_call(self) -> TriedCall:
-        extra_s = (_SLOWER_WHEN_TRIED - 1) * self._timeout
-        return TriedCall(**self._ask({"op": "try_call"}, extra_s=extra_s))
 
     def run_slice(self, loops: int, seconds: float) -> bool:
         """Begin a block or go on with it, and stop again. True once it is done, or has faulted."""

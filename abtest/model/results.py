@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -175,7 +176,7 @@ class Result:
     def exit_code(self) -> int:
         return self.conclusion[0]
 
-    @property
+    @cached_property
     def conclusion(self) -> tuple[int, str]:
         """The exit code, and the reason for it in a sentence."""
         return conclusion(self)

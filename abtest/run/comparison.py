@@ -8,17 +8,18 @@ from abtest.bench.interface import Bench
 from abtest.bench.measure import measure
 from abtest.bench.places import bench_for
 from abtest.engine.assess import assess
+from abtest.engine.constants import LARGE_CHANGE
 from abtest.engine.evidence import Evidence, first_free_parent, gather
 from abtest.engine.job import Method
 from abtest.engine.measurement import Budget
 from abtest.errors import AbtestError, Stopped
 from abtest.findings.explain import explain
 from abtest.model.metrics import TIME
-from abtest.model.results import Hunted, Result
+from abtest.model.results import CaseResult, Hunted, Result
 from abtest.options.groups import VerdictOptions
 from abtest.options.run import RunOptions
 from abtest.options.stored import as_stored
-from abtest.run.conclude import conclude, save_results
+from abtest.run.conclude import conclude, judge, save_results
 from abtest.run.plan import RunPlan
 from abtest.run.planning import plan_run
 from abtest.run.resume import resumed_plan
@@ -28,6 +29,8 @@ from abtest.system.listener import Listener
 from abtest.version import __version__
 
 _SHARE_FOR_FINDINGS = 0.25
+# Of that share. Where cases stay open, a rule for a small change is seldom confirmed either.
+_SHARE_IF_CHANGES_ARE_SMALL = 0.25
 _LAST_VISIT_S, _LEAST_FOR_FINDINGS_S = 1.0, 10.0
 
 
@@ -138,19 +141,26 @@ def _measure_and_explain(
     measure_for(budget.seconds * (1 - _SHARE_FOR_FINDINGS) if draws else budget.seconds)
     if not control.findings:
         return
-    seconds = end - time.monotonic()
-    # Open cases can end a default budget, and the changed ones still deserve a profile.
-    seconds = seconds if budget.chosen else max(seconds, _LEAST_FOR_FINDINGS_S)
     results = assess(evidence, rules).cases
-    findings = explain(bench, results, plan.spaces, rules, seconds, folder, bench.listener)
     open_cases = any(
         result.by(name).verdict == "inconclusive"
         for result in results
         for name in (TIME, *result.metrics)
     )
+    seconds = end - time.monotonic()
+    if draws and open_cases and not any(map(_has_a_large_regression, results)):
+        seconds *= _SHARE_IF_CHANGES_ARE_SMALL
+    # Open cases can end a default budget, and the changed ones still deserve a profile.
+    seconds = seconds if budget.chosen else max(seconds, _LEAST_FOR_FINDINGS_S)
+    findings = explain(bench, results, plan.spaces, rules, seconds, folder, bench.listener)
     if draws and open_cases and (left_s := end - time.monotonic()) > _LAST_VISIT_S:
         measure_for(left_s)
     folder.write_findings(findings)
+
+
+def _has_a_large_regression(result: CaseResult) -> bool:
+    changes = (result.by(name).reading for name in result.regressed_in)
+    return any(reading and reading.estimate.value > LARGE_CHANGE for reading in changes)
 
 
 def _measure(
@@ -171,7 +181,7 @@ def _measure(
         lane_s=earlier.lane_s + bench.lane_s,
         warnings=list(dict.fromkeys([*earlier.warnings, *bench.warnings])),
     )
-    result = conclude(folder, evidence, plan.options, ending)
+    result = conclude(folder, judge(folder, plan.options, evidence), plan.options, ending)
     try:
         folder.write_ending(ending)
         save_results(folder, evidence, result)

@@ -15,18 +15,34 @@ from abtest.report.terminal import full_text
 from abtest.run.earlier import stored_options
 from abtest.run.plan import rules_of
 from abtest.store import run_folder
+from abtest.store.judged import Judged, KeptVerdicts
 from abtest.store.pickle_writer import measurements_pickle
 from abtest.store.run_folder import Ending, RunFolder
+from abtest.system.collector import paused_collector
 from abtest.system.files import write_whole
 from abtest.system.privacy import shown_variables
 
 
-def conclude(
-    folder: RunFolder, evidence: Mapping[str, Evidence], options: RunOptions, ending: Ending
-) -> Result:
-    manifest = folder.manifest()
+def judge(
+    folder: RunFolder, options: RunOptions, evidence: Mapping[str, Evidence] | None = None
+) -> Judged:
+    """Without `evidence`, from what the folder holds."""
     rules = rules_of(options.verdicts)
-    result = assess(evidence, rules, options.sides.test_variance)
+    kept = KeptVerdicts(folder, rules)
+    with paused_collector():
+        if evidence is None:
+            if judged := kept.read():
+                return judged
+            cases = folder.cases()
+            evidence = gather(cases, folder.records(cases))
+        result = assess(evidence, rules, options.sides.test_variance)
+        kept.keep(judged := Judged(result, timed_seconds(evidence.values())))
+    return judged
+
+
+def conclude(folder: RunFolder, judged: Judged, options: RunOptions, ending: Ending) -> Result:
+    manifest = folder.manifest()
+    result, rules = judged.result, judged.result.rules
     original = stored_options(manifest.options)
     # Stored findings hold only under the rules that they were found by.
     ran_under = (original.verdicts.threshold, original.verdicts.alpha)
@@ -44,7 +60,7 @@ def conclude(
         interrupted=ending.interrupted,
         stopped=ending.stopped,
         elapsed_s=ending.elapsed_s,
-        timed_share=timed_seconds(evidence.values()) / ending.lane_s
+        timed_share=judged.timed_s / ending.lane_s
         if ending.lane_s and not ending.interrupted
         else None,
         folder=folder.path,
@@ -74,8 +90,7 @@ def stored_result(path: Path, changes: Given | None = None) -> Result:
     """A run folder, judged by its own rules but for `changes`."""
     folder = RunFolder(path)
     options = stored_options(folder.manifest().options).changed(**changes or {})
-    cases = folder.cases()
-    result = conclude(folder, gather(cases, folder.records(cases)), options, folder.ending())
+    result = conclude(folder, judge(folder, options), options, folder.ending())
     if not result.interrupted:
         return result
     unfinished = f"This run did not finish. Continue it with --resume {folder.path}"

@@ -71,4 +71,6 @@ def _arguments(
     if not told:
         return None
     names = {name for answer in told.values() for name in answer["names"]}
-    return ModelArguments(names, any(answer["takes_any"] for answer in told.values()))
+    first, *others = (answer.get("modules", ()) for answer in told.values())
+    modules = tuple(module for module in first if all(module in other for other in others))
+    return ModelArguments(names, any(answer["takes_any"] for answer in told.values()), modules)

@@ -1,16 +1,21 @@
 """What a run is going to do, in words."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from abtest.bench.hardware import Hardware
 from abtest.engine.forecast import run_seconds
 from abtest.engine.measurement import Budget
+from abtest.errors import AbtestError
 from abtest.model.case import Case
 from abtest.report import formats
+from abtest.store.run_folder import CASES, RunFolder, cases_text
+from abtest.system.home import home
 from abtest.workloads.side_code import code_differences
 
 _NAMES_SHOWN = 12
+_RUNS_SEARCHED = 200
 
 
 def describe_cases(cases: Sequence[Case]) -> str:
@@ -35,13 +40,29 @@ def list_cases(cases: Sequence[Case], budget_s: float | None, hardware: Hardware
     guess = run_seconds(cases, cores)
     budget = Budget.of(budget_s, len(cases)).seconds
     lanes = formats.counted(len(placement.places), "lane")
-    if guess > budget:
+    limit = f"the budget of {_span(budget)}"
+    if took_s := _last_time_s(cases):
+        yield f"time: {_span(took_s)} when these cases last ran, and at most {limit}"
+    elif guess > budget:
         yield (
-            f"time: the budget of {_span(budget)} on {lanes}, which will leave cases open: "
+            f"time: {limit} on {lanes}, which will leave cases open: "
             f"all would take roughly {_span(guess)}"
         )
     else:
-        yield f"time: roughly {_span(guess)} on {lanes}, and at most the budget of {_span(budget)}"
+        yield f"time: roughly {_span(guess)} on {lanes} if little has changed, and at most {limit}"
+
+
+def _last_time_s(cases: Sequence[Case]) -> float | None:
+    """Without running anything, only this tells what a statement costs on this machine."""
+    text = cases_text(cases)
+    for path in sorted((home() / "runs").glob("*"), reverse=True)[:_RUNS_SEARCHED]:
+        with contextlib.suppress(OSError, AbtestError):
+            folder = RunFolder(path)
+            if (path / CASES).stat().st_size == len(text) and (path / CASES).read_text() == text:
+                ending = folder.ending()
+                if not (ending.interrupted or ending.stopped):
+                    return ending.elapsed_s
+    return None
 
 
 def _span(seconds: float) -> str:

@@ -119,6 +119,10 @@ def _read_record(data: Mapping[str, Any], cases: Mapping[str, Case]) -> Record:
     return record_from_json(record_with_codes(data, cases[case_id]))
 
 
+def cases_text(cases: Sequence[Case]) -> str:
+    return "".join(json.dumps(case.to_json()) + "\n" for case in cases)
+
+
 def new_name() -> str:
     """Such names sort by time."""
     return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
@@ -164,7 +168,7 @@ class RunFolder:
                     shutil.copy(file, path / "locks" / side)
         except OSError as error:
             raise AbtestError(f"Cannot write the run to {path}: {error.strerror}.") from error
-        write_whole(path / CASES, "".join(json.dumps(case.to_json()) + "\n" for case in cases))
+        write_whole(path / CASES, cases_text(cases))
         # Last, so that a folder with a manifest is whole.
         self._write_manifest(manifest)
 

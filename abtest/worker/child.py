@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 import importlib
 import time
@@ -200,17 +201,6 @@ class _Worker:
             block["changed"] = self._watch.changed()
         return block
 
-    def try_call(self) -> dict[str, Any]:
-        blocks: list[dict[str, Any]] = []
-        before = counters.read()
-        reads = clock_reads.during(lambda: blocks.append(self._block(1)))
-        sleeps = "sleeps" in counters.a_call_since(before, 1)
-        return {
-            "seconds": blocks[0]["wall"] - blocks[0].get("waited", 0),
-            "waits": sleeps or system.has_company(),
-            "clock_reads": reads,
-        }
-
     def _needs_lead_in(self) -> bool:
         is_brief = self._call_s is not None and self._call_s < _LEAD_IN_BELOW_S
         return self._has_pool and not self._plain and is_brief and system.threads() > 1
@@ -262,8 +252,11 @@ class _Worker:
         self._before_calls = held_memory.outside_usual_heaps()
         return {}
 
-    def call_peak(self) -> dict[str, Any]:
-        """The most memory that one call takes, beyond what is held before it."""
+    def call_peak(self, tried: bool) -> dict[str, Any]:
+        """The most memory that one call takes, beyond what is held before it.
+
+        A call that is `tried` also tells whether its CPU time could stand for its time.
+        """
         assert self._program and self._clock
         self._program.restore()
         so_far, children, on_gpu, pooled = system.peak_memory(), DescendantsPeak(), None, 0
@@ -274,9 +267,11 @@ class _Worker:
             before, counts = system.reset_peak_memory(), counters.read()
             if isinstance(self._clock, CudaClock):
                 on_gpu = self._clock.call_peak(self._program)
+            elif tried:
+                seconds, reads = clock_reads.during(functools.partial(self._program.run, 1))
             else:
                 self._program.run(1)
-            page_faults = counters.a_call_since(counts, 1).get("page_faults", 0)
+            risen = counters.a_call_since(counts, 1)
             peak = system.peak_memory()
         self._baseline_bytes -= max(0, so_far - peak)  # So that `unload` still sees the whole.
         if self._results:
@@ -284,8 +279,11 @@ class _Worker:
         on_host = max(0, peak - before)
         if on_gpu is not None:
             return {"bytes": on_gpu, "other_bytes": on_host + children.bytes}
-        other_bytes = children.bytes + pooled
-        return {"bytes": on_host, "page_faults": page_faults, "other_bytes": other_bytes}
+        answer: dict[str, Any] = {"bytes": on_host, "other_bytes": children.bytes + pooled}
+        if tried:
+            waits = "sleeps" in risen or system.has_company()
+            answer["tried"] = {"seconds": seconds, "waits": waits, "clock_reads": reads}
+        return {**answer, "page_faults": risen.get("page_faults", 0)}
 
     def mark_memory(self) -> dict[str, Any]:
         assert self._program

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import _lsprof  # cProfile's core, without the modules that it imports for printing.
 import re
-from typing import Any, Callable
+from typing import Callable
 
 # A CPU clock stops with the process, so a wait by one of those is not cut short.
 _READS_THE_WALL_CLOCK = re.compile(
@@ -12,13 +12,14 @@ _READS_THE_WALL_CLOCK = re.compile(
 )
 
 
-def during(call: Callable[[], Any]) -> int:
-    """Only reads from Python code are seen."""
+def during(call: Callable[[], float]) -> tuple[float, int]:
+    """What `call` returns, and its reads. Only those from Python code are seen."""
     profiler = _lsprof.Profiler(subcalls=False)
     profiler.enable()
     try:
-        call()
+        returned = call()
     finally:
         profiler.disable()
     built_in = (entry for entry in profiler.getstats() if isinstance(entry.code, str))
-    return sum(e.callcount for e in built_in if _READS_THE_WALL_CLOCK.search(str(e.code)))
+    reads = (e.callcount for e in built_in if _READS_THE_WALL_CLOCK.search(str(e.code)))
+    return returned, sum(reads)

@@ -30,6 +30,8 @@ class ModelArguments:
     names: Collection[str] = ()
     takes_any: bool = False
     """Its factory has `**keywords`."""
+    modules: tuple[str, ...] = ()
+    """Those that loading it imports, and that a parent can import once for all its workers."""
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,7 @@ def _pretrained(spec: str, mode: str, offer: Offer) -> Workload:
     return replace(
         workload,
         params={"dtype": _PRETRAINED_DTYPES, **{k: Choice([n], [1]) for k, n in sizes.items()}},
+        requires=(*workload.requires, *offer.arguments.get(spec, ModelArguments()).modules),
         check_code=_PRETRAINED_OUTPUTS if mode == "fwd" else "",
         inquiry={"kind": "pretrained", "source": source, "sizes": sizes},
     )

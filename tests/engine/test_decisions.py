@@ -174,4 +174,6 @@ def test_drift_between_replicates_with_unequal_loops_is_not_a_stall():
         return Replicate(case.id, parent, "", sides, 0)
 
     case = Case("op", "", "pass")
-    assert not gather([case], [replicate(0, 1e-3, 100), replicate(1, 2e-3, 10)])[case.id].stalls
+    assert not gather([case], [replicate(0, 1e-3, 100), replicate(1, 2e-3, 10)])[
+        case.id
+    ].quick.stalls

@@ -13,6 +13,7 @@ _IMAGE_SIZE = 224
 _SAMPLES = 5 * 16_000
 # RoBERTa's positions start at 2.
 _SPARE_POSITIONS = 2
+_AUTO_CONFIG = "transformers.models.auto.configuration_auto"
 
 
 def load_pretrained(
@@ -46,10 +47,11 @@ def discover(source: str, sizes: dict[str, int], dry_run: bool) -> dict[str, Any
         if not importlib.util.find_spec(package):
             return {"missing": package}
     config = _config(source)
-    names = _Inputs(_class_of(config), config, sizes).sizes_used
+    kind = _class_of(config)
+    names = _Inputs(kind, config, sizes).sizes_used
     if not dry_run:
         _load(source, "float32")
-    return {"names": names, "takes_any": False}
+    return {"names": names, "takes_any": False, "modules": [kind.__module__, _AUTO_CONFIG]}
 
 
 def _config(source: str, **where: bool) -> Any:

@@ -275,3 +275,11 @@ def test_help_shows_dashed_flags_and_doctor_runs():
     assert all(
         topic in doctor.out for topic in ("cores", "SMT", "governor", "load", "GPUs", "installers")
     )
+
+
+def test_a_dry_run_forecasts_by_the_last_run_of_the_same_cases(sides):
+    flags = [*sides, "--setup", "import lib", "--stretch", 0, "--stmt"]
+    assert "time: roughly" in abtest(*flags, "lib.steady()", "--dry-run").out
+    abtest(*flags, "lib.steady()")
+    assert "when these cases last ran" in abtest(*flags, "lib.steady()", "--dry-run").out
+    assert "time: roughly" in abtest(*flags, "lib.faster()", "--dry-run").out

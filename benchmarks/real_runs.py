@@ -1,0 +1,91 @@
+"""Whole runs on real libraries, with default flags: their time, and what they leave open."""
+
+import argparse
+import math
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from abtest.engine.assess import assess
+from abtest.engine.evidence import gather
+from abtest.model.records import Probe, Replicate
+from abtest.model.results import Rules
+from abtest.store.run_folder import RunFolder
+from benchmarks.common import Timed, abtest, print_header, print_row
+
+PARTS = ("demo", "multidict")
+_MULTIDICT_COMMIT = "9d3c53f2"  # It replaces a list of pairs by a hash table.
+_MULTIDICT_TESTS = "tests/test_multidict_benchmarks.py"
+_SOON_S = 45.0
+
+
+def doubled_and_settled_soon(run: Timed) -> tuple[int, int]:
+    """How many changes over 2× had their verdict after `_SOON_S` of lane time, and of how many."""
+    folder = RunFolder(run.folder)
+    records = list(folder.records(cases := folder.cases()))
+    visits = [record for record in records if isinstance(record, Replicate | Probe)]
+    # Start-up and forks are spread evenly over the visits.
+    share = _SOON_S / run.seconds * sum(visit.cost_s for visit in visits)
+    spent_s, early = 0.0, []
+    for record in records:
+        spent_s += record.cost_s if isinstance(record, Replicate | Probe) else 0
+        if spent_s <= share:
+            early.append(record)
+    then = {
+        result.case.id: result.verdict for result in assess(gather(cases, early), Rules()).cases
+    }
+    doubled = [
+        case
+        for case in run.results["cases"]
+        if case["verdict"] in ("regressed", "improved")
+        and abs(math.log1p(case["delta"])) > math.log(2)
+    ]
+    return sum(then[case["id"]] == case["verdict"] for case in doubled), len(doubled)
+
+
+def compare(name: str, flags: Sequence[Any], given: argparse.Namespace) -> None:
+    contenders = [("this checkout", None, given.runs), ("baseline", given.baseline, 1)]
+    for label, checkout, count in contenders[: 2 if given.baseline else 1]:
+        runs = [abtest(*flags, checkout=checkout) for _ in range(count)]
+        seconds = [run.seconds for run in runs]
+        print_row(
+            f"{name}, {label}",
+            f"{statistics.median(seconds):.0f} ({min(seconds):.0f} to {max(seconds):.0f})",
+            ", ".join(str(run.results["summary"]["inconclusive"]) for run in runs),
+            len(runs[0].results["cases"]),
+            ", ".join("{}/{}".format(*doubled_and_settled_soon(run)) for run in runs),
+            runs[-1].folder,
+        )
+
+
+def multidict(given: argparse.Namespace) -> None:
+    with tempfile.TemporaryDirectory() as checkout:
+        subprocess.run(["git", "clone", "-q", given.multidict, checkout], check=True)
+        subprocess.run(["git", "checkout", "-q", _MULTIDICT_COMMIT], cwd=checkout, check=True)
+        sides = ["--repo", given.multidict, "--ref", f"git:{_MULTIDICT_COMMIT}^"]
+        sides += ["--new", f"git:{_MULTIDICT_COMMIT}"]
+        sides += ["--with", "pytest", "--with", "pytest-codspeed", "--with", "objgraph"]
+        subprocess.run([sys.executable, "-m", "abtest", "env", "create", *sides], check=True)
+        compare("multidict", [*sides, "--suite", Path(checkout, _MULTIDICT_TESTS)], given)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--baseline", type=Path, help="a checkout of another abtest, run once")
+    parser.add_argument("--multidict", default="https://github.com/aio-libs/multidict")
+    given = parser.parse_args()
+    print_header("Run", "seconds", "open", "cases", "over 2×, settled in 45 s", "the last")
+    if "demo" in given.only:
+        compare("demo", ["--ref", "ref_demo", "--new", "pr_demo"], given)
+    if "multidict" in given.only:
+        multidict(given)
+
+
+if __name__ == "__main__":
+    main()
