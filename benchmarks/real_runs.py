@@ -64,7 +64,9 @@ def compare(name: str, flags: Sequence[Any], given: argparse.Namespace) -> None:
 
 def multidict(given: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as checkout:
-        subprocess.run(["git", "clone", "-q", given.multidict, checkout], check=True)
+        subprocess.run(
+            ["git", "clone", "-q", "--no-checkout", given.multidict, checkout], check=True
+        )
         subprocess.run(["git", "checkout", "-q", _MULTIDICT_COMMIT], cwd=checkout, check=True)
         sides = ["--repo", given.multidict, "--ref", f"git:{_MULTIDICT_COMMIT}^"]
         sides += ["--new", f"git:{_MULTIDICT_COMMIT}"]

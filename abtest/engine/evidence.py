@@ -189,7 +189,12 @@ class Evidence:
 
         found, bias = self.signs(quick, threshold), self._parent_bias("wall", biases)
         check = self.plain.check(
-            estimates["wall"], bool(found), threshold, alpha * ALPHA_SHARES["plain"], bias
+            estimates["wall"],
+            decisions["wall"],
+            bool(found),
+            threshold,
+            alpha * ALPHA_SHARES["plain"],
+            bias,
         )
         plain_settles = decisions["wall"] == "inconclusive" and check.decision != "inconclusive"
         if check.standing == "quick" and plain_settles:

@@ -27,7 +27,7 @@ from abtest.stats import agreement
 from abtest.stats.constants import PAIR_NOISE
 from abtest.stats.estimate import Estimate, Sample, estimate
 from abtest.stats.ratios import Ratio, mean, total_ratio
-from abtest.stats.stopping import Decision, decide
+from abtest.stats.stopping import Decision, decide, is_change
 
 Standing = Literal["quick", "unconfirmed", "disputed", "plain"]
 """Whose verdict stands. With the two in the middle, the case is still open."""
@@ -38,7 +38,7 @@ class PlainCheck:
     standing: Standing
     estimate: Estimate | None = None
     decision: Decision = "inconclusive"
-    """By the plain replicates alone."""
+    """By the plain replicates alone, or that of the quick ones if they only resize a change."""
     overrules: bool = False
     """They read clearly otherwise than the quick ones."""
 
@@ -96,7 +96,13 @@ class PlainEvidence:
         ]
 
     def check(
-        self, quick: Estimate, has_signs: bool, threshold: float, alpha: float, parent_bias: float
+        self,
+        quick: Estimate,
+        quick_decision: Decision,
+        has_signs: bool,
+        threshold: float,
+        alpha: float,
+        parent_bias: float,
     ) -> PlainCheck:
         needed = PROCESSES_FOR_LUCK if has_signs or self.uneven or self.pauses_matter else 0
         too_few = len(self.counted) < needed and not self.given_up
@@ -110,6 +116,8 @@ class PlainEvidence:
             standing = "unconfirmed" if too_few else "quick"
         elif decision != "inconclusive" and agreement.may_overrule(quick, plain, threshold):
             standing = "plain"
+        elif is_change(quick_decision) and agreement.only_the_size_differs(quick, plain, threshold):
+            standing, decision = "plain", quick_decision
         elif agreement.only_scatters(quick, plain, threshold):
             standing = "quick"
         return PlainCheck(standing, plain, decision, agreement.contradicts(quick, plain, threshold))

@@ -8,6 +8,7 @@ from abtest.stats.constants import (
     P_FOR_SMALL_CHANGE,
     REPLICATES_FOR_SMALL_CHANGE,
     REPLICATES_TO_CALL_IT_NOISE,
+    REPLICATES_TO_SET_A_SIZE,
     SAME_SIZE,
     SHARE_OF_CHANGE,
     WORTH_KNOWING,
@@ -36,6 +37,15 @@ def _shows_the_change(quick: Estimate, plain: Estimate) -> bool:
         return shown > LARGE_CHANGE_IN_ERRORS * plain.error
     enough = plain.replicates >= REPLICATES_FOR_SMALL_CHANGE
     return enough and shown > 0 and plain.p_value < P_FOR_SMALL_CHANGE
+
+
+def only_the_size_differs(quick: Estimate, plain: Estimate, threshold: float) -> bool:
+    """For a change that quick turns have proven: `plain` shows it too, and can say how large."""
+    if plain.replicates < REPLICATES_TO_SET_A_SIZE or not _shows_the_change(quick, plain):
+        return False
+    nearest_to_none = min(end if quick.value > 0 else -end for end in plain.interval)
+    is_precise = 2 * plain.error <= SAME_SIZE + SHARE_OF_CHANGE * abs(plain.value)
+    return is_precise and nearest_to_none > math.log1p(threshold)
 
 
 def only_scatters(quick: Estimate, plain: Estimate, threshold: float) -> bool:

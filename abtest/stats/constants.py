@@ -51,6 +51,8 @@ SHARE_OF_CHANGE = 0.1
 SAME_SIZE = math.log(1.12)
 # A gap that must not be missed, so a plain loop has to be precise enough to have shown it.
 WORTH_KNOWING = math.log(1.2)
+# Two processes may share a piece of luck, and the size is then wrong though the verdict is not.
+REPLICATES_TO_SET_A_SIZE = 3
 # If this many still lie around the quick reading, more would only scatter too.
 REPLICATES_TO_CALL_IT_NOISE = 12
 # The question is asked again after each replicate, so a lower bar would be passed by luck.

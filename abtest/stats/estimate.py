@@ -90,6 +90,13 @@ def typical(samples: Sequence[Sample]) -> float:
     return mean(values[cut : len(values) - cut])
 
 
+def _variance_by_parents(means: Sequence[float], shares: Sequence[float]) -> float:
+    """Of the mean. A parent weighs as its replicates do, so one stray fork cannot swamp it."""
+    centre = sum(share * value for value, share in zip(means, shares, strict=True))
+    pairs = zip(means, shares, strict=True)
+    return sum((share * (value - centre)) ** 2 / (1 - share) for value, share in pairs)
+
+
 def estimate(
     samples: Sequence[Sample], parent_bias: float, trim: bool = True, noise: float = PAIR_NOISE
 ) -> Estimate:
@@ -102,17 +109,19 @@ def estimate(
     groups = _by_parent(samples)
     means = [mean(group) for group in groups]
     replicate_variance = _spread([sample.ratio for sample in samples], noise, kept) / kept
-    parent_variance = parent_bias**2 * sum((len(group) / count) ** 2 for group in groups)
+    shares = [len(group) / count for group in groups]
+    as_if_parents = 1 / sum(share**2 for share in shares)
+    parent_variance = parent_bias**2 / as_if_parents
     freedom = float(kept - 1 + PRIOR_REPLICATES)
     some_parents_repeat = len(groups) < count
     if len(groups) > 1 and some_parents_repeat:
         # Parents may disagree more on this case than on most. Only they can say by how much.
         expected = replicate_variance + parent_variance
-        seen = squared_deviations(means) / (len(means) * (len(means) - 1)) * (count / kept) ** 2
+        seen = _variance_by_parents(means, shares) * (count / kept) ** 2
         excess = seen - expected
         if excess > 0:
             parent_variance += excess
-            satterthwaite = expected**2 / freedom + excess**2 / (len(means) - 1)
+            satterthwaite = expected**2 / freedom + excess**2 / max(1, as_if_parents - 1)
             freedom = min(freedom, (expected + excess) ** 2 / satterthwaite)
     return Estimate(value, replicate_variance, parent_variance, freedom, count, means)
 

@@ -22,11 +22,11 @@ def verdicts(run, prefix):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_run_that_is_cut_short_has_settled_its_regressions_first(seed):
-    whole_s = run_fake(MIXED, seed, stretch_large_changes=True).machine.clock
-    short = run_fake(MIXED, seed, budget=0.3 * whole_s, stretch_large_changes=True)
+    assert run_fake(MIXED, seed, stretch_large_changes=True).machine.clock > 45
+    short = run_fake(MIXED, seed, budget=17, stretch_large_changes=True)
     assert verdicts(short, "huge") == {"regressed"}
     assert verdicts(short, "faster") == {"inconclusive"}
-    longer = run_fake(MIXED, seed, budget=0.5 * whole_s, stretch_large_changes=True)
+    longer = run_fake(MIXED, seed, budget=29, stretch_large_changes=True)
     assert verdicts(longer, "slower") == {"regressed"}
 
 

@@ -306,3 +306,12 @@ def test_stretches_take_only_time_that_is_spare(cases, lanes, asked_s, budget_s,
     given = [Case(f"c{number}", "", "pass") for number in range(cases)]
     method = with_stretches(Method(), asked_s, given, ["cpu"] * lanes, budget_s, import_s=0)
     assert method.stretch_s == seconds
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_proven_change_needs_few_plain_replicates_to_take_their_size(seed):
+    truth = Truth(ratio=4, plain=new_takes(0.7))
+    run = run_fake({"c": truth, **alike(99)}, seed, stretch_large_changes=True)
+    assert (run["c"].verdict, run["c"].measured_by) == ("regressed", "plain")
+    assert ratio(run["c"]) == pytest.approx(2.8, rel=0.08)
+    assert len(stretches(run)) == 3

@@ -135,3 +135,9 @@ def test_unpaired_intervals_cover_the_truth():
         low, high = unpaired_estimate(ref, new).interval
         covered += low < 0.1 < high
     assert covered >= 950
+
+
+def test_one_stray_fork_of_a_late_parent_weighs_as_one_replicate():
+    steady = [Sample(Ratio(0.2, 1e-4), parent) for parent in range(4) for _ in range(5)]
+    found = estimate([*steady, Sample(Ratio(0.7, 1e-4), 4)], parent_bias=0.007, trim=False)
+    assert found.error == pytest.approx(0.5 / 21, rel=0.25)
