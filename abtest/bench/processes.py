@@ -60,7 +60,7 @@ def discover(
         places = [Place((hardware.cores[-n % len(hardware.cores)],), gpu) for n in (1, 2)]
         executor.pool(places[0])
         for suite in suites:
-            about = {"kind": suite.kind, "root": str(suite.root), "only": suite.only}
+            about = suite.request
             asked = [
                 threads.submit(executor.ask, place, 0, side, timeout, "discover", **about)
                 for place, side in zip(places, SIDES, strict=True)

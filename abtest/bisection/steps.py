@@ -18,6 +18,7 @@ from abtest.bisection.following import Results, has_run, judging_only, worth_fol
 from abtest.bisection.lineage import parents_of, side_branch
 from abtest.bisection.results import Culprit
 from abtest.bisection.search import Bisection, Unusable
+from abtest.environments.commands import Unreachable
 from abtest.environments.git import Repository
 from abtest.errors import AbtestError, BuildError, EnvironmentNotMade
 from abtest.model.metrics import TIME
@@ -93,6 +94,8 @@ class Steps:
             options = _following(options, options.control.from_)
         try:
             ends = self._measure(versions[0], versions[-1], options, only, _ENDS)
+        except Unreachable:
+            raise
         except EnvironmentNotMade as error:
             raise AbtestError(f"Both ends must build. {error}") from error
         check_same_code((each.case for each in ends.cases), "bisect")  # Those of an earlier run.
@@ -139,6 +142,8 @@ class Steps:
             purpose += (metric,)
         try:
             cases = self._measure(old, new, options, metric, purpose).cases
+        except Unreachable:
+            raise  # To pass over the commit could leave the culprit out.
         except EnvironmentNotMade as error:
             if isinstance(error, BuildError) and error.side == NEW:
                 self._unbuilt[new] = str(error)

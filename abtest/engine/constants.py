@@ -167,6 +167,8 @@ HEAD_START_IF_SLOWER = 2
 HEAD_START_IF_LARGE = 8
 # For one that seems to have doubled or halved. Its plain replicate costs twenty quick ones.
 HEAD_START_IF_HUGE = 32
+# A case that reaches the changed code may take this long before the others have their turn.
+LEAD_IF_EXPECTED_S = 10.0
 # Fewer replicates say too little of how many more a case will need, to put it last for that.
 FORESEEN_FROM_REPLICATES = 4
 # They read its memory and check a later result, and later visits do without them.

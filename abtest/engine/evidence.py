@@ -74,6 +74,8 @@ class Evidence:
         self.failures: list[Failure] = []
         self.outputs: list[Outputs] = []
         self.skip: Skip | None = None
+        self.goes_first = False
+        """The run has reason to expect a change here. It bears on the order alone."""
         self._signs: dict[tuple[int, float], list[str]] = {}
 
     def add(self, record: Record) -> None:

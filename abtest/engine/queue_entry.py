@@ -3,7 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from abtest.engine.constants import FORESEEN_FROM_REPLICATES, HEAD_START, WORKING_COPIES
+from abtest.engine.constants import (
+    FORESEEN_FROM_REPLICATES,
+    HEAD_START,
+    LEAD_IF_EXPECTED_S,
+    WORKING_COPIES,
+)
 from abtest.engine.evidence import Evidence
 from abtest.engine.forecast import visit_seconds
 from abtest.engine.job import Probing
@@ -46,7 +51,8 @@ class Entry:
             head_start = max(head_start, self.outlook.head_start)
             if visits >= FORESEEN_FROM_REPLICATES:
                 left_s = max(left_s, self.outlook.left_s)
-        return (self.spent_s + left_s) / head_start
+        lead_s = LEAD_IF_EXPECTED_S if self.evidence.goes_first else 0.0
+        return (self.spent_s + left_s) / head_start - lead_s
 
     @property
     def needs_own_workers(self) -> bool:

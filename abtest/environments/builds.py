@@ -1,17 +1,20 @@
 """Build a commit into a wheel, once for each recipe, Python and set of build settings."""
 
+import functools
 import json
 import os
 import shutil
+import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
 from errno import EDQUOT, ENOSPC
 from pathlib import Path
 
 from abtest.environments import managed, venvs
 from abtest.environments.activation import activated_variables
 from abtest.environments.build_settings import build_settings
-from abtest.environments.commands import CommandFailed, Log
+from abtest.environments.commands import CommandFailed, Log, Unreachable
 from abtest.environments.environment import Environment
 from abtest.environments.git import Repository
 from abtest.environments.recipes import Recipe
@@ -33,15 +36,26 @@ class Build:
     commit: str
     recipe: Recipe
     python: str
+    as_of: date | None = None
+    """The day whose packages it is built with, if that is not today."""
 
     @property
     def folder(self) -> Path:
-        what = [FORMAT, self.repository.key, self.commit, self.recipe.build_key, self.python]
+        what: list[object] = [
+            FORMAT,
+            self.repository.key,
+            self.commit,
+            self.recipe.build_key,
+            self.python,
+        ]
         # Left out if there are none, so that builds from before they counted are still found.
         if settings := build_settings(self.recipe.variables):
             what.append(settings)
-        key = digest(*what)
-        return home() / "builds" / f"{self.commit[:10]}-{key}"
+        undated = home() / "builds" / f"{self.commit[:10]}-{digest(*what)}"
+        # What was built against later packages runs with earlier ones too, but not the reverse.
+        if not self.as_of or undated.exists():
+            return undated
+        return undated.with_name(f"{self.commit[:10]}-{digest(*what, 'dated')}")
 
     @property
     def wheel(self) -> Path | None:
@@ -71,7 +85,9 @@ def _make_wheel(build: Build, other: Build | None, work: Path, side: str, log: L
     made.mkdir(parents=True)
     if not (other and _borrow(build, other, made, log)):
         build.repository.check_out(build.commit, work / "source", log)
-        _compile(build, other, work, side, log)
+        # The build library passes the backend's warnings on. They are for the project's authors.
+        with warnings.catch_warnings(action="ignore"):
+            _compile(build, other, work, side, log)
     about = {
         "format": FORMAT,
         "repository": build.repository.shown,
@@ -131,7 +147,10 @@ def _compile(build: Build, other: Build | None, work: Path, side: str, log: Log)
 
     def install(lines: Sequence[str]) -> None:
         request = venvs.PipRequest(tuple(lines), build.python)
-        pins = venvs.resolve(request, preferred, log) if lines else []
+        # An index may not say when its files were published.
+        requests = dict.fromkeys([replace(request, as_of=build.as_of), request])
+        attempts = [functools.partial(venvs.resolve, each, preferred, log) for each in requests]
+        pins = venvs.first_that_resolves(attempts) if lines else []
         if pins:
             venvs.install(tools, request, pins, log)
         write_whole(made / BUILD_LOCK, without_credentials("".join(f"{pin}\n" for pin in pins)))
@@ -157,7 +176,8 @@ def _compile(build: Build, other: Build | None, work: Path, side: str, log: Log)
             builder.build("wheel", made)
     except (BuildBackendException, BuildException, CommandFailed) as error:
         cause = getattr(error, "exception", error)
-        if type(cause) is AbtestError or getattr(cause, "errno", None) in (ENOSPC, EDQUOT):
+        is_full = getattr(cause, "errno", None) in (ENOSPC, EDQUOT)
+        if is_full or type(cause) in (AbtestError, Unreachable):
             raise cause from None  # The machine's fault, and not the commit's.
         message = str(cause) if isinstance(cause, CommandFailed) else f"{log.job}: {error}"
         raise BuildError(message, side) from error

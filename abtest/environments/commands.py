@@ -18,10 +18,20 @@ from abtest.system.privacy import scrubbed, secrets_in
 
 _SHOWN_LINES = 25
 _DISK_FULL = re.compile("No space left on device|Disk quota exceeded", re.IGNORECASE)
+# As uv, pip, conda, cargo and git put it.
+_OUTAGE = re.compile(
+    r"error sending request|dns error|Could not resolve host|Temporary failure in name resolution"
+    r"|Connection (refused|reset|timed out)|Max retries exceeded|spurious network error"
+    r"|HTTP status (server error|client error \(429)|CondaHTTPError|returned error: 5\d\d"
+)
 
 
 class CommandFailed(EnvironmentNotMade):
     pass
+
+
+class Unreachable(CommandFailed):
+    """An index or a host did not answer. That says nothing about what was being built."""
 
 
 class Log:
@@ -87,4 +97,9 @@ class Log:
             raise AbtestError(f"{self.job}: {step} failed, since a disk is full. See {self.path}")
         if process.returncode:
             tail = "".join(f"\n    {line}" for line in last_lines)
+            if _OUTAGE.search(tail):
+                raise Unreachable(
+                    f"{self.job}: {step} failed, since a host did not answer. Try again once it "
+                    f"does.{tail}\nThe whole log: {self.path}"
+                )
             raise CommandFailed(f"{self.job}: {step} failed.{tail}\nThe whole log: {self.path}")

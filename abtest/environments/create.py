@@ -8,9 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from abtest.environments import builds, conda, managed, venvs
-from abtest.environments.commands import Log
+from abtest.environments.commands import CommandFailed, Log
 from abtest.environments.environment import Environment
+from abtest.environments.laid_over import DoesNotFit, listed
 from abtest.environments.plan import Plan
+from abtest.environments.prebuilt import Prebuilt, lay_over, what_is_compared
+from abtest.environments.pythons import OWN_PYTHON
+from abtest.environments.resolving import resolve_sides
 from abtest.environments.sources import Source
 from abtest.errors import AbtestError
 from abtest.model.records import NEW, REF
@@ -19,19 +23,22 @@ from abtest.system.listener import Listener
 from abtest.system.privacy import without_credentials
 
 _OTHER = {REF: NEW, NEW: REF}
-_SHOWN_PACKAGES = 6
 
 Creator = Callable[[Path], Mapping[str, Any]]
 
 
 def _answer_file(plan: Plan) -> Path:
     """Remembers which folders answered this very request, so that a second run resolves nothing."""
-    sources = {
-        side: vars(replace(source, name="", alias=None)) for side, source in plan.sources.items()
-    }
+    sources = {side: _as_requested(source) for side, source in plan.sources.items()}
     wheels = {side: build.folder.name for side, build in plan.builds.items()}
     existing = {side: environment.prefix for side, environment in plan.existing.items()}
     return managed.folder() / ".requests" / digest(managed.FORMAT, sources, wheels, existing)
+
+
+def _as_requested(source: Source) -> dict[str, Any]:
+    """As the first release wrote it, so that the environments which it made are still found."""
+    fields = vars(replace(source, name="", alias=None))
+    return {k: v for k, v in fields.items() if k != "as_of" and (v or k != "wishes")}
 
 
 def _already_made(plan: Plan) -> dict[str, managed.Record]:
@@ -45,6 +52,10 @@ def _already_made(plan: Plan) -> dict[str, managed.Record]:
 
 
 def describe_plan(plan: Plan) -> Iterator[str]:
+    if plan.prebuilt:
+        yield f"ref and new: copies of {plan.prebuilt.choices[0].about}, with nothing compiled"
+        yield f"  they differ by the PR's changes to {listed(plan.prebuilt.change.installed)}"
+        return
     made = _already_made(plan)
     for side in (REF, NEW):
         if environment := plan.existing.get(side):
@@ -62,17 +73,17 @@ def describe_plan(plan: Plan) -> Iterator[str]:
 def _steps(plan: Plan, side: str) -> str:
     source, build = plan.sources[side], plan.builds.get(side)
     packages = [*source.conda_specs, *source.pip]
-    listed = ", ".join(packages[:_SHOWN_PACKAGES])
-    if len(packages) > _SHOWN_PACKAGES:
-        listed += f" and {len(packages) - _SHOWN_PACKAGES} more"
+    named = listed(packages)
     if source.is_conda:
         program = Path(conda.installer() or "py-rattler").name
         return without_credentials(
-            f"create a conda environment with {program}: {listed or 'as locked'}"
+            f"create a conda environment with {program}: {named or 'as locked'}"
         )
-    venv = f"create a venv of Python {source.python or venvs.OWN_PYTHON}"
-    if listed:
-        venv += without_credentials(f" with {listed}")
+    venv = f"create a venv of Python {source.python or OWN_PYTHON}"
+    if named:
+        venv += without_credentials(f" with {named}")
+    if source.as_of:
+        venv += f", from the packages of {source.as_of}"
     if build is None:
         return venv
     if build.wheel:
@@ -84,8 +95,11 @@ def _steps(plan: Plan, side: str) -> str:
 
 
 def create_environments(plan: Plan, may_build: bool, listener: Listener) -> dict[str, Environment]:
+    """What it has to say about them is added to the plan's warnings."""
     environments = dict(plan.existing)
     try:
+        if plan.prebuilt:
+            environments = _laid_over(plan, plan.prebuilt, may_build, listener)
         if plan.sources:
             with managed.locked(_answer_file(plan), listener):
                 records = _already_made(plan)
@@ -105,6 +119,27 @@ def create_environments(plan: Plan, may_build: bool, listener: Listener) -> dict
     if plan.is_shared:
         environments[NEW] = environments[REF]
     return environments
+
+
+def _laid_over(
+    plan: Plan, prebuilt: Prebuilt, may_build: bool, listener: Listener
+) -> dict[str, Environment]:
+    for binaries in prebuilt.choices:
+        try:
+            base = binaries.place
+            if isinstance(base, Source):
+                base = create_environments(Plan(sources={REF: base}), may_build, listener)[REF]
+            environments, edits = lay_over(base, prebuilt, may_build, listener)
+        except (CommandFailed, DoesNotFit) as error:
+            problem = f"{binaries.about} cannot be used: {error}"
+            if binaries != prebuilt.choices[-1]:
+                listener.say(problem.partition("\n")[0])
+            continue
+        plan.warnings.append(what_is_compared(binaries, edits))
+        return environments
+    raise AbtestError(
+        f"{problem}\nName another environment with --prebuilt, or build both commits with --recipe."
+    )
 
 
 def _create(plan: Plan, may_build: bool, listener: Listener) -> dict[str, managed.Record]:
@@ -130,13 +165,9 @@ def _venv_creators(
     built: Mapping[str, builds.Build],
     logs: Mapping[str, Log],
 ) -> dict[str, tuple[str, Creator]]:
-    requests = {
-        side: venvs.PipRequest(source.pip, source.python or venvs.OWN_PYTHON, source.index)
-        for side, source in sources.items()
-        if not source.is_conda
-    }
-    installed = venvs.installed_pins(existing) if existing and requests else []
-    pins = venvs.resolve_together(requests, installed, logs)
+    sources = {side: source for side, source in sources.items() if not source.is_conda}
+    installed = venvs.installed_pins(existing) if existing and sources else []
+    requests, pins = resolve_sides(sources, installed, logs)
 
     def creator(side: str) -> tuple[str, Creator]:
         request, build = requests[side], built.get(side)

@@ -193,6 +193,11 @@ class Repository:
             remote = "origin" if source == self.git("config", "remote.origin.url") else source
             self._run("fetching", [*command, *flags, "--", remote, *refspecs], path)
 
+    def fetch_tags(self, pattern: str) -> None:
+        self._fetch(
+            self.sources[0], "--no-tags", refspecs=[f"+refs/tags/{pattern}:refs/tags/{pattern}"]
+        )
+
     def resolve(self, revision: str) -> str:
         """The commit for `git:REV`."""
         if revision == ".":
@@ -261,6 +266,14 @@ class Repository:
             return git_bytes(self.path, "cat-file", "blob", f"{commit}:{path}")
         except GitError:
             return None
+
+    def export(self, commit: str, folder: Path) -> None:
+        """Its files alone. `git archive` would leave out tests that are marked export-ignore."""
+        folder.mkdir(parents=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            variables = {"GIT_DIR": str(self.path), "GIT_WORK_TREE": str(folder)}
+            variables["GIT_INDEX_FILE"] = os.path.join(scratch, "index")
+            git_bytes(folder, "read-tree", "--reset", "-u", commit, variables=variables)
 
     def check_out(self, commit: str, folder: Path, log: Log) -> None:
         """A worktree of `commit`, with its submodules."""

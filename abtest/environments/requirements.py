@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from abtest.environments import managed
@@ -28,6 +29,14 @@ def project_name(line: str) -> str | None:
     except InvalidRequirement:
         wheel = re.search(r"([^/]+?)-[^/]+\.whl$", line)
         return canonicalize_name(wheel[1]) if wheel else None
+
+
+def without_versions(lines: Sequence[str]) -> tuple[str, ...]:
+    """Extras and markers stay."""
+    requirements = list(map(Requirement, lines))
+    for requirement in requirements:
+        requirement.specifier = SpecifierSet()
+    return tuple(dict.fromkeys(map(str, requirements)))
 
 
 def split_specs(text: str) -> list[str]:

@@ -34,26 +34,10 @@ def snapshot(environment: Environment, name: str, listener: Listener) -> managed
         raise AbtestError(f"{name} already exists. Remove it first: abtest env remove {name}")
 
     def create(prefix: Path) -> dict[str, Any]:
-        prefix = prefix.resolve()
-        listener.status(f"Copying {environment.name}")
-        copies = _copy_environment(environment, prefix, listener)
-        frozen = Environment.around(prefix / "bin" / "python", name)
-        for number, root in enumerate(_editable_roots(frozen.site_folders(), copies)):
-            listener.status(f"Copying {root}")
-            copies[root] = prefix / SOURCES / str(number) / root.name
-            _copy_tree(
-                root, copies[root], leave_out=[environment.prefix.resolve(), home().resolve()]
-            )
-        for site in frozen.site_folders():
-            _repoint(site, copies)
+        _, fields = copy_whole(environment, prefix, listener, link=False)
         for file, text in locks_of(environment).items():
             managed.keep_lock(prefix, file, text)
-        (prefix / managed.RECORD).unlink(missing_ok=True)
-        return {
-            "commit": environment.commit,
-            "frozen_from": sorted({str(folder.resolve()) for folder in copies}),
-            "library_path": list(dict.fromkeys(_library_folders(prefix / SOURCES, copies))),
-        }
+        return {"commit": environment.commit, **fields}
 
     try:
         return managed.ensure(name, f"snapshot of {environment.name}", create, listener)
@@ -61,13 +45,37 @@ def snapshot(environment: Environment, name: str, listener: Listener) -> managed
         raise AbtestError(f"Cannot copy {error.filename}: {error.strerror}.") from error
 
 
+def copy_whole(
+    environment: Environment, prefix: Path, listener: Listener, link: bool
+) -> tuple[dict[Path, Path], dict[str, Any]]:
+    """Returns where each copied folder went, and the fields for the copy's record.
+
+    With `link`, installed files are hard links: installers replace a file, and never write into it.
+    """
+    prefix = prefix.resolve()
+    listener.status(f"Copying {environment.name}")
+    copies = _copy_environment(environment, prefix, listener, link)
+    frozen = Environment.around(prefix / "bin" / "python", "")
+    for number, root in enumerate(_editable_roots(frozen.site_folders(), copies)):
+        listener.status(f"Copying {root}")
+        copies[root] = prefix / SOURCES / str(number) / root.name
+        _copy_tree(root, copies[root], leave_out=[environment.prefix.resolve(), home().resolve()])
+    for site in frozen.site_folders():
+        _repoint(site, copies)
+    (prefix / managed.RECORD).unlink(missing_ok=True)
+    return copies, {
+        "frozen_from": sorted({str(folder.resolve()) for folder in copies}),
+        "library_path": list(dict.fromkeys(_library_folders(prefix / SOURCES, copies))),
+    }
+
+
 def _copy_environment(
-    environment: Environment, prefix: Path, listener: Listener
+    environment: Environment, prefix: Path, listener: Listener, link: bool
 ) -> dict[Path, Path]:
     """Returns where each copied folder went."""
     if environment.kind != "interpreter":
         real = environment.prefix.resolve()
-        _copy_tree(real, prefix, leave_out=[real / "pkgs", real / "envs"])
+        _copy_tree(real, prefix, leave_out=[real / "pkgs", real / "envs"], link=link)
         return dict.fromkeys((environment.prefix, real), prefix)
     # A system's prefix holds far more than Python, so only its packages are taken.
     venvs.create_venv(prefix, str(environment.python), Log(environment.name, listener))
@@ -85,8 +93,8 @@ def _copy_environment(
     return dict.fromkeys(folders, site)
 
 
-def _copy_tree(root: Path, copy: Path, leave_out: Sequence[Path]) -> None:
-    """Real copies, since a rebuild may write into a file that a hard link would share."""
+def _copy_tree(root: Path, copy: Path, leave_out: Sequence[Path], link: bool = False) -> None:
+    """Sources need real copies, since a rebuild may write into a file that a link would share."""
     real_root = root.resolve()
     for folder, subfolders, files in os.walk(real_root):
         here = Path(folder)
@@ -102,7 +110,14 @@ def _copy_tree(root: Path, copy: Path, leave_out: Sequence[Path]) -> None:
             elif path.is_symlink() and (here.name == "bin" or not real.is_file()):
                 new.symlink_to(real)  # A venv's interpreter, or a folder that is not the project's.
             elif real.is_file() and path.suffix != ".o":
-                shutil.copy2(real, new)
+                (_link_or_copy if link else shutil.copy2)(real, new)
+
+
+def _link_or_copy(file: Path, copy: Path) -> None:
+    try:
+        os.link(file, copy)
+    except OSError:  # It is on another file system, or another user's.
+        shutil.copy2(file, copy)
 
 
 def _editable_roots(sites: Sequence[Path], copied: Mapping[Path, Path]) -> list[Path]:

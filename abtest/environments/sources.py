@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from pathlib import Path
 
 from abtest.environments import conda
@@ -40,6 +41,9 @@ class Source:
     index: str | None = None
     alias: str | None = None
     """The name to give it."""
+    wishes: tuple[str, ...] = ()
+    """What its benchmarks need. Other versions will do if these cannot be had."""
+    as_of: date | None = None
 
     @property
     def is_conda(self) -> bool:

@@ -3,20 +3,23 @@
 import json
 import re
 import subprocess
-import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
+from typing import TypeVar
 
-from abtest.environments.commands import Log
+from abtest.environments.commands import CommandFailed, Log, Unreachable
 from abtest.environments.environment import Environment
 from abtest.environments.pip_settings import uv_index_arguments, uv_variables
+from abtest.environments.pythons import interpreter_for
 from abtest.environments.requirements import project_name, specs_under_test
 from abtest.system.privacy import without_credentials
 
 LOCK = "requirements.lock"
-OWN_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class PipRequest:
     python: str
     """A version, or an interpreter's path."""
     index: str | None = None
+    as_of: date | None = None
+    """Only packages that had been published by the end of that day."""
 
     @property
     def options(self) -> list[str]:
@@ -44,11 +49,6 @@ def uv(log: Log, step: str, *arguments: str | Path, files: Sequence[Sequence[str
         log.run(step, command, uv_variables(), scratch)
 
 
-def _interpreter(python: str) -> str:
-    """uv would rather download a Python than take the one that is running."""
-    return sys.executable if python == OWN_PYTHON else python
-
-
 def resolve(request: PipRequest, preferred: Sequence[str], log: Log) -> list[str]:
     """Every package, pinned: at its version in `preferred` wherever the request allows that."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -59,7 +59,8 @@ def resolve(request: PipRequest, preferred: Sequence[str], log: Log) -> list[str
             log,
             "resolving",
             *("pip", "compile", "{0}", "--output-file", output, "--no-header", "--no-annotate"),
-            *("--python", _interpreter(request.python), *uv_index_arguments(request.index)),
+            *("--python", interpreter_for(request.python), *uv_index_arguments(request.index)),
+            *(["--exclude-newer", request.as_of.isoformat()] if request.as_of else []),
             files=[request.lines],
         )
         return [line for line in output.read_text("utf-8").splitlines() if line.strip()]
@@ -89,8 +90,20 @@ def resolve_together(
     return pins
 
 
+def first_that_resolves(attempts: Sequence[Callable[[], T]]) -> T:
+    """Each attempt asks for less than the one before. The last one's error stands for all."""
+    for attempt in attempts[:-1]:
+        try:
+            return attempt()
+        except Unreachable:
+            raise
+        except CommandFailed:
+            continue
+    return attempts[-1]()
+
+
 def create_venv(prefix: Path, python: str, log: Log) -> None:
-    uv(log, "creating", "venv", "--no-project", "--python", _interpreter(python), prefix)
+    uv(log, "creating", "venv", "--no-project", "--python", interpreter_for(python), prefix)
 
 
 def install(prefix: Path, request: PipRequest, pins: Sequence[str] | None, log: Log) -> None:

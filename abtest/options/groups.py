@@ -68,6 +68,9 @@ class BuildOptions(OptionGroup):
         "NAME|FILE", _name_or_table,
         "how to build a commit: default, pytorch-cpu, pytorch-cuda or a TOML file",
         kind="path or name")
+    prebuilt: str | None = flag(
+        "ENV|nightly", values.name,
+        "with --pr: take the binaries from there, and compile nothing", kind="path or name")
     with_: tuple[str, ...] = flag(
         "SPEC|PATH|FILE", values.many(values.name), "add packages to both created environments",
         default=(), kind="path or name")

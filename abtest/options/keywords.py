@@ -80,6 +80,7 @@ class ComparingKeywords(MeasuringKeywords, total=False):
 class PullRequestKeywords(TypedDict, total=False):
     pr: int | Name
     base: Name
+    prebuilt: Place
 
 
 class ExecutionKeywords(TypedDict, total=False):

@@ -72,7 +72,10 @@ def run_started(
     with RunFolder.created(plan.options.control.out, manifest, plan.cases, locks) as folder:
         for warning in (*manifest.shortfalls, *manifest.warnings):
             bench.listener.warn(warning)
-        return _measure(bench, plan, folder, gather(plan.cases, ()), began)
+        evidence = gather(plan.cases, ())
+        for case_id in plan.reaching & evidence.keys():
+            evidence[case_id].goes_first = True
+        return _measure(bench, plan, folder, evidence, began)
 
 
 def _resume(

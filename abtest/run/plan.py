@@ -46,6 +46,8 @@ class RunPlan:
     warnings: Sequence[str] = ()
     commits: Mapping[str, str] | None = None
     """What each side should be, if it is a PR's."""
+    reaching: frozenset[str] = frozenset()
+    """The ids of the cases that seem to reach the changed code."""
     only_metric: str | None = None
     """For one step of a search, which measures only what it follows."""
 

@@ -1,6 +1,7 @@
 """Plan a new run: check all that can be checked, and only then make the environments."""
 
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -21,16 +22,17 @@ from abtest.options.groups import (
     PlacementOptions,
 )
 from abtest.options.run import RunOptions
+from abtest.project.choice import thinned
+from abtest.project.reach import Reach
 from abtest.run.earlier import pick_cases, stored_cases, with_run_defaults
+from abtest.run.from_project import fit_to_project
 from abtest.run.metric_names import check_metric_names, unmeasured_metrics
 from abtest.run.models import inquire
 from abtest.run.plan import RunPlan, rules_of, sides_of
 from abtest.run.preview import describe_cases, list_cases
 from abtest.store.run_folder import RunFolder, check_usable
 from abtest.system.listener import Listener
-from abtest.workloads.catalog import catalog
 from abtest.workloads.foreign import ForeignSuite, Found
-from abtest.workloads.from_diff import pick_workloads
 from abtest.workloads.models import ModelArguments
 from abtest.workloads.selection import Selection, planted_cases, select, select_cases, spaces_of
 from abtest.workloads.side_code import with_ref_code
@@ -60,6 +62,7 @@ class _Planner:
         self._hardware = hardware_for(options.placement)
         self._model_arguments: Mapping[str, ModelArguments] = {}
         self._stored: list[Case] = []
+        self._runs_own_benchmarks = False
         # A mistake here should not have to wait for a clone.
         self._selection = self._select()
 
@@ -68,20 +71,20 @@ class _Planner:
         if self._earlier:
             self._stored = self._earlier_cases(RunFolder(self._earlier))
         needed = self._plan_environments()
+        if not (picked or self._earlier):
+            self._fit_to_project(needed)
         options = self._options
-        if needed.pull_request and not (options.workloads.sources or picked or self._earlier):
-            self._pick_ops_for(needed)
         cases, folders = self._cases({})
         if counted_cases(cases, rules_of(options.verdicts)):
             self._hardware.require_valgrind()  # Not only after a build of an hour.
         foreign, dry_run = self._selection.foreign, options.control.dry_run
-        tells_of_plan = dry_run or needed.sources or needed.notes
+        tells_of_plan = dry_run or needed.creates or needed.notes
         if tells_of_plan:
             for line in (*needed.notes, *describe_plan(needed)):
                 listener.say(line)
             if not foreign:
                 listener.say(describe_cases(cases))
-        if dry_run and needed.sources:
+        if dry_run and needed.creates:
             self._tell_of_dry_run(cases, needed, unlisted=foreign)
             return None
 
@@ -99,8 +102,11 @@ class _Planner:
         if foreign:
             listener.status("Listing the benchmarks")
             cases, _ = self._cases(discover(foreign, sides, options.placement, options.method))
-            if tells_of_plan:
-                listener.say(describe_cases(cases))
+        reaching = self._reaching(cases, needed)
+        if self._runs_own_benchmarks:
+            cases = self._thinned(cases, reaching, needed)
+        if foreign and tells_of_plan:
+            listener.say(describe_cases(cases, len(reaching)))
         if dry_run:
             self._tell_of_dry_run(cases, needed, unlisted=())
             return None
@@ -118,6 +124,7 @@ class _Planner:
             spaces=self._spaces(cases),
             warnings=self._warnings(cases, needed),
             commits=needed.commits,
+            reaching=reaching,
         )
 
     def _select(self) -> Selection:
@@ -172,14 +179,28 @@ class _Planner:
             warnings += unmeasured_metrics(rules_of(self._options.verdicts), cases)
         return warnings
 
-    def _pick_ops_for(self, needed: Plan) -> None:
-        """By what the PR changes, since the user has named no workload."""
-        assert needed.pull_request
-        pick = pick_workloads(needed.pull_request.title, needed.changed_paths, catalog().values())
-        needed.notes += pick.reasons
-        self._hardware = _for_devices(self._hardware, pick.devices, self._options.placement)
-        self._options = self._options.changed(op=pick.ops)
+    def _fit_to_project(self, needed: Plan) -> None:
+        """Where the sides are commits, their project knows what to run and what that needs."""
+        fitted = fit_to_project(self._options, needed, self._listener)
+        self._options, self._runs_own_benchmarks = fitted.options, fitted.runs_own_benchmarks
+        self._hardware = _for_devices(self._hardware, fitted.devices, self._options.placement)
         self._selection = self._select()
+
+    def _reaching(self, cases: Sequence[Case], needed: Plan) -> frozenset[str]:
+        if not (self._runs_own_benchmarks and needed.projects):
+            return frozenset()
+        reach = Reach(needed.projects[REF], needed.projects[NEW])
+        return frozenset(case.id for case in cases if reach.includes(case))
+
+    def _thinned(self, cases: list[Case], reaching: frozenset[str], needed: Plan) -> list[Case]:
+        kept = cases if "cases" in self._options.given else thinned(cases, reaching)
+        if len(kept) < len(cases):
+            most = max(Counter(case.workload for case in cases).values())
+            needed.warnings.append(
+                f"{len(cases) - len(kept):,} of {len(cases):,} cases are left out. Benchmarks that "
+                f"do not seem to reach the change keep two each; --cases {most} runs them all."
+            )
+        return kept
 
     def _cases(
         self, found: Mapping[ForeignSuite, Sequence[Found]]
@@ -232,7 +253,8 @@ class _Planner:
         budget_s = self._options.control.budget
         lines = list(list_cases(cases, budget_s, self._hardware)) if cases else []
         lines += [*self._shortfalls(cases), *self._warnings(cases, needed)]
-        lines += [f"{suite.root} can be listed once the environments exist." for suite in unlisted]
+        roots = dict.fromkeys(suite.root for suite in unlisted)
+        lines += [f"{root} can be listed once the environments exist." for root in roots]
         for line in lines:
             self._listener.say(line)
 

@@ -1,6 +1,7 @@
 """What a run is going to do, in words."""
 
 import contextlib
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -14,16 +15,19 @@ from abtest.store.run_folder import CASES, RunFolder, cases_text
 from abtest.system.home import home
 from abtest.workloads.side_code import code_differences
 
-_NAMES_SHOWN = 12
+_NAMES_SHOWN, _LONGEST_LIST = 12, 140
 _RUNS_SEARCHED = 200
 
 
-def describe_cases(cases: Sequence[Case]) -> str:
+def describe_cases(cases: Sequence[Case], reaching: int = 0) -> str:
     names = list(dict.fromkeys(case.workload for case in cases))
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    lengths = itertools.accumulate(len(name) + 2 for name in names[:_NAMES_SHOWN])
+    shown = max(1, sum(length <= _LONGEST_LIST for length in lengths))
+    more = f" and {len(names) - shown} more" if len(names) > shown else ""
+    first = f"; {reaching} seem to reach the change, and go first" if reaching else ""
     devices = " and ".join(dict.fromkeys(case.device for case in cases))
     counted = formats.counted(len(cases), "case")
-    return f"workloads: {', '.join(names[:_NAMES_SHOWN])}{more} ({counted} on {devices})"
+    return f"workloads: {', '.join(names[:shown])}{more} ({counted} on {devices}{first})"
 
 
 def list_cases(cases: Sequence[Case], budget_s: float | None, hardware: Hardware) -> Iterator[str]:

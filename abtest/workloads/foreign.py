@@ -1,10 +1,11 @@
-"""Benchmarks that people already have: asv suites and pytest-benchmark tests.
+"""Benchmarks that people already have: asv suites, pytest benchmarks, operator_benchmark.
 
 Only the measured environment can list them, since that runs their code. See worker/helpers.
 """
 
 import ast
 import itertools
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +20,7 @@ from abtest.system.files import read_text
 from abtest.workloads.processes import RUN_PROCESS
 from abtest.workloads.tables.files import suite_files
 
-_ASV_CONFIGS = ("asv.conf.json", "asv.conf.jsonc")
+ASV_CONFIGS = ("asv.conf.json", "asv.conf.jsonc")
 _ASV = re.compile(
     rb"^\s*(async\s+)?def (time|timeraw|mem|peakmem|track)_"
     rb"|^class (Time|Timeraw|Mem|PeakMem|Track)[A-Z_]",
@@ -28,6 +29,8 @@ _ASV = re.compile(
 _PYTEST = re.compile(
     rb"def \w+\([^)]*\b(codspeed_)?benchmark(_weave)?\b|\bmark\.(codspeed_)?benchmark\b"
 )
+_TEST = re.compile(rb"def (test|describe_)")  # pytest-describe has the second.
+_OPERATOR_SUITES_OWN = ("operator_benchmark.py", "benchmark_core.py")
 _FILES_TO_LOOK_AT = 2000
 _PYTEST_CONFIGS = ("pytest.toml", "pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
 
@@ -41,6 +44,14 @@ class ForeignSuite:
     root: Path
     only: str = ""
     """The one module or file in it that was asked for."""
+    tag: str = "short"
+    """Which of operator_benchmark's configurations to list."""
+
+    @property
+    def request(self) -> dict[str, str]:
+        """For the helper's `discover`."""
+        place = {"kind": self.kind, "root": str(self.root), "only": self.only}
+        return {**place, "tag": self.tag} if self.kind == "operator_benchmark" else place
 
     @property
     def importable(self) -> Path | None:
@@ -50,7 +61,7 @@ class ForeignSuite:
 def foreign_suite(path: Path) -> ForeignSuite | None:
     """None if `path` is for abtest's own suite reader."""
     path = path.resolve()
-    configs = [path] if path.name in _ASV_CONFIGS else [path / name for name in _ASV_CONFIGS]
+    configs = [path] if path.name in ASV_CONFIGS else [path / name for name in ASV_CONFIGS]
     for config in configs:
         if config.is_file():
             return _configured_asv_suite(config)
@@ -58,9 +69,11 @@ def foreign_suite(path: Path) -> ForeignSuite | None:
     is_other_folder = path.is_dir() and not suite_files(path)
     if not (is_python_file or is_other_folder):
         return None
+    if operators := _operator_suite(path):
+        return operators
     sources = list(_sources(path))
     uses_fixture = [source for source in sources if _PYTEST.search(source)]
-    has_tests = any(b"def test" in source for source in uses_fixture)
+    has_tests = any(map(has_benchmark_tests, uses_fixture))
     has_asv_benchmarks = any(map(_ASV.search, sources))
     if has_tests or (uses_fixture and not has_asv_benchmarks):
         if path.is_dir():
@@ -73,10 +86,36 @@ def foreign_suite(path: Path) -> ForeignSuite | None:
     return _asv_suite_around(path)
 
 
+def has_benchmark_tests(source: bytes) -> bool:
+    return bool(_PYTEST.search(source)) and bool(_TEST.search(source))
+
+
+def asv_settings(config: Path) -> Mapping[str, Any]:
+    import json5  # As asv does, for the comments.
+
+    try:
+        settings = json5.loads(read_text(config))
+    except (ValueError, RecursionError) as error:
+        raise AbtestError(f"{config} is not valid JSON: {error}.") from error
+    return settings if isinstance(settings, dict) else {}
+
+
+def asv_benchmark_folder(config: Path) -> Path:
+    return config.parent / str(asv_settings(config).get("benchmark_dir") or "benchmarks")
+
+
+def _operator_suite(path: Path) -> ForeignSuite | None:
+    """If `path` is a file or a folder of PyTorch's operator_benchmark."""
+    for root in (path, *path.parents[:3]):
+        if all((root / name).is_file() for name in _OPERATOR_SUITES_OWN):
+            return ForeignSuite("operator_benchmark", root, os.path.relpath(path, root).strip("."))
+    if path.is_file() and re.search(r"^import operator_benchmark", read_text(path), re.M):
+        raise AbtestError(f"{path} must lie below the folder that holds operator_benchmark.py.")
+    return None
+
+
 def _configured_asv_suite(config: Path) -> ForeignSuite:
-    # The file has comments, so it is not JSON.
-    named = re.search(r'^[\s{]*"benchmark_dir"\s*:\s*"([^"]*)"', read_text(config), re.M)
-    root = config.parent / (named[1] if named else "benchmarks")
+    root = asv_benchmark_folder(config)
     if not root.is_dir():
         raise AbtestError(f"{config} has its benchmarks in {root}, which is not a folder.")
     return ForeignSuite("asv", root.resolve())
@@ -125,8 +164,6 @@ def foreign_cases(suite: ForeignSuite, sides: Sequence[Found], device: str) -> l
             for params, arguments in entry.get("cases", ())
         ]
         cases += (_of_its_kind(case, entry) for case in as_timed_calls)
-    if not cases:
-        raise AbtestError(f"No benchmark was found in {suite.root / suite.only.rstrip('.')}.")
     return cases
 
 

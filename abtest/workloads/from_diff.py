@@ -12,6 +12,17 @@ from abtest.workloads.workload import Workload
 _NOT_CODE = re.compile(r"(^|/)(tests?|testing|docs?|benchmarks)/|(^|/)test_|\.(md|rst|txt)$")
 _GPU_FILE = re.compile(r"\.cuh?$|(^|/)(cuda|cudnn)/")
 _CPU_FILE = re.compile(r"(^|/)(cpu|mkl|mkldnn)/")
+# Python code that no operator's name points to.
+_BY_FOLDER = {
+    "dynamo": re.compile(r"torch/(_dynamo|csrc/dynamo|fx|_subclasses|compiler)/|torch/_guards"),
+    "aot_autograd": re.compile(r"torch/(_functorch|_decomp|_refs|_prims\w*)/|torch/_meta_reg"),
+    "inductor": re.compile(r"torch/(_inductor|csrc/inductor)/"),
+    "tiny_module": re.compile(r"torch/nn/modules/(module|container)\.py"),
+}
+_OPERATOR_FILE = re.compile(r"aten/src/ATen/native/.*\.(cpp|cu|mm)$")
+_AFTER_OPERATORS_NAME = re.compile(r"(Kernels?|Impl|_kernel)$")
+_OPERATOR_IN_TITLE = re.compile(r"\b(?:torch\.|aten::|aten\.|F\.)((?:[a-z_]+\.)*[a-z_]\w*)")
+_NOT_OPERATORS = ("compile", "export", "nn", "cuda", "fx", "jit", "autograd", "distributed")
 _ON_DEVICE = {"cpu": " on the CPU", "cuda": " on the GPU"}
 
 
@@ -21,6 +32,12 @@ class Pick:
     devices: tuple[str, ...]
     """Empty if the change may bear on any."""
     reasons: Sequence[str]
+    not_covered: Sequence[str] = ()
+    """Operators and files of the change that no built-in workload runs."""
+
+    @property
+    def compiles(self) -> bool:
+        return not {"dynamo", "aot_autograd", "inductor"}.isdisjoint(self.ops)
 
 
 def _words(text: str) -> set[str]:
@@ -48,18 +65,34 @@ def pick_workloads(title: str, changed: Sequence[str], workloads: Iterable[Workl
     only = tuple(devices) if len(devices) == 1 else ()
     where = _ON_DEVICE[only[0]] if only else ""
     ops, reasons = [], []
+    covered: set[str] = set()
     for workload in workloads:
         keywords = set(workload.keywords)
-        files = [path for path in code if keywords & _words(PurePosixPath(path).stem)]
+        files = [path for path in code if _points_to(path, workload)]
         named = sorted(keywords & _words(title.replace("std::", "")))
         if files or named:
             why = f"the PR changes {files[0]}" if files else f'its title says "{named[0]}"'
             ops.append(workload.name)
+            covered.update(files, keywords, [workload.name])
             reasons.append(f"Picked {workload.name}{where}, because {why}.")
+    not_covered = _not_covered(title, code, covered)
     if not ops:
-        return Pick(
-            DEFAULT_OPS,
-            (),
-            ["Neither its files nor its title name an op, so the default ones run."],
-        )
-    return Pick(tuple(ops), only, reasons)
+        reason = "Neither its files nor its title name a built-in op, so the default ones run."
+        return Pick(DEFAULT_OPS, (), [reason], not_covered)
+    return Pick(tuple(ops), only, reasons, not_covered)
+
+
+def _points_to(path: str, workload: Workload) -> bool:
+    # A compiler's files are named after what they compile, which eager ops do not run.
+    folders = [name for name, pattern in _BY_FOLDER.items() if pattern.match(path)]
+    if folders:
+        return workload.name in folders
+    return bool(set(workload.keywords) & _words(PurePosixPath(path).stem))
+
+
+def _not_covered(title: str, code: Sequence[str], covered: set[str]) -> list[str]:
+    named = (name for name in _OPERATOR_IN_TITLE.findall(title) if not _words(name) & covered)
+    operators = [name for name in named if name.partition(".")[0] not in _NOT_OPERATORS]
+    files = (path for path in code if _OPERATOR_FILE.match(path) and path not in covered)
+    operators += (_AFTER_OPERATORS_NAME.sub("", PurePosixPath(path).stem) for path in files)
+    return list({name.lower(): name for name in reversed(operators)}.values())[::-1]

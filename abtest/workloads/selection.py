@@ -97,7 +97,8 @@ def select(
     _check_count(planned * max(1, len(wanted.threads)))
     arguments = offer.names_known(wanted.model)
     by_mode, notes = narrowed(by_mode, wanted, not (recordings or foreign), arguments)
-    suites = list(dict.fromkeys(foreign.values()))
+    tag = str(wanted.param.get("tag", ForeignSuite.tag))
+    suites = list(dict.fromkeys(replace(suite, tag=tag) for suite in foreign.values()))
     return Selection(wanted, asked_devices, by_mode, recordings, suites, [*unread, *notes])
 
 
@@ -200,6 +201,9 @@ def _foreign(
     if device != ("cuda" if selection.asked_devices == ("cuda",) else "cpu"):
         return
     matches = matcher(wanted.keyword) if wanted.keyword else None
+    if found and not any(listed for sides in found.values() for listed in sides):
+        places = ", ".join(str(suite.root / suite.only.rstrip(".")) for suite in found)
+        raise AbtestError(f"No benchmark was found in {places}.")
     for suite, sides in found.items():
         by_name: dict[str, list[Case]] = {}
         for case in foreign_cases(suite, sides, device):

@@ -18,9 +18,10 @@ from abtest.environments.plan import check_existing, plan_environments, plan_spe
 from abtest.environments.snapshot import snapshot
 from abtest.errors import AbtestError
 from abtest.lanes.gpus import visible_gpus
-from abtest.model.records import REF
+from abtest.model.records import NEW, REF
 from abtest.options.flags import Given
 from abtest.options.groups import BuildOptions, SideOptions
+from abtest.project.choice import use_own_benchmarks
 from abtest.report.formats import printable
 from abtest.system.files import write_whole
 from abtest.terminal.display import Display, print_lines
@@ -51,16 +52,17 @@ def _create(
     wants_gpu = bool(visible_gpus())
     if not parsed.spec:
         plan = plan_environments(sides, building, wants_gpu, display)
-        check_existing(plan, building)
+        if sides.pr and plan.projects and not plan.projects[NEW].is_pytorch:
+            use_own_benchmarks(plan, plan.projects[NEW], display)
     else:
         plan = plan_specs({REF: parsed.spec}, building, wants_gpu, display)
-        check_existing(plan, building)
         if parsed.name and plan.existing:
             raise AbtestError(
                 f"{parsed.spec} already exists. `abtest env snapshot` makes a named copy."
             )
         if parsed.name:
             plan.sources[REF] = replace(plan.sources[REF], alias=managed.check_name(parsed.name))
+    check_existing(plan, building)
     for line in (*plan.notes, *plan.warnings, *describe_plan(plan)):
         display.say(line)
     if not parsed.dry_run:

@@ -10,6 +10,7 @@ from abtest.bisection.following import judging_only
 from abtest.commands.nightly.environments import NightEnvironments
 from abtest.commands.nightly.places import runs_folder
 from abtest.commands.nightly.state import Regression, State, Version
+from abtest.environments.commands import Unreachable
 from abtest.errors import EnvironmentNotMade
 from abtest.model.case import Case
 from abtest.model.metrics import TIME
@@ -88,6 +89,8 @@ class NightRuns:
         try:
             for_pair = environments.options_for(pair, options).changed(out=self.folder / name)
             plan = plan_run(for_pair, self._step(old, new))
+        except Unreachable:
+            raise  # No version is to blame, so none may be marked as broken.
         except EnvironmentNotMade as error:
             blamed = environments.to_blame(error, pair, options)
             if blamed.spec == self._tonight.spec:

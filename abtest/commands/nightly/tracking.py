@@ -8,6 +8,7 @@ from abtest.environments import conda, venvs
 from abtest.environments.commands import Log
 from abtest.environments.environment import Environment
 from abtest.environments.git import Repository
+from abtest.environments.pythons import OWN_PYTHON
 from abtest.environments.requirements import project_name
 from abtest.environments.sources import Source, read_source
 from abtest.errors import AbtestError
@@ -56,7 +57,7 @@ def pinned(
         return f"git:{commit}", repository.subject(commit)
     log = Log(source.name, listener)
     if source.pip:
-        request = venvs.PipRequest(source.pip, building.python or venvs.OWN_PYTHON, index)
+        request = venvs.PipRequest(source.pip, building.python or OWN_PYTHON, index)
         pins = {project_name(pin): pin for pin in venvs.resolve(request, (), log)}
         return "pip:" + " ".join(
             _pin(line, pins.get(project_name(line))) for line in source.pip

@@ -46,11 +46,13 @@ def collections() -> dict[str, list[Workload]]:
     for workload in catalog().values():
         found.setdefault(workload.collection, []).append(workload)
     small = [replace(built_in(op), cases=_CI_CASES, max_numel=_CI_MAX_NUMEL) for op in _CI_OPS]
+    # These compile for minutes, so they run only when they are named.
+    eager = [workload for workload in catalog().values() if workload.collection != "compiled"]
     return found | {
         "default": [built_in(op) for op in DEFAULT_OPS],
         "ci": small,
-        "torch": [workload for workload in catalog().values() if workload.collection != "numpy"],
-        "all": list(catalog().values()),
+        "torch": [workload for workload in eager if workload.collection != "numpy"],
+        "all": eager,
     }
 
 

@@ -13,6 +13,7 @@ from typing import Any
 import webencodings
 
 from abtest.errors import AbtestError
+from abtest.model.case import TensorSpec
 from abtest.workloads.recorded.call import Call, Unreadable, tensor
 
 MAX_TRACE_BYTES = 2**30
@@ -36,6 +37,9 @@ _DTYPES = {
     "c10::complex<double>": "complex128",
 }
 _WORDS = {"True": True, "False": False, "None": None}
+_ARITHMETIC = re.compile(r"aten\.(add|r?sub|mul|div|true_divide|floor_divide|remainder|fmod)_?")
+# A trace has only the type of such a number. With 0 or 1, an operator could take a shortcut.
+_STAND_INS = {"float64": 1.5, "int64": 3}
 _KEYS = ("Input type", "Input Dims", "Input Strides", "Concrete Inputs")
 
 
@@ -116,11 +120,18 @@ def _call(count: int, usual_dtype: str, name: str, kinds: Any, *columns: Any) ->
         kinds = kinds or []
         filled = [column or [None] * len(kinds) for column in columns]
         args = [_argument(usual_dtype, *row) for row in zip(kinds, *filled, strict=True)]
+        if _ARITHMETIC.fullmatch(op) and len(args) > 1 and _is_wrapped_number(args[1]):
+            args[1] = _STAND_INS[args[1].dtype]
         return Call(op, count, None, args)
     except Unreadable as error:
         return Call(op, count, problem=str(error))
     except (ValueError, TypeError, AttributeError, LookupError):
         return Call(op, count, problem="its arguments cannot be read")
+
+
+def _is_wrapped_number(argument: Any) -> bool:
+    """torch wraps the 2 of `x * 2` in a tensor. A real tensor there would take another kernel."""
+    return isinstance(argument, TensorSpec) and not argument.shape and argument.dtype in _STAND_INS
 
 
 def _argument(usual_dtype: str, kind: str, shape: Any, strides: Any, concrete: Any) -> Any:
