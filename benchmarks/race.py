@@ -70,10 +70,13 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=5, help="of abtest")
     parser.add_argument("--small-runs", type=int, default=5, help="at --threshold 1")
     parser.add_argument("--baseline", type=Path, help="a checkout of another abtest, run in turns")
+    parser.add_argument("--baseline-runs", type=int, default=5)
     parser.add_argument("--pyperf-cases", type=int, default=2, help="each takes minutes")
     parser.add_argument("--classic-step", type=int, default=1, help="2 gives it half of the cases")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--plant-by", choices=("wall", "cpu"), default="wall", help="which clock")
     given = parser.parse_args()
+    os.environ["PLANT_BY"] = given.plant_by
     os.sched_setaffinity(0, [given.cpu])
     python = python_of(given.env)
     cases = make_cases(python, given.cases, 20e-6, 20e-3, (0, 0, 10))
@@ -85,7 +88,7 @@ def main() -> None:
     runs, baselines = [], []
     for _ in range(given.runs if "abtest" in given.only else 0):
         runs.append(abtest_on(python, cases))
-        if given.baseline:
+        if given.baseline and len(baselines) < given.baseline_runs:
             baselines.append(abtest_on(python, cases, checkout=given.baseline))
     for name, own in (("abtest", runs), ("baseline", baselines)):
         if own:

@@ -264,8 +264,8 @@ class FakeMachine:
             blocks[side].append(self.workers[side].time(loops[side]))
         return blocks
 
-    def slice(self, sides, slicing):
-        blocks = {side: self.workers[side].time(slicing.loops, sliced=True) for side in sides}
+    def slice(self, sides, loops, patience_s):
+        blocks = {side: self.workers[side].time(loops, sliced=True) for side in sides}
         slept = any(w.calls > w.truth.sleeps_from_call for w in self.workers.values())
         return {} if slept else blocks
 
@@ -290,12 +290,14 @@ class FakeRun:
 def run_fake(
     truths, seed=0, budget=None, noise=None, device="cpu", cases=None, machine=None, earlier=(),
     test_variance=False, stretch_s=0.0, stretch_large_changes=False, watches=False,
-    cheap_imports=False, only_metric=None, on_record=None, **rules,
+    cheap_imports=False, only_metric=None, on_record=None, first=(), **rules,
 ):  # fmt: skip
     fake = FakeMachine(truths, seed, noise or Noise(), device)
     vars(fake).update(machine or {})
     cases = cases or [Case(name, "", "pass", device=device) for name in truths]
     evidence, records = gather(cases, earlier), list(earlier)
+    for known in evidence.values():
+        known.goes_first = known.case.workload in first
     limit = Budget.of(budget, len(cases))
     method = Method(
         stretch_s=stretch_s,

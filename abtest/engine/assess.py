@@ -252,8 +252,6 @@ def _caveats(
             caveats.append(worded("failed_once", failure=failure_reason(failure)))
     if evidence.quick.stalls and not judgement.check.overrules:
         caveats.append(worded("stalls"))
-    if evidence.flattered_side and is_change(judgement.decision) and not judgement.check.is_shown:
-        caveats.append(worded("watches_clock", side=evidence.flattered_side))
     if _is_crowded_process(evidence):
         caveats.append(worded("shared_core"))
     extra = {side: max(0.0, s - evidence.quick.call_s[side]) for side, s in first_call_s.items()}

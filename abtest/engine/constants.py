@@ -67,10 +67,6 @@ SLICED_BLOCK_S = 0.01
 ONE_SLICED_BLOCK_FROM_S = 0.25
 # Code that times a few of its own steps reads the clock less often than this in a call.
 CLOCK_READS_OF_A_BUSY_WAIT = 12
-# A busy wait that is sized by the call's own time reads up to an eighth of a slice too long.
-SLICED_FROM_S_IF_WATCHING = 0.008
-# Where slices can show only a slowdown, this many tell whether they are going to.
-REPLICATES_TO_GIVE_UP_SLICES = 6
 # A block that takes this many times its own length has hung, or a neighbour has the core.
 PATIENCE_FOR_SLICES = 20
 
@@ -187,6 +183,8 @@ FEW_OPEN = 8
 DEAR_START_IN_REPLICATES = 20
 # Of each parent. Forks cannot average its luck out, so after these a new one is started anyway.
 FORKS_BEFORE_DEAR_START = 5
+# While other cases have work to do, visits take this many times as long as further parents do.
+WORK_FOR_EACH_START = 5
 # An idle lane starts parents early, so that the others need not wait for their imports.
 PARENTS_AHEAD = 2
 # An operator's outputs and scratch space, in units of its inputs.

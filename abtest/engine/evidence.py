@@ -16,7 +16,6 @@ from abtest.engine.constants import (
     PARENT_BIAS,
     PROCESSES_FOR_LUCK,
     REPLICATES_READ_FOR_SIGNS,
-    REPLICATES_TO_GIVE_UP_SLICES,
     SHORT_CALL_S,
     STALLS_WATCHED_BELOW_S,
 )
@@ -34,8 +33,6 @@ from abtest.stats.stopping import Decision, decide, is_change
 
 Biases = Mapping[tuple[str, str], float]
 """Parent bias seen in this run, by device and kind of time."""
-
-_IF_SLOWER = {NEW: "regressed", REF: "improved"}
 
 
 @dataclass(frozen=True)
@@ -94,26 +91,16 @@ class Evidence:
             self._add_replicate(record)
 
     def _add_replicate(self, replicate: Replicate) -> None:
-        if self._is_sliced and not slicing.is_sliced(replicate):
+        if self.is_sliced and not slicing.is_sliced(replicate):
             self.quick = QuickEvidence()
         self.replicates.append(replicate)
         self.quick.add(replicate)
         self.metrics.add_replicate(replicate)
 
     @property
-    def _is_sliced(self) -> bool:
+    def is_sliced(self) -> bool:
+        """Whether its quick replicates are timed in slices. After one that is not, none is."""
         return bool(self.replicates) and slicing.is_sliced(self.replicates[-1])
-
-    @property
-    def flattered_side(self) -> str | None:
-        return slicing.side_watching_the_clock(self.replicates[0]) if self._is_sliced else None
-
-    def stays_sliced(self, threshold: float) -> bool:
-        """Whether its next quick replicate is to be timed in slices, as all so far were."""
-        if self.flattered_side and len(self.replicates) >= REPLICATES_TO_GIVE_UP_SLICES:
-            sign = 1 if self.flattered_side == NEW else -1
-            return sign * self.quick.typical_change > math.log1p(threshold)
-        return self._is_sliced
 
     @property
     def failure(self) -> Failure | None:
@@ -182,8 +169,6 @@ class Evidence:
             share = ALPHA_SHARES["again" if is_second_try and clock == "wall" else clock]
             decisions[clock] = decide(estimates[clock], threshold, alpha * share, early)
         if stalls and not any(replicate.totals for replicate in self.quick.replicates):
-            decisions["wall"] = "inconclusive"
-        if self.flattered_side and decisions["wall"] != _IF_SLOWER[self.flattered_side]:
             decisions["wall"] = "inconclusive"
         needed = calls_needed(self.case, rules.min_calls, self.quick.call_s)
         enough_calls = self.quick.calls >= needed

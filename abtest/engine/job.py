@@ -77,7 +77,6 @@ class Job:
     skip_warm_up: bool = False
     sliced: bool = False
     """Its calls are timed in slices. On a first visit, the visit itself finds out."""
-    watches_clock: bool = False
     device_clock: bool = True
     """False once it has shown no change: the wall clock usually needs more replicates."""
     check_outputs: Look | bool = Look.NONE

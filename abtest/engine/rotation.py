@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from abtest.engine.constants import PARENTS_AHEAD
+from abtest.engine.constants import PARENTS_AHEAD, WORK_FOR_EACH_START
 from abtest.stats.constants import PARENTS
 
 
@@ -28,6 +28,8 @@ class Rotation:
         self._retired = 0
         self._offered: set[int] = set()
         self._busy: Counter[int] = Counter()
+        self.worked_s = 0.0
+        """What the visits have cost since a pair was last offered."""
 
     @property
     def idle(self) -> bool:
@@ -40,6 +42,11 @@ class Rotation:
     @property
     def next_is_started(self) -> bool:
         return self.parents[-1] + 1 in self._started
+
+    @property
+    def has_earned_another(self) -> bool:
+        """Or a few cases would run ahead, and pairs would be gone before the rest had used them."""
+        return self.worked_s >= WORK_FOR_EACH_START * self.start_s
 
     def starting_left_s(self, pairs_in_all: int) -> float:
         """If the run is to have had this many."""
@@ -77,6 +84,7 @@ class Rotation:
         parent = next((number for number in ahead if number not in self._offered), None)
         if parent is not None:
             self._offered.add(parent)
+            self.worked_s = 0.0
         return parent
 
     def started(self, parent: int) -> None:

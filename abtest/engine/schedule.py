@@ -9,7 +9,7 @@ import math
 import random
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from abtest.engine import time_left
 from abtest.engine.constants import (
@@ -41,6 +41,7 @@ from abtest.model.metrics import TIME
 from abtest.model.records import Probe, Record, Replicate
 from abtest.model.results import Rules
 from abtest.stats.constants import PARENTS
+from abtest.stats.estimate import Estimate
 from abtest.stats.stopping import looks_slower, needs_fresh_parent, replicates_to_settle
 
 
@@ -142,7 +143,8 @@ class Schedule:
             for evidence in still_open
         )
         likely = idle and not device.queue and any(stragglers)
-        return device.rotation.offer(idle) if device.waiting or likely else None
+        is_due = device.waiting and (idle or device.rotation.has_earned_another)
+        return device.rotation.offer(idle) if is_due or likely else None
 
     def parent_started(self, device_name: str, parent: int) -> None:
         device = self._devices[device_name]
@@ -169,6 +171,8 @@ class Schedule:
             entry.cost_s = quick_visit_s(entry.evidence)
         elif isinstance(record, Probe):
             entry.spent_s += record.cost_s
+        if isinstance(record, Replicate | Probe):
+            self._devices[entry.evidence.case.device].rotation.worked_s += record.cost_s
         self._since_review += 1
         if not self._is_open(entry):
             self._open.discard(record.case_id)
@@ -242,8 +246,9 @@ class Schedule:
         quick_wanted = len(evidence.replicates)
         if wants_quick:
             most = method.replicates or self._most_quick(judgement.quick, threshold)
-            wall = judgement.quick.estimates["wall"]
-            quick_wanted = replicates_to_settle(wall, threshold, self._alpha, most)
+            quick_wanted = _replicates_wanted(
+                judgement.quick.estimates["wall"], threshold, self._alpha, most
+            )
         entry.outlook = outlook(evidence, judgement, quick_wanted, method, threshold)
         return True
 
@@ -350,8 +355,7 @@ class Schedule:
             noisy=evidence.quick.noisy,
             stubborn=visits >= STUBBORN_FROM_REPLICATES and evidence.quick.always_noisy,
             skip_warm_up=method.warmup is None and _first_call_is_typical(evidence),
-            sliced=evidence.stays_sliced(self._rules.threshold_of(evidence.case)),
-            watches_clock=bool(evidence.flattered_side),
+            sliced=evidence.is_sliced,
             device_clock=not (entry.device_settled or is_blind),
             check_outputs=next_look(evidence.case, evidence.outputs),
             stretch=entry.stretch,
@@ -360,6 +364,12 @@ class Schedule:
             weigh_call=method.memory and visits < WEIGHED_REPLICATES,
             allowance_s=allowance_s,
         )
+
+
+def _replicates_wanted(estimate: Estimate, threshold: float, alpha: float, most: int) -> int:
+    """If it may yet prove a slowdown, a noisy start must not make it look hopeless."""
+    slower = replace(estimate, value=estimate.value + estimate.error)
+    return min(replicates_to_settle(each, threshold, alpha, most) for each in (estimate, slower))
 
 
 def _kind(entry: Entry) -> object:

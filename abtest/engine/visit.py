@@ -30,7 +30,6 @@ from abtest.lanes.interface import (
     DeviceBlock,
     Kept,
     Lane,
-    Slicing,
     TriedCall,
     Usage,
     Worker,
@@ -180,21 +179,13 @@ class Visitor:
         plan = self._job.plan(call_s, sliced=True)
         loops = plan.loops[NEW]
         patience_s = PATIENCE_FOR_SLICES * loops * sum(call_s.values())
-        keep_pace = self._job.watches_clock or any(map(slicing.watches_clock, self._tried.values()))
         pairs = []
         for _ in range(plan.blocks):
-            if not (pair := self._lane.slice(self._order, Slicing(loops, patience_s, keep_pace))):
+            if not (pair := self._lane.slice(self._order, loops, patience_s)):
                 return {}
             pairs.append(pair)
         self._plan, self._sliced = plan, True
         return {side: [pair[side] for pair in pairs] for side in self._order}
-
-    def _slicing_counts(self, side: str) -> dict[str, float]:
-        if not self._sliced:
-            return {}
-        if side in self._tried and slicing.watches_clock(self._tried[side]):
-            return {slicing.SLICED: 1, slicing.WATCHES_CLOCK: 1}
-        return {slicing.SLICED: 1}
 
     def _watched(self, side: str, timing: Timing, peak: CallPeak | None) -> dict[str, float]:
         seen = {}
@@ -234,7 +225,7 @@ class Visitor:
             first_call_s=first.wall if first else None,
             call_peak_bytes=call_peak_bytes,
             compile_s=self._compile_s.get(side),
-            counts={**timing.counts, **fresh, **self._slicing_counts(side)},
+            counts={**timing.counts, **fresh, **({slicing.SLICED: 1} if self._sliced else {})},
             metrics={**usage.metrics, **self._watched(side, timing, peak)},
         )
 

@@ -61,8 +61,8 @@ class Change:
             is_inductors = path.startswith("torch/_inductor/")
             return not (is_inductors or load_recipe("pytorch-cpu").needs_no_compiling([path]))
         may_generate_code = path.endswith(".py") and not self.package_of(path)
-        # A path with no content on either side is a submodule.
-        return bool(_COMPILED.search(path)) or may_generate_code or not any(self._contents(path))
+        is_submodule = self._contents(path) == (None, None)
+        return bool(_COMPILED.search(path)) or may_generate_code or is_submodule
 
     def _contents(self, path: str) -> tuple[Content, Content]:
         ref, new = (side.repository.content(side.commit, path) for side in (self.ref, self.new))

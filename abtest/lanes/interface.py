@@ -38,14 +38,6 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Slicing:
-    loops: int
-    patience_s: float
-    keep_pace: bool
-    """A side goes on pausing once the other is done, since it would notice a change of pace."""
-
-
-@dataclass(frozen=True)
 class DeviceBlock:
     seconds: float
     """A call, by the GPU's own clock."""
@@ -218,7 +210,7 @@ class Lane(Slot, Protocol):
         It may stop at any point. The caller takes the rest one by one, and so meets any fault.
         """
 
-    def slice(self, sides: Sequence[str], slicing: Slicing) -> dict[str, Block]:
+    def slice(self, sides: Sequence[str], loops: int, patience_s: float) -> dict[str, Block]:
         """One block of each of two sides, which alternate inside their calls. It has CPU times.
 
         Empty if a side slept, or outlasted the patience. A fault is raised by the next request.

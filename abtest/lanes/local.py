@@ -12,7 +12,7 @@ from abtest.errors import AbtestError
 from abtest.lanes import compile_caches, janitor, thread_variables
 from abtest.lanes.cpus import as_list, pin
 from abtest.lanes.gpu_watch import GpuWatch
-from abtest.lanes.interface import Block, Disturbance, Slicing, Worker, WorkerFault
+from abtest.lanes.interface import Block, Disturbance, Worker, WorkerFault
 from abtest.lanes.link import Cancellation, Died, Link
 from abtest.lanes.memory_guard import MemoryGuard
 from abtest.lanes.parents import START_TIMEOUT_S, Launch, ParentPool, new_seed
@@ -272,12 +272,12 @@ class LocalLane:
                 workers[side].begin_turns(baton.fileno(), loops[side], count, side == leader)
         return {side: worker.await_turns() for side, worker in workers.items()}
 
-    def slice(self, sides: Sequence[str], slicing: Slicing) -> dict[str, Block]:
+    def slice(self, sides: Sequence[str], loops: int, patience_s: float) -> dict[str, Block]:
         workers = {side: self._workers[side] for side in sides}
         if any(worker.frozen for worker in workers.values()):
             return {}
-        patience_s = min(slicing.patience_s, len(sides) * self._executor.settings.timeout)
-        return time_in_slices(workers, replace(slicing, patience_s=patience_s))
+        patience_s = min(patience_s, len(sides) * self._executor.settings.timeout)
+        return time_in_slices(workers, loops, patience_s)
 
     def start_watch(self) -> None:
         if self._watch:

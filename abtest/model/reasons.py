@@ -16,7 +16,7 @@ NoVerdictCode = Literal[
 
 CaveatCode = Literal[
     "took_turns", "device_clock_blind", "synchronises", "disturbed", "uses_up_inputs",
-    "changes_inputs", "stalls", "watches_clock", "slow_first_call", "failed_once", "finished_work",
+    "changes_inputs", "stalls", "slow_first_call", "failed_once", "finished_work",
     "unfinished_work", "failed_child", "unpaired", "more_recompiles", "more_graph_breaks",
     "other_python", "hidden_package",
     # From plain loops

@@ -63,7 +63,9 @@ def _whole_folders(tests: list[Path], top: Path) -> Iterator[Path]:
 
 def what_else_to_measure(project: Project, changed: list[str], command: str) -> str:
     """For a project with no benchmarks. `command` names the sides."""
-    package = PurePosixPath(project.packages[0]).stem if project.packages else "PACKAGE"
+    # An extension module has no file of its name in the repository, but often a stub.
+    stubs = sorted(path for path in project.paths if re.fullmatch(r"\w+\.pyi", path))
+    package = PurePosixPath(next(iter([*project.packages, *stubs]), "PACKAGE")).stem
     tests = [path for path in sorted(project.paths) if re.search(r"(^|/)test_\w+\.py$", path)]
     stems = {f"test_{PurePosixPath(path).stem.lstrip('_')}" for path in changed}
     near = [path for path in tests if path in changed or PurePosixPath(path).stem in stems]

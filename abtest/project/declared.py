@@ -20,7 +20,9 @@ def declared_sets(project: Project) -> dict[str, list[Requirement]]:
     reader = _Reader(project)
     sets = {f"the group {name}": reader.group(name) for name in reader.groups}
     sets |= {f"the extra {name}": reader.extra(name) for name in reader.extras}
-    sets |= {f"the group {name}": reader.lines(names) for name, names in _tools_groups(project).items()}
+    sets |= {
+        f"the group {name}": reader.lines(names) for name, names in _tools_groups(project).items()
+    }
     files = filter(_REQUIREMENT_FILE.fullmatch, sorted(project.paths))
     sets |= {path: reader.file(path) for path in files if path.count("/") <= _DEEPEST_FOLDER}
     return {name: list(requirements) for name, requirements in sets.items()}

@@ -52,9 +52,6 @@ _CAVEATS: dict[Code, str] = {
         "or set `mutates = true`"
     ),
     "stalls": "some calls stall, so total times are compared, not typical ones",
-    "watches_clock": (
-        "the {side} side keeps reading the clock: if it busy-waits, it may be slower than shown"
-    ),
     "slow_first_call": "the first call, which is not timed, is much slower on the new side",
     "failed_once": "failed once, but not on its own ({failure})",
     "finished_work": (

@@ -6,7 +6,7 @@ As a script, it prints the size at which each op takes each of the given times.
 import json
 import os
 import sys
-from time import perf_counter
+from time import perf_counter, thread_time
 
 import torch
 
@@ -31,12 +31,15 @@ def make(op, size, percent):
     """The call, wrapped alike on both sides. With PLANT=1 it spins `percent` longer."""
     call, share = operation(op, size), percent / 100 * int(os.environ.get("PLANT", 0))
 
+    # By the CPU clock, the wait is like more work: it stops when the process does.
+    clock = thread_time if os.environ.get("PLANT_BY") == "cpu" else perf_counter
+
     def wrapped():
-        start = perf_counter()
+        start = clock()
         call()
-        now = perf_counter()
+        now = clock()
         end = now + (now - start) * share
-        while perf_counter() < end:
+        while clock() < end:
             pass
 
     return wrapped

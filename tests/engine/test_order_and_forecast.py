@@ -72,3 +72,9 @@ def test_a_log_is_told_of_the_budget_that_would_suffice(wanted_s, is_told, capsy
     said = " ".join(capsys.readouterr().err.split())
     assert "2/10 cases settled" in said
     assert ("--budget 250 would suffice" in said) == is_told
+
+
+def test_cases_that_reach_the_changed_code_are_settled_before_the_others_begin():
+    run = run_fake(alike(40, call_s=0.002, ratio=1.2), first={"case7", "case30"})
+    names = {case.id: case.workload for case in run.cases}
+    assert {names[record.case_id] for record in run.records[:12]} == {"case7", "case30"}

@@ -28,9 +28,9 @@ def test_long_calls_settle_in_a_few_replicates_where_whole_ones_scatter(seed):
         Truth(call_s=0.001),
         Truth(call_s=0.05, ratio=3),
         Truth(call_s=0.05, sleeps_from_call=0),
-        Truth(call_s=0.05, busy_wait_s={"ref": 0.01, "new": 0.01}),
+        Truth(call_s=0.05, busy_wait_s={"new": 0.01}),
     ],
-    ids=["short", "far apart", "sleeps", "both sides watch the clock"],
+    ids=["short", "far apart", "sleeps", "watches the clock"],
 )
 def test_these_are_timed_whole(truth):
     assert not any(sliced(run_fake({"a": truth})))
@@ -50,20 +50,18 @@ def test_a_busy_wait_that_slices_would_hide_is_found_in_whole_calls(seed, side, 
     )
     assert run["a"].verdict == verdict
     assert 0.055 < abs(run["a"].reading.change.delta) < 0.085
+
+
+def test_once_a_later_process_sleeps_only_whole_calls_count():
+    truth = Truth(0.05, ratio=1.2)
+
+    def begin_to_sleep(progress):
+        if progress.replicates:
+            truth.sleeps_from_call = 0
+
+    run = run_fake({"a": truth}, on_record=begin_to_sleep)
     assert sliced(run)[0] and not sliced(run)[-1]
-    assert run["a"].replicates == sliced(run).count(False)
-
-
-def test_a_slowdown_that_slices_may_understate_says_so():
-    case = run_fake({"a": Truth(0.1, busy_wait_s={"new": 0.03})})["a"]
-    assert case.verdict == "regressed"
-    assert [(c.code, c.fields) for c in case.caveats] == [("watches_clock", {"side": "new"})]
-
-
-def test_slices_never_pass_a_side_that_watches_the_clock():
-    run = run_fake({"a": Truth(0.1, busy_wait_s={"new": 0.001})}, budget=12)
-    assert len(sliced(run)) >= 3 and all(sliced(run))
-    assert run["a"].verdict == "inconclusive"
+    assert (run["a"].verdict, run["a"].replicates) == ("regressed", sliced(run).count(False))
 
 
 def test_a_sleep_within_the_slices_has_the_calls_timed_whole():

@@ -75,12 +75,15 @@ def write_files(folder, files):
     return Path(folder)
 
 
-def make_wheel(folder, name, version, requires=(), source=""):
+def make_wheel(folder, name, version, requires=(), source="", package=None):
     Path(folder).mkdir(parents=True, exist_ok=True)
     path, info = Path(folder, f"{name}-{version}-py3-none-any.whl"), f"{name}-{version}.dist-info"
     needs = "".join(f"Requires-Dist: {need}\n" for need in requires)
     with zipfile.ZipFile(path, "w") as wheel:
-        wheel.writestr(f"{name}.py", f"__version__ = '{version}'\n{textwrap.dedent(source)}")
+        if package:
+            wheel.writestr(f"{name}/__init__.py", package)
+        else:
+            wheel.writestr(f"{name}.py", f"__version__ = '{version}'\n{textwrap.dedent(source)}")
         wheel.writestr(
             f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{needs}"
         )

@@ -71,8 +71,7 @@ def test_a_sleep_is_not_lost(sides, extra):
 def test_a_side_that_keeps_reading_the_clock_is_known_to(sides, clock):
     stmt = f"work(0.02); is_new and [{clock}() for _ in range(50)]"
     case, replicates = measured(sides, stmt, "--threshold", 30)
-    assert not any(map(slicing.is_sliced, replicates[6:]))
-    assert not slicing.is_sliced(replicates[-1])
+    assert not any(map(slicing.is_sliced, replicates))
     assert case["verdict"] == "unchanged"
 
 

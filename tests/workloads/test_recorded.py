@@ -119,6 +119,16 @@ def test_a_trace_gives_its_top_level_ops(pack):
     assert "traced('sum', device, t0, [0, -1], False, None)" in cases[0].setup
 
 
+@pytest.mark.parametrize(
+    ("op", "kind", "second"),
+    [("mul", "long int", "3"), ("add_", "double", "1.5"), ("mul", "float", "t1"), ("copy_", "double", "t1")],
+)  # fmt: skip
+def test_a_number_that_torch_wrapped_in_a_tensor_is_replayed_as_a_number(op, kind, second):
+    events = [event(f"aten::{op}", 1, 1, kinds=["float", kind], dims=[[8], []])]
+    (case,) = cases_of(json.dumps({"traceEvents": events}).encode(), "t.json")
+    assert f"traced('{op}', device, t0, {second})" in case.setup
+
+
 pieces = [
     "T(",
     "[",

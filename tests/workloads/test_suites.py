@@ -208,3 +208,19 @@ def test_a_prs_files_and_title_pick_the_workloads(title, files, ops, devices):
     pick = pick_workloads(title, files, catalog().values())
     assert (pick.ops, pick.devices) == (ops, devices)
     assert pick.reasons
+
+
+@pytest.mark.parametrize(
+    ("title", "files", "ops", "not_covered"),
+    [
+        ("[dynamo] Guards", ["torch/_dynamo/guards.py"], ("dynamo",), []),
+        ("Lower it", ["torch/_inductor/kernel/conv.py"], ("inductor",), []),
+        ("Faster torch.histc", ["aten/src/ATen/native/cpu/HistogramKernel.cpp"], DEFAULT_OPS, ["histc", "Histogram"]),
+        ("torch.compile of torch.sort", ["aten/src/ATen/native/Sorting.cpp"], ("sort",), []),
+    ],
+)  # fmt: skip
+def test_compiler_changes_pick_compiled_workloads_and_other_operators_are_named(
+    title, files, ops, not_covered
+):
+    pick = pick_workloads(title, files, catalog().values())
+    assert (pick.ops, list(pick.not_covered)) == (ops, not_covered)
