@@ -121,6 +121,8 @@ WATCH_SLACK_BYTES = 1024
 # A cache that is still filling after this long reads as a leak. A run of many cases has less time.
 LEAK_PROBE_S = 5.0
 LEAK_PROBE_IN_CROWD_S = 1.0
+# A slower side gets up to this many times as long, to make the calls that filled the other's cache.
+LONGER_TO_CATCH_UP = 8
 # Enough for the rate of a leak that is known to go on.
 LATER_LEAK_PROBE_S = 0.3
 # A second call may still fill a cache, and the median of three passes over it.

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from abtest.engine.constants import CALLS_WEIGHED, STEADY_CALLS
+from abtest.engine.constants import CALLS_WEIGHED, LONGER_TO_CATCH_UP, STEADY_CALLS
 from abtest.engine.job import Probing
 from abtest.engine.visit import first_call_excess_s, load_case
 from abtest.lanes.interface import Block, Growth, Worker, WorkerFault
@@ -88,6 +88,20 @@ class Prober:
         count = self._worker.count_instructions(self._other.counted_calls if self._other else None)
         self._probed.counted_calls = count.calls
         return count.instructions
+
+
+def to_catch_up(probing: Probing, own: Growth | None, other: Growth | None) -> Probing | None:
+    """A longer probe for a side that still grew, if it made fewer calls than filled the other's.
+
+    Both may have the same cache, and the slower side would then seem to leak.
+    """
+    if not own or not other or not other.cache_filled or own.calls >= other.calls:
+        return None
+    if own.bytes_a_call < LEAK.floor or other.bytes_a_call >= LEAK.floor:
+        return None
+    return replace(
+        probing, leak_s=probing.leak_s * min(other.calls / own.calls, LONGER_TO_CATCH_UP)
+    )
 
 
 def _under_valgrind(fault: Fault) -> Fault:

@@ -1,14 +1,15 @@
 """Run one batch on one lane, and turn what happened into records."""
 
+import itertools
 import random
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from abtest.engine.job import Job
+from abtest.engine.job import Job, Probing
 from abtest.engine.outputs.check import OutputCheck
 from abtest.engine.outputs.looks import Allowance
-from abtest.engine.probe import Probed, Prober
+from abtest.engine.probe import Probed, Prober, to_catch_up
 from abtest.engine.schedule import Batch
 from abtest.engine.signs import has_busy_threads
 from abtest.engine.stretch import Stretcher
@@ -140,10 +141,17 @@ class Session:
         start, case, process = self._now(), job.case, job.probing.process
         parent = batch.parent if job.probing.parent is None else job.probing.parent
         sides: dict[str, Probed] = {}
-        for side in self._rng.sample(SIDES, 2):
+
+        def probe(side: str, probing: Probing) -> None:
+            other = next((seen for name, seen in sides.items() if name != side), None)
             with self._workers(parent, [side], process) as workers:
-                other = next(iter(sides.values()), None)
-                sides[side] = Prober(workers[side], case, side, job.probing, other).run()
+                sides[side] = Prober(workers[side], case, side, probing, other).run()
+
+        for side in self._rng.sample(SIDES, 2):
+            probe(side, job.probing)
+        for side, other in itertools.permutations(SIDES):
+            if longer := to_catch_up(job.probing, sides[side].growth, sides[other].growth):
+                probe(side, longer)
         case_faults = {side: seen.case_fault for side, seen in sides.items() if seen.case_fault}
         if case_faults and not job.call_s:  # No timed visit has shown that it can run.
             certain = failed_before or all(f.kind != "memory" for f in case_faults.values())
