@@ -12,12 +12,12 @@ from abtest.engine.session import Session
 from abtest.environments.fingerprint import Description
 from abtest.lanes.interface import Executor
 from abtest.model.case import Case
-from abtest.model.findings import Gain
+from abtest.model.profiles import Profile
 from abtest.model.results import Difference
 from abtest.system.listener import Listener
 
-Profile = Callable[[Case, Sequence[float]], list[Gain]]
-"""From a case and each side's time for a call, to what gained or lost that time."""
+Profiling = Callable[[Case, Sequence[float], bool], Profile]
+"""Takes a case, each side's time for a call, and whether to sample its stacks too."""
 
 
 class Bench(ABC):
@@ -61,7 +61,7 @@ class Bench(ABC):
         """Fork from other interpreters from now on."""
 
     @abstractmethod
-    def profiler(self) -> AbstractContextManager[Profile]: ...
+    def profiler(self) -> AbstractContextManager[Profiling]: ...
 
     def warn(self, text: str) -> None:
         if text not in self.warnings:

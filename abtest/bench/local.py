@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
-from abtest.bench.interface import Bench, Profile, phases
+from abtest.bench.interface import Bench, Profiling, phases
 from abtest.bench.processes import executor_for
-from abtest.bench.profiles import Profiler
+from abtest.bench.profiling.profiler import Profiler
 from abtest.bench.setup import Setup
 from abtest.bench.sharing import Sharing
 from abtest.engine.rotation import Parents
@@ -22,7 +22,7 @@ from abtest.lanes.parents import START_TIMEOUT_S
 from abtest.lanes.placement import Place, Placement
 from abtest.lanes.worker_process import WorkerProcess
 from abtest.model.case import Case
-from abtest.model.records import NEW, REF, SIDES
+from abtest.model.records import NEW, REF, SIDES, Stretch
 from abtest.model.results import Difference
 from abtest.report.wording import worded
 from abtest.stats.constants import PARENTS
@@ -133,9 +133,9 @@ class LocalBench(Bench):
         self._parents = replace(self._parents, first=self.executor.retire_all())
 
     @contextmanager
-    def profiler(self) -> Iterator[Profile]:
+    def profiler(self) -> Iterator[Profiling]:
         with Profiler(self._workers_for) as profiler:
-            yield profiler.gains
+            yield profiler.profile
 
     def forker(self, cases: Sequence[Case]) -> Callable[[str, Sequence[int]], WorkerProcess]:
         """Makes a side's worker on the given cores, for work that is not timed by a lane."""
@@ -145,9 +145,16 @@ class LocalBench(Bench):
 
     @contextmanager
     def _workers_for(self, case: Case) -> Iterator[dict[str, WorkerProcess]]:
-        fork, cores = self.forker([case]), self.placement.places[0].cpus
+        parent, place = self.open_lanes([case]).first, self.placement.places[0]
+        timeout = self.setup.method.timeout
+        # They take no shortcuts, so that page faults and collections show in the profile.
+        plain = Stretch(0.0, fresh=False, unbroken=True, unshare=False)
         with ExitStack() as stack:
-            yield {side: stack.enter_context(closing(fork(side, cores))) for side in SIDES}
+            workers = {}
+            for side in SIDES:
+                worker = self.executor.fork(place, parent, side, place.cpus, timeout, plain)
+                workers[side] = stack.enter_context(closing(worker))
+            yield workers
 
 
 def _first_places(placement: Placement) -> list[Place]:

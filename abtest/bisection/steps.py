@@ -137,6 +137,8 @@ class Steps:
         if new in self._unbuilt:
             raise Unusable(self._unbuilt[new])
         options = judging_only(self._options, metric).changed(case=tuple(case_ids))
+        if confirming and metric == TIME:
+            options = options.changed(findings=True)  # For the functions to blame.
         purpose: tuple[object, ...] = (sorted(case_ids), confirming)
         if metric != TIME:  # Stored bisections name time's steps without it.
             purpose += (metric,)

@@ -44,19 +44,24 @@ def assess(evidence: Mapping[str, Evidence], rules: Rules, test_variance: bool =
     alpha = alpha_per_case(rules, (case.case for case in evidence.values()))
     biases = observed_biases(evidence.values())
     results = []
-    estimates: dict[str, list[Estimate]] = {}
     for case in evidence.values():
         judgement = case.judge(rules, alpha, biases)
         results.append(_with_metrics(_case_result(case, judgement, rules), case, rules, alpha))
-        if results[-1].clocks and not case.case.planted:
-            estimates.setdefault(case.case.device, []).append(judgement.estimates["wall"])
     return Result(
         cases=[result for result in results if not result.case.planted],
         rules=rules,
-        geomeans={device: Change.of(overall(estimates[device])) for device in estimates},
+        geomeans=geomeans(results),
         trust=trust_by_device(results, evidence, rules, biases, alpha) if test_variance else {},
         models=model_totals(results),
     )
+
+
+def geomeans(results: Iterable[CaseResult]) -> dict[str, Change]:
+    estimates: dict[str, list[Estimate]] = {}
+    for result in results:
+        if result.clocks and not result.case.planted:
+            estimates.setdefault(result.case.device, []).append(result.clocks["wall"].estimate)
+    return {device: Change.of(overall(estimates[device])) for device in estimates}
 
 
 def _case_result(evidence: Evidence, judgement: Judgement, rules: Rules) -> CaseResult:

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from abtest.findings.groups import values_of
 from abtest.findings.trends import pooled
-from abtest.model.findings import Amount, Finding
+from abtest.model.findings import Amount, Finding, Spread
 from abtest.model.metrics import MetricReading
 from abtest.model.results import CaseResult, Change
 from abtest.stats.estimate import Estimate
@@ -30,7 +30,8 @@ def in_its_unit(finding: Finding, changed: Sequence[CaseResult], example: CaseRe
     finding = replace(finding, amount=amount, example_s=())
     if all(map(_has_a_ratio, readings)):
         ratio = Change.of(pooled(list(map(_log_ratio, readings))))
-        return replace(finding, delta=ratio.delta, ci=ratio.ci)
+        spread = Spread.of([new / ref - 1 for ref, new in zip(refs, news, strict=True)])
+        return replace(finding, delta=ratio.delta, ci=ratio.ci, spread=spread)
     difference = pooled(list(map(_difference, readings)))
     return replace(finding, delta=math.copysign(math.inf, difference.value), ci=difference.interval)
 

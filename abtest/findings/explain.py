@@ -3,8 +3,9 @@
 import math
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from abtest.bench.interface import Bench
 from abtest.bench.measure import measure
@@ -12,6 +13,7 @@ from abtest.engine.assess import assess
 from abtest.engine.evidence import gather
 from abtest.engine.job import Method
 from abtest.engine.measurement import Budget
+from abtest.findings.blame import blame, with_touched
 from abtest.findings.leads import (
     Lead,
     changed_metrics,
@@ -23,17 +25,20 @@ from abtest.findings.leads import (
 from abtest.model.case import Case
 from abtest.model.findings import Finding
 from abtest.model.metrics import TIME
+from abtest.model.profiles import Profile
+from abtest.model.ranking import most_telling_first
 from abtest.model.results import CaseResult, Rules
 from abtest.report.reproducer import reproducer
 from abtest.store.run_folder import RunFolder
-from abtest.system.listener import Listener
 from abtest.workloads.space import Space
 
 _SHARE_FOR_RULES, _SHARE_FOR_SHRINKING = 0.75, 0.9
 _SHARE_FOR_ONE_PROBE = 0.34
 # A probe takes many times as long as a quick replicate, and is steadier.
 _REPLICATES_A_PROBE = 2
-_ALWAYS_PROFILED, _FURTHER_PROFILES_S = 5, 2.0
+_ALWAYS_PROFILED = 5
+# Examples are sampled for this long, or for this share of the time that the cases took.
+_SAMPLING_S, _SHARE_FOR_SAMPLING = 5.0, 0.05
 
 
 class Prober:
@@ -66,32 +71,40 @@ class Prober:
         return Method(replicates=probes, search=True, only_metric=self.metric)
 
 
+class Allowance(NamedTuple):
+    seconds: float
+    measured_s: float
+    """What the cases themselves took."""
+
+
 def explain(
     bench: Bench,
     results: Sequence[CaseResult],
     spaces: Sequence[Space] | None,
     rules: Rules,
-    seconds: float,
+    allowance: Allowance,
     folder: RunFolder,
-    listener: Listener,
+    touched: Callable[[], Collection[str]],
 ) -> list[Finding]:
-    listener.status("Looking for what the changed cases have in common")
-    began = time.monotonic()
+    """`touched` gives the native functions that the diff between the sides changes."""
+    bench.listener.status("Looking for what the changed cases have in common")
+    began, seconds = time.monotonic(), allowance.seconds
     leads = list(_leads(bench, results, spaces, rules, began + _SHARE_FOR_RULES * seconds))
     shrunk_by = began + _SHARE_FOR_SHRINKING * seconds
     findings = [
         shrunk(lead, Prober(bench, rules, shrunk_by, lead.finding.metric))
         for lead in leads_worst_first(leads)
     ]
-    soon = time.monotonic() + _FURTHER_PROFILES_S
-    with bench.profiler() as gains_of:
-        profiled = [pair for pair in enumerate(findings) if _has_a_profile(pair[1])]
-        for place, (number, finding) in enumerate(profiled):
-            listener.status("Profiling an example of each finding")
-            deadline = began + seconds if place < _ALWAYS_PROFILED else min(soon, began + seconds)
-            if time.monotonic() + 8 * max(finding.example_s) < deadline:
-                gains = gains_of(finding.example, finding.example_s)
-                findings[number] = replace(finding, profile=gains)
+    about_time = most_telling_first([f for f in findings if f.metric == TIME], results)
+    left = allowance._replace(seconds=began + seconds - time.monotonic())
+    profiles = _profiles(bench, about_time, results, left, touched)
+    folder.write_profiles(list(profiles.values()))
+    findings = [
+        finding.with_profile(profiles[finding.example.id])
+        if finding.metric == TIME and finding.example.id in profiles
+        else finding
+        for finding in findings
+    ]
     for number, finding in enumerate(findings):
         label = re.sub(r"\W+", "_", finding.example.workload, flags=re.ASCII).strip("_")[-40:]
         script = reproducer(finding, bench.descriptions, bench.setup.sides.paths)
@@ -118,6 +131,35 @@ def _leads(
         yield from find_leads(grouped(results, spaces, metric), rules, probe)
 
 
-def _has_a_profile(finding: Finding) -> bool:
-    """It shows where a steady call spends its time, or which modules an import does."""
-    return finding.metric == TIME
+def _profiles(
+    bench: Bench,
+    findings: Sequence[Finding],
+    results: Sequence[CaseResult],
+    allowance: Allowance,
+    touched: Callable[[], Collection[str]],
+) -> dict[str, Profile]:
+    """By case. Sampling takes seconds, so only the first few examples get that."""
+    began, profiles = time.monotonic(), dict[str, Profile]()
+    sampling_s = max(_SAMPLING_S, _SHARE_FOR_SAMPLING * allowance.measured_s)
+    # The kernels say why, and the host's stacks would only show it waiting for them.
+    in_kernels = {result.case.id for result in results if result.cause == "kernel"}
+    with bench.profiler() as profile_of:
+        for finding in findings:
+            case, spent_s = finding.example, time.monotonic() - began
+            if spent_s > sampling_s and len(profiles) >= _ALWAYS_PROFILED:
+                break
+            if case.id in profiles or spent_s + 8 * max(finding.example_s) > allowance.seconds:
+                continue
+            bench.listener.status("Profiling an example of each finding")
+            is_wanted = finding.kind != "shift" and case.id not in in_kernels
+            profile = profile_of(case, finding.example_s, is_wanted and spent_s < sampling_s)
+            profiles[case.id] = _with_blame(profile, touched)
+    return profiles
+
+
+def _with_blame(profile: Profile, touched: Callable[[], Collection[str]]) -> Profile:
+    if not (sampled := profile.sampled):
+        return profile
+    if any(frame.native and frame.touched is None for frame in sampled.frames):
+        sampled = with_touched(sampled, touched())
+    return replace(profile, sampled=sampled, blame=blame(sampled) or profile.blame)

@@ -1,9 +1,11 @@
 """The cases of one workload, and more like them on request."""
 
+import copy
 import math
 import random
 import statistics
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from abtest.findings.features import NUMEL, features_of
@@ -83,6 +85,17 @@ class Group:
         self.rng = random.Random(self.first_case.id)
         self._features: dict[str, Features] = {}
         self._used = {result.case.id for result in results}
+        self._is_explained: Callable[[CaseResult], bool] = lambda result: False
+
+    def apart_from(self, is_explained: Callable[[CaseResult], bool]) -> "Group":
+        """The same group, in which a change that another finding explains counts as none."""
+        rest = copy.copy(self)
+        rest._is_explained = is_explained
+        rest.run_results, rest.fresh = rest._unexplained(self.run_results), []
+        return rest
+
+    def _unexplained(self, results: Sequence[CaseResult]) -> list[CaseResult]:
+        return [replace(r, verdict="unchanged") if self._is_explained(r) else r for r in results]
 
     @property
     def results(self) -> list[CaseResult]:
@@ -134,6 +147,6 @@ class Group:
 
     def measure(self, cases: Sequence[Case], replicates: int, probe: Probe) -> list[CaseResult]:
         self._used.update(case.id for case in cases)
-        results = probe(cases, replicates) if cases else []
+        results = self._unexplained(probe(cases, replicates)) if cases else []
         self.fresh += results
         return results

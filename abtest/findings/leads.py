@@ -1,8 +1,10 @@
 """From hundreds of cases to a few statements."""
 
+import functools
 import itertools
+import math
 import statistics
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,7 +27,7 @@ from abtest.findings.groups import (
 from abtest.findings.rules import Rule
 from abtest.findings.shrink import shrink
 from abtest.model.case import Case
-from abtest.model.findings import ALL_CASES, Finding, worst_first
+from abtest.model.findings import ALL_CASES, Finding, Shrunk, Spread, worst_first
 from abtest.model.metrics import TIME
 from abtest.model.results import CaseResult, Change, Rules
 from abtest.stats.estimate import Estimate
@@ -41,7 +43,8 @@ class Lead:
     """A finding, and what is needed to shrink its example."""
 
     finding: Finding
-    example: CaseResult
+    quickest: CaseResult
+    """Where the search for a simpler example begins."""
     group: Group
     covers_all_cases: bool
     """Its finding names no condition, count or exception."""
@@ -58,19 +61,20 @@ def changed_metrics(results: Sequence[CaseResult]) -> list[str]:
 def completed(known: Sequence[Finding], results: Sequence[CaseResult]) -> list[Finding]:
     """With a plain count for each workload whose change no finding speaks of."""
     metrics = [TIME, *changed_metrics(results)]
-    findings = [f for f in known if f.kind != "cases" and f.metric in metrics]
+    by_id = {result.case.id: result for result in results}
+    findings = [_with_spread(f, by_id) for f in known if f.kind != "cases" and f.metric in metrics]
     counts = {_subject(finding): finding for finding in known if finding.kind == "cases"}
     spoken_of = {_subject(finding) for finding in findings if finding.kind == "rule"}
     overheads = [finding for finding in findings if finding.kind == "overhead"]
     explained = {case_id for finding in overheads for case_id in finding.case_ids}
     groups = [group for metric in metrics for group in grouped(results, None, metric)]
     for group, sign in itertools.product(groups, (SLOWER, FASTER)):
+        if group.metric == TIME and explained:
+            group = group.apart_from(lambda result: result.case.id in explained)
         if not group.changed(sign):
             continue
         finding = _count(group, sign).finding
-        subject = _subject(finding)
-        is_overhead = group.metric == TIME and explained.issuperset(finding.case_ids)
-        if subject in spoken_of or is_overhead:
+        if (subject := _subject(finding)) in spoken_of:
             continue
         if earlier := counts.get(subject):
             # The counts may have grown since its example was shrunk and profiled.
@@ -78,9 +82,31 @@ def completed(known: Sequence[Finding], results: Sequence[CaseResult]) -> list[F
                 finding.with_example(earlier.example, earlier.example_values),
                 reproducer=earlier.reproducer,
                 profile=earlier.profile,
+                shrunk=earlier.shrunk,
             )
         findings.append(finding)
-    return worst_first(findings)
+    return worst_first(_up_to_date(finding, by_id) for finding in findings)
+
+
+def _with_spread(finding: Finding, by_id: Mapping[str, CaseResult]) -> Finding:
+    """For one that was stored without."""
+    if finding.spread or finding.metric != TIME:
+        return finding
+    own = [by_id[case_id] for case_id in finding.case_ids if case_id in by_id]
+    changed = changed_among(own, SLOWER if finding.is_regression else FASTER)
+    return replace(finding, spread=_spread(changed)) if changed else finding
+
+
+def _up_to_date(finding: Finding, by_id: Mapping[str, CaseResult]) -> Finding:
+    """With the times that its example's row has, which later samples may have moved."""
+    example = by_id.get(finding.example.id)
+    if not (example and finding.metric == TIME and example.reading):
+        return finding
+    return finding.with_example(example.case, values_of(example))
+
+
+def _spread(results: Sequence[CaseResult]) -> Spread:
+    return Spread.of([math.expm1(estimate_of(result).value) for result in results])
 
 
 def _subject(finding: Finding) -> tuple[object, ...]:
@@ -141,25 +167,33 @@ def _changes(groups: Sequence[Group], sign: int, probe: Probe) -> Iterator[Lead]
     left = []
     for device in dict.fromkeys(group.first_case.device for group in groups):
         on_device = [group for group in groups if group.first_case.device == device]
-        explained: set[str] = set()
         if len(on_device) > 1 and (shared := _overhead(on_device, sign, probe)):
-            explained.update(shared.finding.case_ids)
             yield shared
-        left += [
-            group for group in on_device if not explained.issuperset(_ids(group.changed(sign)))
-        ]
+            on_device = [_beyond(shared, group) for group in on_device]
+        left += [group for group in on_device if group.changed(sign)]
     for group in sorted(left, key=lambda group: -abs(_pooled(group.changed(sign)).value)):
-        yield (_overhead([group], sign, probe) or _rule(group, sign, probe) or _count(group, sign))
+        if own := _overhead([group], sign, probe):
+            yield own
+            group = _beyond(own, group)
+        if group.changed(sign):
+            yield _rule(group, sign, probe) or _count(group, sign)
+
+
+def _beyond(overhead: Lead, group: Group) -> Group:
+    assert overhead.finding.added_s is not None
+    return group.apart_from(functools.partial(trends.fits, overhead.finding.added_s))
 
 
 def shrunk(lead: Lead, probe: Probe) -> Finding:
     def allowed(case: Case) -> bool:
         return not lead.rule or lead.rule.holds(lead.group.features(case))
 
-    example = lead.example
-    if is_changed(example):
-        example = shrink(example, lead.group, allowed, probe)
-    return lead.finding.with_example(example.case, values_of(example))
+    if not is_changed(lead.quickest):
+        return lead.finding
+    simplest = shrink(lead.quickest, lead.group, allowed, probe)
+    if simplest is lead.quickest:
+        return lead.finding
+    return replace(lead.finding, shrunk=Shrunk(simplest.case, values_of(simplest)))
 
 
 def _ids(results: Iterable[CaseResult]) -> list[str]:
@@ -170,7 +204,17 @@ def _pooled(results: Sequence[CaseResult]) -> Estimate:
     return trends.pooled([estimate_of(result) for result in results])
 
 
-def _example(group: Group, among: Sequence[CaseResult], change: Estimate) -> CaseResult:
+def _worst(group: Group, among: Sequence[CaseResult], change: Estimate) -> CaseResult:
+    """A confirmed case if there is one, and then one of the run's own."""
+    own = set(_ids(group.run_results))
+
+    def rank(result: CaseResult) -> tuple[bool, bool, float]:
+        return is_changed(result), result.case.id in own, estimate_of(result).value / change.value
+
+    return max(among, key=rank)
+
+
+def _quickest(group: Group, among: Sequence[CaseResult], change: Estimate) -> CaseResult:
     """The quickest case that shows the change at least half as well as most."""
 
     def share_shown(result: CaseResult) -> float:
@@ -191,7 +235,7 @@ def _lead(
     **facts: Any,
 ) -> Lead:
     """`where` is None for all cases. `facts` are further fields of the finding."""
-    example, case, size = _example(group, among, change), group.first_case, Change.of(change)
+    example, case, size = _worst(group, among, change), group.first_case, Change.of(change)
     finding = Finding(
         kind=kind,
         workload=case.workload,
@@ -204,11 +248,12 @@ def _lead(
         example=example.case,
         example_s=values_of(example),
         metric=group.metric,
+        spread=_spread(among) if group.metric == TIME else None,
         **facts,
     )
     if group.metric != TIME:
         finding = in_its_unit(finding, among, example)
-    return Lead(finding, example, group, covers_all_cases=where is None)
+    return Lead(finding, _quickest(group, among, change), group, covers_all_cases=where is None)
 
 
 def _count(group: Group, sign: int) -> Lead:
@@ -272,22 +317,25 @@ def _overhead(groups: Sequence[Group], sign: int, probe: Probe) -> Lead | None:
     affected = [group for group in groups if group.changed(sign)]
     if len(affected) < (2 if is_shared else 1) or not _may_show_a_trend(groups[0]):
         return None
-    if not (cost := trends.fixed_cost(results, sign)):
-        return None
-    fresh = _fresh(groups, probe)
+    fresh: list[CaseResult] | None = []
+    if not (cost := trends.launch_cost(results, sign)):  # The device clock bears that one out.
+        if not (cost := trends.fixed_cost(results, sign)):
+            return None
+        fresh = _fresh(groups, probe)
     if fresh is None or not trends.explains(cost.value, fresh):
         return None
-    changed = changed_among(results, sign)
-    if not is_shared and not all(trends.fits(cost.value, result) for result in changed):
-        return None  # Something else is going on too, and a rule may find it.
-    quickest = min(affected, key=lambda group: min(map(ref_s, group.changed(sign))))
+    fitting = [result for result in results if trends.fits(cost.value, result)]
+    changed, ids = changed_among(fitting, sign), set(_ids(fitting))
+    own = {group: [r for r in group.changed(sign) if r.case.id in ids] for group in affected}
+    affected = [group for group in affected if own[group]]
+    quickest = min(affected, key=lambda group: min(map(ref_s, own[group])))
     lead = _lead(
         "overhead",
         quickest,
-        quickest.changed(sign),
+        own[quickest],
         _pooled(changed),
         where=None,
-        case_ids=_ids(result for result in results if trends.fits(cost.value, result)),
+        case_ids=_ids(fitting),
         inside=len(results),
         changed=len(changed),
         confirmed_on=len(fresh),

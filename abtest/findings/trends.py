@@ -14,6 +14,7 @@ _SMALLEST_SHIFT = 0.01
 _MOST = 0.8
 _FITS_WITHIN = 0.35  # Of the predicted change: a fixed cost is fixed only roughly.
 _SPAN = 4
+_FEWEST_LAUNCHES = 4
 
 
 def common_shift(results: Sequence[CaseResult], alpha: float) -> Estimate | None:
@@ -45,11 +46,28 @@ def fixed_cost(results: Sequence[CaseResult], sign: int) -> Estimate | None:
     return _with_scatter(overall(costs, [cost.error**-2 for cost in costs]), costs)
 
 
+def launch_cost(results: Sequence[CaseResult], sign: int) -> Estimate | None:
+    """The seconds that each launch on a GPU gained, by the cases whose kernels are as they were.
+
+    Such calls all take about as long, and longer kernels hide the cost, so no span shows it.
+    """
+    launches = [result for result in changed_among(results, sign) if result.cause == "launch"]
+    if len(launches) < _FEWEST_LAUNCHES:
+        return None
+    cost_s = statistics.median(_in_seconds(result).value for result in launches)
+    if not explains(cost_s, launches):
+        return None
+    costs = [_in_seconds(result) for result in launches if fits(cost_s, result)]
+    return _with_scatter(overall(costs, [cost.error**-2 for cost in costs]), costs)
+
+
 def explains(cost_s: float, results: Sequence[CaseResult]) -> bool:
     return sum(fits(cost_s, result) for result in results) >= _MOST * len(results)
 
 
 def fits(cost_s: float, result: CaseResult) -> bool:
+    if result.cause == "kernel":
+        return False
     seen = _in_seconds(result)
     return abs(seen.value - cost_s) <= 3 * seen.error + _FITS_WITHIN * abs(cost_s)
 

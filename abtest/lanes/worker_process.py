@@ -62,6 +62,11 @@ class WorkerProcess:
         """A request that is no part of measuring."""
         return self._ask({"op": op, **arguments})
 
+    def thaw(self) -> None:
+        """Let it go on until its next answer, though it has threads or children."""
+        if self._frozen:
+            self._link.signal(signal.SIGCONT)
+
     def begin_cuda(self) -> None:
         """Start making the CUDA context, so that both sides can do so at once."""
         self._link.send({"op": "start_cuda"})
@@ -213,8 +218,7 @@ class WorkerProcess:
     ) -> dict[str, Any]:
         if self._fault:
             raise self._fault
-        if self._frozen:
-            self._link.signal(signal.SIGCONT)
+        self.thaw()
         self._link.send(request, fds)
         return self._answer(self._timeout + extra_s)
 

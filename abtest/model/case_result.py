@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 from abtest.model.case import Case
 from abtest.model.json_values import as_coded, as_text
 from abtest.model.metrics import TIME, MetricReading
+from abtest.model.profiles import Blamed
 from abtest.model.reasons import Reason
 from abtest.model.records import NEW, REF, SIDES, OutputStatus
 from abtest.model.rules import Rules
@@ -100,6 +101,8 @@ class CaseResult:
     """By name. All else here is about time."""
     fail_on: Sequence[str] = (TIME,)
     """Those of its metrics that bear on the exit code, and time if that does."""
+    blame: Sequence[Blamed] = ()
+    """What accounts for its change in time, if it was profiled."""
 
     def by(self, name: str) -> "CaseResult":
         """The case with a metric in the place of its time, for code that follows a change.
@@ -247,6 +250,7 @@ class CaseResult:
             "tflops": self.tflops,
             "gbps": self.gbps,
             "metrics": {name: reading.to_json() for name, reading in self.metrics.items()},
+            "blame": [vars(blamed) for blamed in self.blame],
             "model": self.case.model or None,
             "weight": self.case.weight or None,
         }

@@ -1,6 +1,7 @@
 """A finding: one statement about many cases."""
 
 import math
+import statistics
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +9,8 @@ from typing import Any, Literal
 
 from abtest.model.case import Case
 from abtest.model.metrics import LEAK, TIME
+from abtest.model.profiles import Blamed, Profile
+from abtest.model.profiles import Gain as Gain
 from abtest.system.serial import from_data, to_data
 
 ALL_CASES = "all cases"
@@ -15,14 +18,26 @@ ALL_CASES = "all cases"
 
 
 @dataclass(frozen=True)
-class Gain:
-    """One entry of the two sides' profiles. Times are its own seconds in one call."""
+class Spread:
+    """How the changed cases differ: each is new/ref − 1."""
 
-    kind: str
-    """"ATen op", "kernel" or "Python function"."""
-    name: str
-    ref_s: float
-    new_s: float
+    median: float
+    least: float
+    most: float
+
+    @classmethod
+    def of(cls, deltas: Sequence[float]) -> "Spread":
+        by_size = sorted(deltas, key=abs)
+        return cls(statistics.median(deltas), by_size[0], by_size[-1])
+
+
+@dataclass(frozen=True)
+class Shrunk:
+    """A simpler case than a finding's example, which still shows the change."""
+
+    case: Case
+    values: Sequence[float]
+    """On ref, and on new."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +72,7 @@ class Finding:
     inside: int
     changed: int
     example: Case
+    """The worst case that was confirmed."""
     example_s: Sequence[float]
     """On ref, and on new. Empty unless the finding is about time."""
     outside: int = 0
@@ -71,6 +87,12 @@ class Finding:
     metric: str = TIME
     amount: Amount | None = None
     """For any metric but time."""
+    spread: Spread | None = None
+    """Unless it has no ratio."""
+    shrunk: Shrunk | None = None
+    blame: Sequence[Blamed] = ()
+    """That of its example."""
+    unsampled: str = ""
 
     @property
     def is_regression(self) -> bool:
@@ -86,26 +108,61 @@ class Finding:
     def unit(self) -> str:
         return self.amount.unit if self.amount else "s"
 
+    @property
+    def simplest(self) -> Shrunk:
+        """What its reproducer runs."""
+        return self.shrunk or Shrunk(self.example, self.example_values)
+
     def with_example(self, case: Case, values: Sequence[float]) -> "Finding":
         if self.amount:
             return replace(self, example=case, amount=replace(self.amount, example=values))
         return replace(self, example=case, example_s=values)
 
+    def with_profile(self, profile: Profile) -> "Finding":
+        return replace(
+            self, profile=profile.gains, blame=profile.blame, unsampled=profile.unsampled
+        )
+
     def to_json(self) -> dict[str, Any]:
         """The example also has its id, by which readers find it among the cases."""
         data: dict[str, Any] = to_data(self)
         data["example"] = {"id": self.example.id, **data["example"]}
+        if self.shrunk:
+            data["shrunk"]["case"] = {"id": self.shrunk.case.id, **data["shrunk"]["case"]}
         if math.isinf(self.delta):
             data["delta"] = None
         return data
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Finding":
-        example = {key: value for key, value in data["example"].items() if key != "id"}
-        delta = data["delta"]
+        example, delta, shrunk = _without_id(data["example"]), data["delta"], data.get("shrunk")
+        if shrunk:
+            shrunk = {**shrunk, "case": _without_id(shrunk["case"])}
         if delta is None:
             delta = math.copysign(math.inf, sum(data["ci"]))
-        return from_data(cls, {**data, "example": example, "delta": delta})
+        return from_data(cls, {**data, "example": example, "delta": delta, "shrunk": shrunk})
+
+
+def _without_id(case: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in case.items() if key != "id"}
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """What the changed cases of several workloads share."""
+
+    by: Literal["parameter", "class", "file", "function", "all"]
+    where: str
+    is_regression: bool
+    cases: int
+    """All that share it, and were timed."""
+    mean: float
+    """Their geometric mean, as new/ref − 1."""
+    case_ids: Sequence[str]
+    """Those that changed in its direction."""
+    spread: Spread
+    opposite: int
+    """How many changed the other way."""
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:

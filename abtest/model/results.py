@@ -14,17 +14,19 @@ from abtest.model.case_result import Reading as Reading
 from abtest.model.case_result import Verdict as Verdict
 from abtest.model.case_result import clock_behind as clock_behind
 from abtest.model.conclusion import conclusion, reservations
-from abtest.model.findings import Finding, worst_first
+from abtest.model.findings import Finding, Pattern, worst_first
 from abtest.model.json_values import JSON_SCHEMA as JSON_SCHEMA
 from abtest.model.json_values import as_coded
 from abtest.model.json_values import strict_json as strict_json
 from abtest.model.metrics import TIME, MetricVerdict
+from abtest.model.profiles import Profile
 from abtest.model.reasons import Reason
 from abtest.model.records import OutputStatus
 from abtest.model.rules import RULE_OPTIONS as RULE_OPTIONS
 from abtest.model.rules import Rules as Rules
 from abtest.model.trust import Detection as Detection
 from abtest.model.trust import Trust as Trust
+from abtest.system.serial import to_data
 
 if TYPE_CHECKING:
     import pandas
@@ -121,6 +123,8 @@ class Result:
     import_paths: Sequence[Path] = ()
     """Folders that both sides could import from."""
     metric_findings: Sequence[Finding] = ()
+    patterns: Sequence[Pattern] = ()
+    profiles: Sequence[Profile] = ()
 
     @property
     def all_findings(self) -> list[Finding]:
@@ -133,6 +137,22 @@ class Result:
             findings=[finding for finding in findings if finding.metric == TIME],
             metric_findings=[finding for finding in findings if finding.metric != TIME],
         )
+
+    def with_profiles(self, profiles: Sequence[Profile]) -> "Result":
+        """Each case that is still changed gets its blame, and so does the finding that it shows."""
+        changed = {c.case.id for c in self.cases if c.verdict in ("regressed", "improved")}
+        by_id = {profile.case_id: profile for profile in profiles if profile.case_id in changed}
+        cases = [
+            replace(case, blame=by_id[case.case.id].blame) if case.case.id in by_id else case
+            for case in self.cases
+        ]
+        findings = [
+            finding.with_profile(by_id[finding.example.id])
+            if finding.example.id in by_id
+            else finding
+            for finding in self.findings
+        ]
+        return replace(self, cases=cases, findings=findings, profiles=list(by_id.values()))
 
     @property
     def summary(self) -> dict[str, int]:
@@ -203,6 +223,7 @@ class Result:
             "warnings": [*self.shortfalls, *self.warnings],
             "findings": [finding.to_json() for finding in self.findings],
             "metric_findings": [finding.to_json() for finding in self.metric_findings],
+            "patterns": to_data(list(self.patterns)),
             **hunt,
             "outputs": {s: sum(c.outputs == s for c in self.cases) for s in get_args(OutputStatus)},
             "models": [model.to_json() for model in self.models],

@@ -287,6 +287,8 @@ class ExportOptions(OptionGroup):
     junit: Path | None = flag("FILE", values.path, "write JUnit XML", kind="path")
     html: Path | None = flag("FILE", values.path, "write a page that works offline", kind="path")
     plot: Path | None = flag("FILE", values.path, "draw a .png or .svg", kind="path")
+    speedscope: Path | None = flag(
+        "FILE", values.path, "write the sampled profiles for speedscope", kind="path")
     pytorch_benchmark: Path | None = flag(
         "FILE", values.path, "write v3 records for PyTorch's benchmark database", kind="path")
     bencher: Path | None = flag("FILE", values.path, "write Bencher Metric Format", kind="path")

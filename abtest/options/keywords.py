@@ -113,6 +113,7 @@ class ReportKeywords(TypedDict, total=False):
     junit: Place
     html: Place
     plot: Place
+    speedscope: Place
     pytorch_benchmark: Place
     bencher: Place
     github_benchmark: Place

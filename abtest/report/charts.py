@@ -15,6 +15,8 @@ from abtest.report.rows import delta_of
 DRAWN = ("unchanged", "inconclusive", "improved", "regressed")
 """The verdicts that have times. The later are drawn over the earlier."""
 _BINS = 48
+_FEWEST_POINTS = 3
+_LONGEST_TITLE = 40
 _NOT_SIZES = ("dim", "axis", "seed")
 
 
@@ -62,29 +64,39 @@ class Histogram:
 def panels(result: Result, most: int) -> list[Panel]:
     """One for each workload and device, the worst first.
 
-    Workloads of one case, and those beyond `most`, share the last.
+    Workloads with too few cases for a chart, and those beyond `most`, share the last.
     """
     groups: dict[str, list[CaseResult]] = {}
     several_devices = len(result.by_device) > 1
     for case in (case for case in result.cases if case.reading):
-        title = case.case.workload
+        title = formats.name(case.case)
         if several_devices:
             title += f" on {case.case.device}"
         groups.setdefault(title, []).append(case)
     ranked = sorted(groups, key=lambda title: _urgency(groups[title]), reverse=True)
-    apart = [title for title in ranked if len(groups[title]) > 1 or len(groups) == 1]
+    apart = [title for title in ranked if len(groups[title]) >= _FEWEST_POINTS]
     needs_shared_panel = len(apart) < len(groups) or len(groups) > most
     if needs_shared_panel:
         apart = apart[: most - 1]
     drawn = []
-    for title in apart:
+    for title, shown in zip(apart, _told_apart(apart), strict=True):
         cases = groups.pop(title)
-        drawn.append(_panel(title, cases, result.rules.threshold_of(cases[0].case), _sizes(cases)))
-    if rest := [case for cases in groups.values() for case in cases]:
+        drawn.append(_panel(shown, cases, result.rules.threshold_of(cases[0].case), _sizes(cases)))
+    if len(rest := [case for cases in groups.values() for case in cases]) >= _FEWEST_POINTS:
         title = formats.counted(len(groups), "other workload" if apart else "workload")
         title = title if len(groups) > 1 else next(iter(groups))
         drawn.append(_panel(title, rest, result.rules.threshold / 100, None))
     return drawn
+
+
+def _told_apart(titles: Sequence[str]) -> list[str]:
+    """Short enough to be shown whole. Long names tend to differ at their ends."""
+    short = [t if len(t) <= _LONGEST_TITLE else f"…{t[1 - _LONGEST_TITLE :]}" for t in titles]
+    counts = Counter(short)
+    return [
+        text if counts[text] == 1 else f"{number}. …{text[5 - _LONGEST_TITLE :]}"
+        for number, text in enumerate(short, 1)
+    ]
 
 
 def _urgency(cases: Sequence[CaseResult]) -> tuple[bool, bool, float]:
@@ -145,7 +157,7 @@ def _panel(
 
 
 def histogram(result: Result) -> Histogram | None:
-    if not (timed := [case for case in result.cases if case.reading]):
+    if len(timed := [case for case in result.cases if case.reading]) < _FEWEST_POINTS:
         return None
     threshold = result.rules.threshold / 100
     x = axes.delta_axis(map(delta_of, timed), threshold, stretched=True)

@@ -19,6 +19,7 @@ from abtest.report.html.run_page import as_html
 from abtest.report.junit import as_junit
 from abtest.report.markdown import as_markdown
 from abtest.report.plot import as_picture
+from abtest.report.speedscope import as_speedscope
 from abtest.system.files import write_whole
 
 STANDARD_OUTPUT = Path("-")
@@ -58,6 +59,7 @@ _FORMATS: Mapping[str, Callable[[Result], str]] = {
     "markdown": as_markdown,
     "junit": as_junit,
     "html": as_html,
+    "speedscope": as_speedscope,
     "pytorch_benchmark": trackers.as_pytorch_benchmark,
     "bencher": trackers.as_bencher,
     "github_benchmark": trackers.as_github_benchmark,

@@ -1,16 +1,13 @@
 """Findings in words."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from abtest.model.findings import ALL_CASES, Finding
+from abtest.model.findings import ALL_CASES, Finding, Pattern, Spread
 from abtest.model.metrics import FIRST_CALL, INSTRUCTIONS, LEAK, PEAK_MEMORY
-from abtest.model.results import Result
 from abtest.report import formats
-from abtest.report.sections import Line
 
-_SHOWN, _IN_DETAIL = 8, 4
 _PASSES = {"fwd": "", "bwd": "'s backward pass", "fwd_bwd": " with its backward pass"}
 # Values that differ by less than this share are given as one.
 _ALIKE_WITHIN = 0.1
@@ -50,7 +47,7 @@ _OWN_WORDS = _Words(
 
 
 def sentence(finding: Finding, name_device: bool = False) -> str:
-    subject = finding.workload + _PASSES[finding.mode]
+    subject = _subject(finding) + _PASSES[finding.mode]
     place = f" on {finding.device}" if name_device else ""
     if finding.threads != 1:
         place += f" with {finding.threads} threads"
@@ -70,6 +67,8 @@ def sentence(finding: Finding, name_device: bool = False) -> str:
     if finding.inside == 1 and not finding.outside:
         could_have_others = bool(finding.example.params)
         return f"{start} in the one case that was measured." if could_have_others else f"{start}."
+    if finding.kind == "cases" and finding.changed in (1, finding.inside):
+        return f"{start} in {finding.where}."
     if finding.kind == "cases":
         return f"{start} in {finding.where}; no rule for which ones was confirmed."
     if finding.where == ALL_CASES:
@@ -78,17 +77,38 @@ def sentence(finding: Finding, name_device: bool = False) -> str:
     return f"{start} when {finding.where}: {such}{_the_rest(finding)}."
 
 
+def _subject(finding: Finding) -> str:
+    is_its_own = finding.example.workload == finding.workload
+    return formats.name(finding.example) if is_its_own else finding.workload
+
+
 def _speed(finding: Finding) -> str:
-    slower = finding.delta > 0
-    ends = (finding.delta, *(finding.ci if slower else finding.ci[::-1]))
-    if not -0.5 < finding.delta < 1:
-        factors = [1 + end if slower else 1 / max(1e-9, 1 + end) for end in ends]
-        value, low, high = (f"{factor:.{0 if factor > 9.95 else 1}f}" for factor in factors)
-        return f"is {value}× {'slower' if slower else 'faster'} ({low}–{high}×)"
-    decimals = 0 if abs(finding.delta) >= 0.1 else 1
-    value, low, high = (f"{(100 if slower else -100) * end:.{decimals}f}" for end in ends)
-    to = " to " if low.startswith("-") else "–"  # A dash beside a minus sign is hard to read.
-    return f"is {value}% {'slower' if slower else 'faster'} ({low}{to}{high}%)"
+    """Several cases are described by their median and range, and one by its interval."""
+    if finding.changed > 1 and finding.kind != "shift" and finding.spread:
+        return f"is {formats.slower_or_faster(finding.spread.median)} ({_range(finding.spread)})"
+    size, ends = formats.slower_or_faster(finding.delta), sorted(finding.ci, key=abs)
+    if ends[0] * ends[1] <= 0:  # Only a mean that was stored for unlike cases can be so unsure.
+        return f"is {size} on average"
+    return f"is {size}{' on average' if finding.changed > 1 else ''} ({formats.magnitudes(*ends)})"
+
+
+def _range(spread: Spread) -> str:
+    return f"median, range {formats.magnitudes(spread.least, spread.most)}"
+
+
+def pattern_sentence(pattern: Pattern) -> str:
+    changed, spread = len(pattern.case_ids), pattern.spread
+    verb, other = ("regressed", "improved") if pattern.is_regression else ("improved", "regressed")
+    span = formats.magnitudes(spread.least, spread.most)
+    sizes = f"median {formats.magnitude(spread.median)}, range {span}"
+    if pattern.by == "function":
+        return f"{formats.counted(changed, 'case')} {verb} through {pattern.where} ({sizes})."
+    subject = {"all": "Across the workloads", "parameter": pattern.where}.get(
+        pattern.by, f"In {pattern.where}"
+    )
+    mean = f"{formats.slower_or_faster(pattern.mean)} on average"
+    rest = f", {pattern.opposite} {other}" if pattern.opposite else ""
+    return f"{subject}: {mean}. {changed} of {pattern.cases} cases {verb} ({sizes}){rest}."
 
 
 def _metric_change(finding: Finding) -> str:
@@ -101,9 +121,10 @@ def _metric_change(finding: Finding) -> str:
         return f"no longer leaks (was {ref}{per_call})"
     if math.isinf(finding.delta) or not words.factor:
         return f"{words.value.format(new + per_call, name=name)} (was {ref})"
-    ends = (finding.delta, *finding.ci)
+    spread = finding.spread if finding.changed > 1 else None
+    ends = (spread.median, spread.least, spread.most) if spread else (finding.delta, *finding.ci)
     # A doubling is a factor, though it was measured a little short.
-    if finding.delta >= 0.95:
+    if ends[0] >= 0.95:
         template, mark = words.factor, "×"
         value, low, high = (f"{1 + end:.{0 if end > 8.95 else 1}f}" for end in ends)
     else:
@@ -112,7 +133,7 @@ def _metric_change(finding: Finding) -> str:
         size, *interval = (math.copysign(100, finding.delta) * end for end in ends)
         value, low, high = (f"{end:.{decimals}f}" for end in (size, *sorted(interval)))
     to = " to " if low.startswith("-") else "–"
-    detail = f"{ref} → {new}" if finding.changed == 1 else f"{low}{to}{high}{mark}"
+    detail = f"median, range {low}{to}{high}{mark}" if spread else f"{ref} → {new}"
     return f"{template.format(value + mark, name=name)} ({detail})"
 
 
@@ -139,30 +160,3 @@ def _the_rest(finding: Finding) -> str:
     if finding.outside_unchanged == count:
         return f"; {others} {'is' if one else 'are'} unchanged"
     return f"; {others} {'is' if one else 'are'} not"
-
-
-def finding_lines(result: Result, full: bool, details: bool = True) -> Iterator[Line]:
-    several = len({case.case.device for case in result.cases}) > 1
-    findings = result.all_findings
-    shown = findings if full else findings[:_SHOWN]
-    for number, finding in enumerate(shown):
-        worse = finding.is_regression
-        mark = "▲" if worse else "▼"
-        yield Line(f"{mark} {sentence(finding, several)}", "bold red" if worse else "green")
-        if details and (full or (worse and number < _IN_DETAIL)):
-            yield from detail_lines(finding)
-    if more := len(findings) - len(shown):
-        yield Line(f"and {formats.counted(more, 'more finding')}, in the full table", "dim")
-
-
-def detail_lines(finding: Finding) -> Iterator[Line]:
-    case = finding.example
-    values = " → ".join(formats.quantity(value, finding.unit) for value in finding.example_values)
-    named = f"{case.workload} " if case.workload != finding.workload else ""
-    if about := f"{named}{formats.parameters(case)}".strip():
-        yield Line(f"for example {about}: {values} (--case\xa0{case.id[:8]})", "", 4)
-    for gain in finding.profile:
-        times = " → ".join(map(formats.seconds, (gain.ref_s, gain.new_s)))
-        yield Line(f"{gain.kind} {gain.name}: {times}", "dim", 4)
-    if finding.reproducer:
-        yield Line(f"reproducer, in the run's folder: {finding.reproducer}", "dim", 4)

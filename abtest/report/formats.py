@@ -5,9 +5,11 @@ from typing import Any
 
 from abtest.model.case import Case
 from abtest.model.metrics import MetricReading
+from abtest.model.records import SIDES
 from abtest.model.results import Change
 
 TENSOR_COLUMNS = ("dtype", "numel", "shape", "steps", "layout")
+_LONGEST_STATEMENT = 60
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\ud800-\udfff\ufffe\uffff]")
 
 
@@ -30,6 +32,26 @@ def percent(delta: float) -> str:
     return f"{delta:+.0%}" if abs(delta) >= 0.9995 and delta > 0 else f"{delta:+.1%}"
 
 
+def magnitude(delta: float) -> str:
+    """How much slower or faster, without the direction: 26%, or from a doubling on, 2.9×."""
+    if -0.5 < delta < 1:
+        return f"{100 * abs(delta):.{0 if abs(delta) >= 0.0995 else 1}f}%"
+    factor = 1 + delta if delta > 0 else 1 / max(1e-9, 1 + delta)
+    return f"{factor:,.{0 if factor > 9.95 else 1}f}×"
+
+
+def slower_or_faster(delta: float) -> str:
+    return f"{magnitude(delta)} {'slower' if delta > 0 else 'faster'}"
+
+
+def magnitudes(least: float, most: float) -> str:
+    """A range of changes in one direction."""
+    low, high = magnitude(least), magnitude(most)
+    if low == high:
+        return low
+    return f"{low[:-1]}–{high}" if low[-1] == high[-1] else f"{low} to {high}"
+
+
 def interval(change: Change) -> str:
     return f"{percent(change.ci[0])}..{percent(change.ci[1])}"
 
@@ -45,6 +67,8 @@ def p_value(p: float) -> str:
 
 
 def seconds(value: float, sign: str = "") -> str:
+    if abs(value) < 5e-12:
+        return "0s"
     for unit, size in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9)):
         if abs(value) >= 0.9995 * size or unit == "ns":
             scaled = value / size
@@ -60,7 +84,7 @@ def size(count: int) -> str:
 def quantity(value: float, unit: str, sign: str = "") -> str:
     """A metric's value."""
     if unit in ("s", "seconds"):
-        return seconds(value, sign) if value else "0s"
+        return seconds(value, sign)
     if unit.partition("/")[0] != "bytes":
         unit_shown = "" if unit == "instructions" else printable(unit)
         return f"{_digits(value, sign, 4)} {unit_shown}".strip()
@@ -146,9 +170,11 @@ def arguments(case: Case) -> str:
     return " ".join(words)
 
 
-def parameters(case: Case) -> str:
+def parameters(case: Case, in_full: bool = False) -> str:
     """Every parameter in one run of text."""
     cells = tensor_columns(case)
+    if not in_full and case.params.get("shape") == [case.params.get("numel")]:
+        del cells["shape"]  # It would say the same again.
     words = [
         cell if name in ("dtype", "shape") else f"{name}={cell}"
         for name, cell in cells.items()
@@ -157,15 +183,28 @@ def parameters(case: Case) -> str:
     return " ".join([*words, arguments(case)]).strip()
 
 
+def name(case: Case) -> str:
+    """Its workload's. One that came from `--stmt` has none of its own, and goes by its code."""
+    if case.workload != "stmt":
+        return case.workload
+    statements = dict.fromkeys(case.on(side).source for side in SIDES)
+    lines = ("; ".join(statement.strip().split("\n")) for statement in statements)
+    return " → ".join(clipped(line, _LONGEST_STATEMENT // len(statements)) for line in lines)
+
+
 def title(case: Case) -> str:
-    device = "" if case.device == "cpu" else f" on {case.device}"
-    return f"{case.workload}{device} {parameters(case)}".strip()
+    return f"{name(case)}{_on_device(case)} {parameters(case)}".strip()
+
+
+def _on_device(case: Case) -> str:
+    return "" if case.device == "cpu" else f" on {case.device}"
 
 
 def lasting_name(case: Case) -> str:
     """Unique, and the same in every run, for programs that follow a case by its name."""
     # Bencher's limit is 1,024, which this keeps even if it counts bytes.
-    return f"{clipped(printable(title(case)), 240)} [{case.id}]"
+    whole = f"{case.workload}{_on_device(case)} {parameters(case, in_full=True)}".strip()
+    return f"{clipped(printable(whole), 240)} [{case.id}]"
 
 
 def fact(value: str | None) -> str:

@@ -8,7 +8,7 @@ from abtest.model.metrics import TIME
 from abtest.model.records import SIDES
 from abtest.model.results import CaseResult, Result
 from abtest.report import formats, sections
-from abtest.report.findings import finding_lines
+from abtest.report.finding_lines import finding_lines, pattern_lines
 from abtest.report.rows import remarks
 from abtest.report.trust import trust_lines
 
@@ -61,7 +61,12 @@ def _add_whole_run(suite: Element, result: Result) -> None:
         problems.insert(0, few)
     if problems:
         _add(test, "error", *problems, type="incomplete", message=problems[0])
-    lines = [*sections.warnings(result), *finding_lines(result, True), *trust_lines(result)]
+    lines = [
+        *sections.warnings(result),
+        *pattern_lines(result),
+        *finding_lines(result),
+        *trust_lines(result),
+    ]
     _add(test, "system-out", *(" " * line.indent + line.text for line in lines), sentence)
 
 

@@ -7,7 +7,7 @@ import warnings
 from typing import TYPE_CHECKING
 
 from abtest.model.records import SIDES
-from abtest.model.results import Result
+from abtest.model.results import CaseResult, Result
 from abtest.report import charts, formats, sections
 from abtest.report.metrics import changed_metrics
 
@@ -55,13 +55,22 @@ def _figure(result: Result) -> "Figure":
     for number, panel in enumerate(panels, 1):
         _draw_panel(figure.add_subplot(rows, columns, number), panel)
     if not histogram:
-        figure.text(0.5, 0.4, "No case was timed.", ha="center", color=_INK)
+        timed = (case for case in result.cases if case.reading)
+        lines = [_in_words(case) for case in timed] or ["No case was timed."]
+        figure.text(0.5, 0.4, "\n\n".join(lines), ha="center", color=_INK)
         return figure
     _draw_histogram(figure.add_subplot(rows, columns, len(panels) + 1), histogram)
     keys = [Patch(color=colour, label=verdict) for verdict, colour in _COLOURS.items()]
     keys.append(Patch(color=_BAND, label="inside the threshold"))
     figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
     return figure
+
+
+def _in_words(case: CaseResult) -> str:
+    """For a run of too few cases for a chart."""
+    assert case.reading
+    title = formats.clipped(formats.printable(formats.title(case.case)), 90)
+    return f"{title}\n{case.verdict}: {sections.timing(case.reading)}"
 
 
 def _heading(result: Result, width: int) -> list[str]:
@@ -79,7 +88,7 @@ def _heading(result: Result, width: int) -> list[str]:
 
 
 def _frame(axes: "Axes", chart: charts.Panel | charts.Histogram, title: str) -> None:
-    axes.set_title(formats.clipped(formats.printable(title), 40), loc="left", weight="bold")
+    axes.set_title(formats.clipped(formats.printable(title), 44), loc="left", weight="bold")
     for axis, ticks in ((axes.xaxis, chart.x_ticks), (axes.yaxis, chart.y_ticks)):
         axis.set_ticks([tick.place for tick in ticks], [tick.label for tick in ticks])
     axes.set(xlim=(0, 1), ylim=(0, 1), axisbelow=True)

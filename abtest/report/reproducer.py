@@ -15,6 +15,7 @@ from abtest.model.metrics import TIME
 from abtest.model.records import REF, SIDES
 from abtest.options.values import as_code
 from abtest.report import formats
+from abtest.report.finding_lines import why_lines
 from abtest.report.findings import sentence
 from abtest.report.reproducer_calls import (
     RUN_ON_LOOP,
@@ -44,7 +45,7 @@ def reproducer(
     finding: Finding, environments: Mapping[str, Mapping[str, Any]], paths: Sequence[Path] = ()
 ) -> str:
     header = "\n".join(f"# {formats.printable(line)}" for line in _header(finding, environments))
-    return "\n\n".join([header, *script_parts(finding.example, paths, finding.metric)]) + "\n"
+    return "\n\n".join([header, *script_parts(finding.simplest.case, paths, finding.metric)]) + "\n"
 
 
 def script_parts(case: Case, paths: Sequence[Path] = (), metric: str = TIME) -> list[str]:
@@ -128,15 +129,15 @@ def _header(finding: Finding, environments: Mapping[str, Mapping[str, Any]]) -> 
     yield from textwrap.wrap(
         f"Run this in each environment{how}. For this case, abtest measured:", 96
     )
-    for (side, about), value in zip(environments.items(), finding.example_values, strict=True):
+    for (side, about), value in zip(environments.items(), finding.simplest.values, strict=True):
         facts = [f"{k} {v['version']}" for k, v in about["imports"].items() if v["version"]]
         facts += [f"{name}={text}" for name, text in about.get("variables", {}).items()]
         place = f"as {side} in {about['name']}" if has_sides else f"in {about['name']}"
         measured = formats.quantity(value, finding.unit)
         yield f"  {measured:>8} {place}: {', '.join(facts)}".rstrip(": ")
-    for gain in finding.profile:
-        times = " -> ".join(map(formats.seconds, (gain.ref_s, gain.new_s)))
-        yield f"{gain.kind} {gain.name}: {times}"
+    if (why := [line.text for line in why_lines(finding)]) and finding.shrunk:
+        yield f"This case is simpler than the worst, {formats.parameters(finding.example)}. There:"
+    yield from why
 
 
 def _with_helpers(code: str, copied: set[str]) -> tuple[str, str]:

@@ -75,6 +75,16 @@ def delta_of(result: CaseResult) -> float:
     return result.reading.change.delta if result.reading else 0.0
 
 
+def most_telling(cases: Sequence[CaseResult], most: int | None) -> list[CaseResult]:
+    """Of those with times. No other is kept while a regression is left out."""
+
+    def urgency(case: CaseResult) -> tuple[bool, bool, bool, float]:
+        is_faster = case.verdict == "improved"
+        return case.verdict == "regressed", case.looks_slower, is_faster, abs(delta_of(case))
+
+    return sorted((case for case in cases if case.reading), key=urgency, reverse=True)[:most]
+
+
 def number_cells(reading: Reading) -> dict[str, str]:
     return {
         "Δ": formats.percent(reading.change.delta),
@@ -92,7 +102,7 @@ def _cells(result: CaseResult, notes: Mapping[str, int]) -> dict[str, str]:
     return {
         "": MARKS[result.verdict],
         **number_cells(result.reading),
-        "op": formats.printable(result.case.workload),
+        "op": formats.printable(formats.name(result.case)),
         **formats.tensor_columns(result.case),
         "arguments": formats.arguments(result.case),
         "notes": marks,

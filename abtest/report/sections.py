@@ -10,7 +10,6 @@ from abtest.model.results import CaseResult, ModelTotal, OpShare, Reading, Resul
 from abtest.report import formats
 from abtest.report.rows import STYLES, delta_of
 
-_SHOWN = 8
 OP_COLUMNS = ("share", "Δ", "of total", "calls", "op")
 
 
@@ -27,12 +26,12 @@ def warnings(result: Result) -> Iterator[Line]:
         yield Line(f"Warning: {warning}", "yellow")
 
 
-def looking_slower(result: Result, full: bool) -> Iterator[Line]:
+def looking_slower(result: Result, most: int | None) -> Iterator[Line]:
     cases = sorted(result.looking_slower, key=delta_of, reverse=True)
     if cases:
         count = formats.counted(len(cases), "case")
         yield Line(f"Looks slower, not settled: {count}", "bold yellow")
-    for case in (shown := _some(cases, full)):
+    for case in (shown := _some(cases, most)):
         assert case.reading
         yield Line(f"{formats.title(case.case)}: {timing(case.reading)}", "yellow", 2)
         if case.reason:
@@ -99,7 +98,7 @@ def untimed(cases: Sequence[CaseResult], each_alone: bool = False) -> list[list[
 
 def untimed_title(group: Sequence[CaseResult]) -> str:
     first, *others = group
-    title = f"{first.verdict}: {first.case.workload} {formats.parameters(first.case)}".strip()
+    title = f"{first.verdict}: {formats.name(first.case)} {formats.parameters(first.case)}".strip()
     if others:
         title += f", and {len(others)} more"
     return marked_if_allowed(title, first)
@@ -126,7 +125,7 @@ def legend(result: Result) -> str:
     return text
 
 
-def _some(cases: Sequence[CaseResult], full: bool) -> Sequence[CaseResult]:
+def _some(cases: Sequence[CaseResult], most: int | None) -> Sequence[CaseResult]:
     """One of each workload before a second of any."""
     seen: Counter[str] = Counter()
     turns = []
@@ -134,24 +133,24 @@ def _some(cases: Sequence[CaseResult], full: bool) -> Sequence[CaseResult]:
         seen[case.case.workload] += 1
         turns.append(seen[case.case.workload])
     ordered = [case for _, _, case in sorted(zip(turns, range(len(cases)), cases, strict=True))]
-    return ordered if full else ordered[:_SHOWN]
+    return ordered[:most]
 
 
-def differing_outputs(result: Result, full: bool) -> Iterator[Line]:
+def differing_outputs(result: Result, most: int | None) -> Iterator[Line]:
     differing = [c for c in result.cases if c.outputs == "differ" or c.outputs_in_doubt]
     differing.sort(key=lambda case: -(case.largest_error or float("inf")))
     if differing:
         sure = any(case.outputs == "differ" for case in differing)
         count = formats.counted(len(differing), "case")
         yield Line(f"Outputs {'differ' if sure else 'may differ'} in {count}", "bold red")
-    for case in (shown := _some(differing, full)):
+    for case in (shown := _some(differing, most)):
         yield Line(marked_if_allowed(formats.title(case.case), case), "red", 2)
         yield Line(case.outputs_detail or "", "", 5)
     if more := len(differing) - len(shown):
         yield Line(f"and {more} more, in the full table", "dim", 2)
 
 
-def output_counts(result: Result) -> Iterator[Line]:
+def output_counts(result: Result, most: int | None = 8) -> Iterator[Line]:
     timed = [case for case in result.cases if case.reading]
     if not any(case.case.check for case in timed):
         return
@@ -165,7 +164,7 @@ def output_counts(result: Result) -> Iterator[Line]:
         for case in timed
         if case.outputs == "unchecked" and not case.outputs_in_doubt
     )
-    for reason, count in reasons.most_common(_SHOWN):
+    for reason, count in reasons.most_common(most):
         yield Line(f"{count} unchecked: {reason}", "dim", 2)
 
 
@@ -183,12 +182,12 @@ def calls_in_a_row(result: Result) -> Iterator[Line]:
     )
 
 
-def memory_growth(result: Result, full: bool) -> Iterator[Line]:
+def memory_growth(result: Result, most: int | None) -> Iterator[Line]:
     grown = [case for case in result.cases if case.memory_grew]
     if grown:
         count = formats.counted(len(grown), "case")
         yield Line(f"Peak memory grew in {count} (a hint, not a verdict)", "bold yellow")
-    for case in _some(grown, full):
+    for case in _some(grown, most):
         peaks = case.peak_bytes or case.peak_device_bytes
         sizes = f"{formats.size(peaks[REF])} → {formats.size(peaks[NEW])}"
         yield Line(f"{sizes}: {formats.title(case.case)}", "", 2)
@@ -208,7 +207,8 @@ def hunts(result: Result) -> Iterator[Line]:
             what, afresh = f" {hunted.metric}", formats.metric_change(reading) or reading.verdict
             seen = " → ".join(formats.quantity(v, reading.metric.unit) for v in hunted.best_values)
         yield Line(
-            f"{case.case.workload}: the worst{what} of {formats.counted(hunted.searched, 'case')} "
+            f"{formats.name(case.case)}: the worst{what} of "
+            f"{formats.counted(hunted.searched, 'case')} "
             f"in {formats.counted(generations, 'generation')}. The search saw {seen}; "
             f"measured afresh, {afresh}."
         )
@@ -219,7 +219,13 @@ def op_cells(op: OpShare) -> tuple[str, ...]:
     return f"{op.share:.1%}", of_op, of_total, f"{op.calls:,}", op.op
 
 
-def model_total(model: ModelTotal, full: bool, ops: bool = True) -> Iterator[Line]:
+def ops_by_effect(model: ModelTotal) -> list[OpShare]:
+    """Those that move the total the most come first."""
+    return sorted(model.ops, key=lambda op: -abs(op.share * op.change.delta))
+
+
+def model_total(model: ModelTotal, most_ops: int | None) -> Iterator[Line]:
+    ops = most_ops != 0
     where = model.device if model.threads == 1 else f"{model.device}, {model.threads} threads"
     covered = model.timed_calls / model.calls
     share = f"{min(covered, 0.999) if covered < 1 else 1:.1%}"
@@ -234,9 +240,7 @@ def model_total(model: ModelTotal, full: bool, ops: bool = True) -> Iterator[Lin
     yield Line(f"That covers {calls}.{rest}", "", 2)
     if not ops:
         return
-    # By share of the time; but an op that moves the total is shown however small it was.
-    moves = [op for op in model.ops[_SHOWN:] if abs(op.share * op.change.delta) > 0.005]
-    shown = model.ops if full else [*model.ops[:_SHOWN], *moves]
+    shown = ops_by_effect(model)[:most_ops]
     rows = [OP_COLUMNS, *map(op_cells, shown)]
     for number, (*cells, op) in enumerate(rows):
         numbers = "".join(cell.rjust(9, "\xa0") for cell in cells)

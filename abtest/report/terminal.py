@@ -3,6 +3,7 @@
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from rich.cells import cell_len
@@ -11,16 +12,35 @@ from rich.text import Text
 from abtest.model.records import SIDES
 from abtest.model.results import VERDICTS, CaseResult, Result
 from abtest.report import formats, sections
-from abtest.report.findings import finding_lines
+from abtest.report.finding_lines import finding_lines, pattern_lines
 from abtest.report.metrics import changed_metrics, metric_counts, metric_rows
-from abtest.report.rows import MARKS, STYLES, aligned, case_table, delta_of, footnotes
+from abtest.report.next_step import next_step
+from abtest.report.rows import MARKS, STYLES, aligned, case_table, delta_of, footnotes, most_telling
 from abtest.report.trust import trust_lines
 
-_SHOWN = {"regressed": 20, "improved": 10, "inconclusive": 6, "unchanged": 2}
-_ALL_ROWS_UP_TO = 16
-_SHOWN_DIFFERENCES = 8
+_SCREEN_LINES = 40
 _SHOWN_PROBLEMS = 10
-_SHOWN_METRICS = 24
+
+
+@dataclass(frozen=True)
+class _Room:
+    """How many of each thing are shown. None is all."""
+
+    findings: int | None = None
+    in_detail: int = 0
+    rows: int | None = None
+    listed: int | None = None
+    """Differences between the sides, cases that look slower, failures and their like."""
+
+
+# The first that fits a screen is taken.
+_ROOMS = (
+    _Room(8, 4, 16, 8),
+    _Room(5, 2, 6, 4),
+    _Room(4, 1, 3, 2),
+    _Room(3, 1, 0, 2),
+    _Room(2, 1, 0, 1),
+)
 
 
 class TextReport:
@@ -31,50 +51,60 @@ class TextReport:
         self._table_note = table_note
         self._result, self._width, self._full = result, max(width, 40), full
         self._notes: dict[str, int] = {}
+        self._room = _Room()
 
     def summary(self) -> list[Text]:
-        result, lines = self._result, self._lines(sections.warnings(self._result))
-        lines += self._lines(sections.differing_outputs(result, False))
-        lines += self._lines(sections.looking_slower(result, False))
-        lines += self._lines(finding_lines(result, False, details=False))
-        lines += self._lines(sections.memory_growth(result, False))
+        result, most = self._result, _ROOMS[0].listed
+        lines = self._lines(sections.warnings(result))
+        lines += self._lines(sections.differing_outputs(result, most))
+        lines += self._lines(pattern_lines(result))
+        lines += self._lines(sections.looking_slower(result, most))
+        lines += self._lines(finding_lines(result, _ROOMS[0].findings))
+        lines += self._lines(sections.memory_growth(result, most))
         lines += self._lines(changed_metrics(result, _SHOWN_PROBLEMS))
         for model in result.models:
-            lines += self._lines(sections.model_total(model, False, ops=False))
+            lines += self._lines(sections.model_total(model, 0))
         for device, cases in result.by_device.items():
             lines += self._counts(device, cases)
         return [*lines, *self._lines(trust_lines(result)), *self._conclusion()]
 
     def whole(self) -> list[Text]:
-        result, full = self._result, self._full
+        for room in [_Room()] if self._full else _ROOMS:
+            self._room, self._notes = room, {}
+            if len(lines := self._in_its_room()) <= _SCREEN_LINES:
+                break
+        return lines
+
+    def _in_its_room(self) -> list[Text]:
+        result, room = self._result, self._room
         parts = [
+            self._lines(sections.differing_outputs(result, room.listed)),
+            self._lines(pattern_lines(result)),
             self._lines(sections.warnings(result)),
-            self._lines(sections.differing_outputs(result, full)),
-            self._lines(sections.looking_slower(result, full)),
-            self._lines(finding_lines(result, full)),
+            *(self._lines(sections.model_total(model, room.listed)) for model in result.models),
+            self._lines(sections.looking_slower(result, room.listed)),
+            self._lines(finding_lines(result, room.findings, room.in_detail)),
             list(self._environments()),
             self._lines(sections.hunts(result)),
-            self._lines(sections.memory_growth(result, full)),
-            *(self._lines(sections.model_total(model, full)) for model in result.models),
+            self._lines(sections.memory_growth(result, room.listed)),
         ]
         for device, cases in result.by_device.items():
-            parts += [
-                self._counts(device, cases),
-                self._table(cases),
-                list(self._problems(cases)),
-            ]
+            parts += [[*self._counts(device, cases), *self._table(cases), *self._problems(cases)]]
+        checks = [*sections.output_counts(result, room.listed), *sections.calls_in_a_row(result)]
         parts += [
             self._metric_table(),
-            self._lines(metric_counts(result))
-            + self._lines([*sections.output_counts(result), *sections.calls_in_a_row(result)]),
-            self._legend(),
+            self._lines([*metric_counts(result), *checks]) + self._legend(),
             self._lines(trust_lines(result)),
+            [*self._what_next(), *self._conclusion()],
         ]
-        ending = list(self._conclusion())
+        return [line for part in parts if part for line in (*part, Text())][:-1]
+
+    def _what_next(self) -> Iterator[Text]:
+        """Not wrapped, so that the paths can be copied."""
         if self._table_note:
-            # Not wrapped, so that the path can be copied.
-            ending.insert(0, Text(formats.printable(self._table_note)))
-        return [line for part in [*parts, ending] if part for line in (*part, Text())][:-1]
+            yield Text(formats.printable(self._table_note))
+        if not self._full and (step := next_step(self._result)):
+            yield Text.assemble(f"{step[0]}: ", (formats.printable(step[1]), "bold"))
 
     def _lines(self, lines: Iterable[sections.Line]) -> list[Text]:
         return wrapped(lines, self._width)
@@ -88,10 +118,13 @@ class TextReport:
         result = self._result
         for side in SIDES:
             yield from self._wrapped(sections.side_title(result, side), "bold")
-        differences = result.differences if self._full else result.differences[:_SHOWN_DIFFERENCES]
+        differences = result.differences[: self._room.listed]
         for difference in differences:
             ref, new = (formats.fact(value) for value in (difference.ref, difference.new))
-            yield from self._wrapped(f"{difference.what}: {ref} → {new}", indent="  ")
+            text = f"{difference.what}: {ref} → {new}"
+            if ref.startswith("/") and len(text) > self._width and not self._full:
+                text = f"{difference.what} differ"
+            yield from self._wrapped(text, indent="  ")
         if more := len(result.differences) - len(differences):
             yield Text(
                 f"  and {formats.counted(more, 'more difference')}, in the full table", "dim"
@@ -115,9 +148,9 @@ class TextReport:
 
     def _table(self, cases: Sequence[CaseResult]) -> list[Text]:
         measured = sorted((case for case in cases if case.reading), key=delta_of, reverse=True)
-        if not measured:
+        kept = {case.case.id for case in most_telling(self._result.cases, self._room.rows)}
+        if not (shown := [case for case in measured if case.case.id in kept]):
             return []
-        shown = measured if self._full or len(measured) <= _ALL_ROWS_UP_TO else _extremes(measured)
         for case in shown:
             for note in footnotes(case):
                 self._notes.setdefault(note, len(self._notes) + 1)
@@ -129,13 +162,13 @@ class TextReport:
             lines += self._not_shown(hidden)
         ids = {case.case.id for case in shown}
         unseen = Counter(note for c in measured if c.case.id not in ids for note in c.caveats)
-        for note, count in unseen.most_common(_SHOWN_PROBLEMS):
+        for note, count in unseen.most_common(self._room.listed):
             lines += self._wrapped(f"In {count} of those, {note}.", "dim")
         return lines
 
     def _metric_table(self) -> list[Text]:
         rows = metric_rows(self._result)
-        if not (shown := rows if self._full else rows[:_SHOWN_METRICS]):
+        if not (shown := rows[: self._room.rows]):
             return []
         cells = []
         for row in shown:
@@ -159,7 +192,7 @@ class TextReport:
 
     def _problems(self, cases: Sequence[CaseResult]) -> Iterator[Text]:
         groups = sections.untimed(cases, each_alone=self._full)
-        shown = groups[: None if self._full else _SHOWN_PROBLEMS]
+        shown = groups[: self._room.listed]
         for group in shown:
             yield from self._wrapped(sections.untimed_title(group), STYLES[group[0].verdict])
             yield from self._wrapped(group[0].reason or "", indent="     ", hang="")
@@ -168,7 +201,7 @@ class TextReport:
 
     def _legend(self) -> list[Text]:
         result = self._result
-        if not any(case.reading or case.metrics for case in result.cases):
+        if self._room.rows == 0 or not any(case.reading or case.metrics for case in result.cases):
             return []
         lines = [
             line
@@ -197,18 +230,6 @@ def _wrapped(text: str, width: int, style: str, indent: str, hang: str = "  ") -
         break_on_hyphens=False,
     )
     return [Text(line.replace("\xa0", " "), style) for line in lines]
-
-
-def _extremes(ordered: Sequence[CaseResult]) -> list[CaseResult]:
-    """The largest of each verdict, and the two ends whatever their verdict."""
-    kept = {case.case.id for case in (*ordered[:2], *ordered[-2:])}
-    for verdict, limit in _SHOWN.items():
-        largest = [case for case in ordered if case.verdict == verdict]
-        largest.sort(key=lambda case: -abs(delta_of(case)))
-        kept.update(case.case.id for case in largest[:limit])
-    looking_slower = [case.case.id for case in ordered if case.looks_slower]
-    kept.update(looking_slower[: _SHOWN["regressed"]])
-    return [case for case in ordered if case.case.id in kept]
 
 
 def full_text(result: Result) -> str:

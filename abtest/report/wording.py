@@ -16,7 +16,8 @@ _NO_VERDICT: dict[Code, str] = {
     "not_reached": "the run ended before it was measured",
     "too_few_replicates": "too few replicates: a larger --budget or --resume would settle it",
     "near_threshold": (
-        "close to the threshold: another --threshold or a larger --budget would settle it"
+        "the change, however certain, may lie on either side of the threshold: another "
+        "--threshold or a larger --budget would settle it"
     ),
     "too_noisy": "too noisy: a larger --budget or a quieter machine would settle it",
     "awaits_plain_loop": (

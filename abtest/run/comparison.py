@@ -1,7 +1,9 @@
 """Carry out a run: start the sides, check what they are, measure, and conclude."""
 
+import contextlib
+import functools
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from abtest.bench.interface import Bench
@@ -13,12 +15,14 @@ from abtest.engine.evidence import Evidence, first_free_parent, gather
 from abtest.engine.job import Method
 from abtest.engine.measurement import Budget
 from abtest.errors import AbtestError, Stopped
-from abtest.findings.explain import explain
+from abtest.findings.explain import Allowance, explain
 from abtest.model.metrics import TIME
+from abtest.model.records import NEW, REF
 from abtest.model.results import CaseResult, Hunted, Result
 from abtest.options.groups import VerdictOptions
 from abtest.options.run import RunOptions
 from abtest.options.stored import as_stored
+from abtest.project.touched import touched_native_functions
 from abtest.run.conclude import conclude, judge, save_results
 from abtest.run.plan import RunPlan
 from abtest.run.planning import plan_run
@@ -155,10 +159,25 @@ def _measure_and_explain(
         seconds *= _SHARE_IF_CHANGES_ARE_SMALL
     # Open cases can end a default budget, and the changed ones still deserve a profile.
     seconds = seconds if budget.chosen else max(seconds, _LEAST_FOR_FINDINGS_S)
-    findings = explain(bench, results, plan.spaces, rules, seconds, folder, bench.listener)
+    measured_s = budget.seconds - (end - time.monotonic())
+    allowance = Allowance(seconds, measured_s)
+    findings = explain(bench, results, plan.spaces, rules, allowance, folder, _touched(plan))
     if draws and open_cases and (left_s := end - time.monotonic()) > _LAST_VISIT_S:
         measure_for(left_s)
     folder.write_findings(findings)
+
+
+def _touched(plan: RunPlan) -> Callable[[], frozenset[str]]:
+    """Read only if a native function is sampled."""
+
+    @functools.cache
+    def names() -> frozenset[str]:
+        with contextlib.suppress(AbtestError):  # The blame stands without its marks.
+            if plan.projects:
+                return touched_native_functions(plan.projects[REF], plan.projects[NEW])
+        return frozenset()
+
+    return names
 
 
 def _has_a_large_regression(result: CaseResult) -> bool:

@@ -4,9 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from abtest.engine.assess import assess, timed_seconds
+from abtest.engine.assess import assess, geomeans, timed_seconds
 from abtest.engine.evidence import Evidence, gather
+from abtest.engine.weighted import model_totals
+from abtest.errors import AbtestError
 from abtest.findings.leads import completed
+from abtest.findings.patterns import patterns
 from abtest.model.results import Difference, Hunted, Result
 from abtest.options.flags import Given
 from abtest.options.run import RunOptions
@@ -21,6 +24,7 @@ from abtest.store.run_folder import Ending, RunFolder
 from abtest.system.collector import paused_collector
 from abtest.system.files import write_whole
 from abtest.system.privacy import shown_variables
+from abtest.workloads.matching import matcher
 
 
 def judge(
@@ -40,17 +44,26 @@ def judge(
     return judged
 
 
-def conclude(folder: RunFolder, judged: Judged, options: RunOptions, ending: Ending) -> Result:
+def conclude(
+    folder: RunFolder, judged: Judged, options: RunOptions, ending: Ending, is_whole: bool = True
+) -> Result:
     manifest = folder.manifest()
     result, rules = judged.result, judged.result.rules
     original = stored_options(manifest.options)
     # Stored findings hold only under the rules that they were found by.
     ran_under = (original.verdicts.threshold, original.verdicts.alpha)
     stored = folder.findings() if (rules.threshold, rules.alpha) == ran_under else None
+    ids = {case.case.id for case in result.cases}
+    if stored and not is_whole:
+        stored = [finding for finding in stored if ids.issuperset(finding.case_ids)]
     findings = completed(stored or (), result.cases) if options.control.findings else ()
+    result = result.with_findings(findings)
+    if options.control.findings:
+        result = result.with_profiles(folder.profiles())
+        result = replace(result, patterns=patterns(result.cases, result.findings))
     return replace(
-        result.with_findings(findings),
-        hunted=[Hunted(**catch) for catch in manifest.hunted],
+        result,
+        hunted=[Hunted(**catch) for catch in manifest.hunted if catch["case_id"] in ids],
         environments=manifest.environments,
         differences=[Difference(**difference) for difference in manifest.differences],
         machine=manifest.machine,
@@ -86,11 +99,23 @@ def save_results(folder: RunFolder, evidence: Mapping[str, Evidence], result: Re
         write_whole(folder.path / run_folder.PICKLE, measurements_pickle(real))
 
 
-def stored_result(path: Path, changes: Given | None = None) -> Result:
-    """A run folder, judged by its own rules but for `changes`."""
+def only_matching(result: Result, keyword: str | None) -> Result:
+    """The verdicts stay those of the whole run, in which every case took a share of alpha."""
+    if not keyword:
+        return result
+    matches = matcher(keyword)
+    if not (cases := [case for case in result.cases if matches(case.case)]):
+        raise AbtestError(f"-k: none of the {len(result.cases):,} cases matches {keyword!r}.")
+    return replace(result, cases=cases, geomeans=geomeans(cases), models=model_totals(cases))
+
+
+def stored_result(path: Path, changes: Given | None = None, keyword: str | None = None) -> Result:
+    """A run folder, judged by its own rules but for `changes`. `keyword` picks cases."""
     folder = RunFolder(path)
     options = stored_options(folder.manifest().options).changed(**changes or {})
-    result = conclude(folder, judge(folder, options), options, folder.ending())
+    judged = judge(folder, options)
+    judged = replace(judged, result=only_matching(judged.result, keyword))
+    result = conclude(folder, judged, options, folder.ending(), is_whole=not keyword)
     if not result.interrupted:
         return result
     unfinished = f"This run did not finish. Continue it with --resume {folder.path}"

@@ -85,7 +85,8 @@ def stored_options(stored: Mapping[str, Any]) -> RunOptions:
 def stored_cases(folder: RunFolder, with_examples: bool = True) -> list[Case]:
     """A run's own, and then the examples of its findings."""
     folder.manifest()
-    examples = [finding.example for finding in folder.findings() or () if with_examples]
+    findings = (folder.findings() or ()) if with_examples else ()
+    examples = [case for finding in findings for case in (finding.example, finding.simplest.case)]
     return list({c.id: c for c in (*folder.cases(), *examples) if not c.planted}.values())
 
 

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from abtest.bench.hardware import Hardware
 from abtest.bench.setup import Setup, Sides
 from abtest.environments.environment import Environment
+from abtest.environments.project import Project
 from abtest.environments.requirements import looks_like_path
 from abtest.model.case import Case
 from abtest.model.records import NEW, REF
@@ -48,6 +49,8 @@ class RunPlan:
     """What each side should be, if it is a PR's."""
     reaching: frozenset[str] = frozenset()
     """The ids of the cases that seem to reach the changed code."""
+    projects: Mapping[str, Project] = field(default_factory=dict)
+    """Each side's commit, where both are known."""
     only_metric: str | None = None
     """For one step of a search, which measures only what it follows."""
 

@@ -125,6 +125,7 @@ class _Planner:
             warnings=self._warnings(cases, needed),
             commits=needed.commits,
             reaching=reaching,
+            projects=needed.projects,
         )
 
     def _select(self) -> Selection:

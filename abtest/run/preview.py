@@ -20,7 +20,7 @@ _RUNS_SEARCHED = 200
 
 
 def describe_cases(cases: Sequence[Case], reaching: int = 0) -> str:
-    names = list(dict.fromkeys(case.workload for case in cases))
+    names = list(dict.fromkeys(map(formats.name, cases)))
     lengths = itertools.accumulate(len(name) + 2 for name in names[:_NAMES_SHOWN])
     shown = max(1, sum(length <= _LONGEST_LIST for length in lengths))
     more = f" and {len(names) - shown} more" if len(names) > shown else ""
@@ -33,7 +33,7 @@ def describe_cases(cases: Sequence[Case], reaching: int = 0) -> str:
 def list_cases(cases: Sequence[Case], budget_s: float | None, hardware: Hardware) -> Iterator[str]:
     for case in cases:
         skipped = f" (skipped: {case.skip})" if case.skip else ""
-        title = f"{case.workload} {formats.parameters(case)}".rstrip()
+        title = f"{formats.name(case)} {formats.parameters(case)}".rstrip()
         yield f"  {case.id} {case.device} {title}{skipped}"
     for difference in code_differences(cases):
         yield f"{difference.what}: {formats.fact(difference.ref)} → {formats.fact(difference.new)}"

@@ -16,6 +16,7 @@ import filelock
 from abtest.errors import AbtestError
 from abtest.model.case import Case
 from abtest.model.findings import Finding
+from abtest.model.profiles import Profile
 from abtest.model.reasons import Reason, reasons_from_json, reasons_to_json
 from abtest.model.records import Record, record_from_json, record_to_json
 from abtest.store.old_reasons import record_with_codes, stop_with_code
@@ -27,9 +28,10 @@ FORMAT = 6
 
 MANIFEST, CASES, SAMPLES, ENDING = "run.json", "cases.jsonl", "samples.jsonl", "ending.json"
 REPORT, JSON, CSV, PICKLE = "report.txt", "results.json", "results.csv", "measurements.pkl"
-FINDINGS, REPRODUCERS = "findings.json", "reproducers"
+FINDINGS, PROFILES, REPRODUCERS = "findings.json", "profiles.json", "reproducers"
 _OWN_FILES = (
-    MANIFEST, CASES, SAMPLES, ENDING, REPORT, JSON, CSV, PICKLE, FINDINGS, REPRODUCERS, "locks",
+    MANIFEST, CASES, SAMPLES, ENDING, REPORT, JSON, CSV, PICKLE, FINDINGS, PROFILES, REPRODUCERS,
+    "locks",
 )  # fmt: skip
 _LOCK = ".lock"
 _DAMAGE = (ValueError, KeyError, TypeError, AttributeError)
@@ -223,6 +225,13 @@ class RunFolder:
     def write_findings(self, findings: Sequence[Finding]) -> None:
         write_whole(self.path / FINDINGS, json.dumps([finding.to_json() for finding in findings]))
 
+    def profiles(self) -> list[Profile]:
+        with self._reading(PROFILES) as path:
+            return from_data(list[Profile], json.loads(path.read_bytes())) if path.exists() else []
+
+    def write_profiles(self, profiles: Sequence[Profile]) -> None:
+        write_whole(self.path / PROFILES, json.dumps(to_data(list(profiles))))
+
     def write_reproducer(self, name: str, script: str) -> str:
         (self.path / REPRODUCERS).mkdir(exist_ok=True)
         write_whole(self.path / REPRODUCERS / f"{name}.py", script)
@@ -232,7 +241,8 @@ class RunFolder:
         """Drop a torn last record. An older release could not read what this one will add."""
         manifest = self.manifest()
         self._write_manifest(replace(manifest, options={**manifest.options, **rules}))
-        (self.path / FINDINGS).unlink(missing_ok=True)  # More samples may change them.
+        for name in (FINDINGS, PROFILES):  # More samples may change them.
+            (self.path / name).unlink(missing_ok=True)
         with self._reading(SAMPLES) as path:
             os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
 

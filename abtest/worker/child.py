@@ -19,6 +19,7 @@ from . import (
     held_memory,
     own_metrics,
     pool_threads,
+    sampled,
     system,
 )
 from .channel import Channel
@@ -246,6 +247,13 @@ class _Worker:
 
         assert self._program
         return {"times": profile(self._program, loops, isinstance(self._clock, CudaClock))}
+
+    def allow_sampling(self, coordinator: int) -> dict[str, Any]:
+        return sampled.allow_sampling(coordinator)
+
+    def be_sampled(self, loops: int) -> dict[str, Any]:
+        sampled.counted_calls(self._block, loops)
+        return {}
 
     def mark_pools(self) -> dict[str, Any]:
         allocator.give_back_free_memory()

@@ -64,12 +64,13 @@ def _torch(program: Program, loops: int, cuda: bool) -> dict[str, dict[str, floa
         if cuda:
             torch.cuda.synchronize()
     scale = 1e-6 * (loops if program.restores else 1)
-    ops, kernels = {}, {}
+    ops, kernels, launches = {}, {}, {}
     for event in profiler.key_averages():
         if "CUDA" in str(event.device_type):
             newer = hasattr(event, "self_device_time_total")
             self_us = event.self_device_time_total if newer else event.self_cuda_time_total
             kernels[event.key] = self_us * scale
+            launches[event.key] = event.count * (loops if program.restores else 1)
         elif "::" in event.key:
             ops[event.key] = event.self_cpu_time_total * scale
-    return {"ATen op": ops, "kernel": kernels}
+    return {"ATen op": ops, "kernel": kernels, "launches": launches}

@@ -1,4 +1,4 @@
-from abtest.bench.import_profiles import module_gains
+from abtest.bench.profiling.imports import module_gains
 
 
 def named(ref, new, change_s):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from abtest.bench.profiles import largest_gains
+from abtest.bench.profiling.traced import largest_gains
 from abtest.findings.features import Feature, features_of
 from abtest.findings.leads import completed, find_leads, grouped, shrunk
 from abtest.findings.rules import learn

@@ -18,14 +18,14 @@ from abtest.bench.cluster.executor import (
 )
 from abtest.bench.cluster.node import Node
 from abtest.bench.cluster.shipping import installation_mark, recipe_of
-from abtest.bench.interface import Bench, Profile
+from abtest.bench.interface import Bench, Profiling
 from abtest.bench.setup import Setup
 from abtest.engine.rotation import Parents
 from abtest.environments.fingerprint import portable_facts
 from abtest.errors import AbtestError, Stopped
 from abtest.lanes.interface import LaneLost
 from abtest.model.case import Case
-from abtest.model.findings import Gain
+from abtest.model.profiles import Profile
 from abtest.model.records import SIDES
 from abtest.model.results import Difference
 from abtest.report import formats
@@ -129,14 +129,15 @@ class ClusterBench(Bench):
         self.executor.ask_all("change_parents")
 
     @contextlib.contextmanager
-    def profiler(self) -> Iterator[Profile]:
-        def gains(case: Case, times_s: Sequence[float]) -> list[Gain]:
+    def profiler(self) -> Iterator[Profiling]:
+        def profile(case: Case, times_s: Sequence[float], samples: bool) -> Profile:
+            found = Profile(case.id)
             with contextlib.suppress(LaneLost):
-                return list(self._any_node().ask("gains", case, times_s))
-            return []
+                found = self._any_node().ask("profile", case, times_s, samples)
+            return found
 
         try:
-            yield gains
+            yield profile
         finally:
             self.executor.ask_all("end_profiling")
 

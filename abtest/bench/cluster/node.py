@@ -10,7 +10,7 @@ from typing import Any
 
 from abtest.bench.cluster.shipping import Recipe, built_from, installation_mark
 from abtest.bench.hardware import find_hardware
-from abtest.bench.interface import Profile
+from abtest.bench.interface import Profiling
 from abtest.bench.local import LocalBench
 from abtest.bench.setup import Setup
 from abtest.engine.rotation import Parents
@@ -20,7 +20,7 @@ from abtest.environments.environment import Environment
 from abtest.lanes import cgroup
 from abtest.lanes.local import LocalLane
 from abtest.model.case import Case
-from abtest.model.findings import Gain
+from abtest.model.profiles import Profile
 from abtest.model.results import Difference
 from abtest.system.listener import Listener
 
@@ -31,7 +31,7 @@ class Node:
     def __init__(self) -> None:
         self._held = ExitStack()
         self._batches: dict[int, Generator[Event, None, None]] = {}
-        self._profile: Profile | None = None
+        self._profile: Profiling | None = None
         self._profiling = ExitStack()
 
     def lacks(self, environments: Mapping[str, Environment], marks: Mapping[str, str]) -> list[str]:
@@ -115,11 +115,11 @@ class Node:
         self._bench.check()
         return self._bench.warnings
 
-    def gains(self, case: Case, times_s: Sequence[float]) -> list[Gain]:
+    def profile(self, case: Case, times_s: Sequence[float], samples: bool) -> Profile:
         if not self._runnable([case]):
-            return []
+            return Profile(case.id)
         self._profile = self._profile or self._profiling.enter_context(self._bench.profiler())
-        return self._profile(case, times_s)
+        return self._profile(case, times_s, samples)
 
     def end_profiling(self) -> None:
         self._profile = None

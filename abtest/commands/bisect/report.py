@@ -7,6 +7,7 @@ from abtest.bisection.following import looking_worse
 from abtest.bisection.results import Bisected, Culprit
 from abtest.model.metrics import TIME
 from abtest.report import formats
+from abtest.report.finding_lines import blame_lines
 from abtest.report.sections import Line
 
 _SHOWN_CASES = 4
@@ -55,8 +56,9 @@ def _step_lines(step: Culprit, result: Bisected) -> Iterator[Line]:
         if reading := measured.by(step.metric).reading:
             unit = "s" if step.metric == TIME else measured.metrics[step.metric].metric.unit
             ref, new = (formats.quantity(value, unit) for value in (reading.ref_s, reading.new_s))
-            title = f"{measured.case.workload} {formats.parameters(measured.case)}".strip()
+            title = f"{formats.name(measured.case)} {formats.parameters(measured.case)}".strip()
             yield Line(f"{ref} → {new}: {title}", "", 2)
+    yield from blame_lines(next((case.blame for case in step.cases if case.blame), ()))
 
 
 def _size(step: Culprit) -> str:

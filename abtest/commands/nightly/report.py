@@ -1,15 +1,15 @@
 """Alerts in words, and a night's report."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from abtest.bisection.results import Bisected
 from abtest.commands.nightly.state import Alert, Night, Regression, Values, Version
 from abtest.model.case import Case
-from abtest.model.findings import Finding
+from abtest.model.findings import ALL_CASES, Finding
 from abtest.model.metrics import TIME
 from abtest.model.results import Result
 from abtest.report import formats
-from abtest.report.findings import sentence
 from abtest.report.sections import Line
 from abtest.system.privacy import shown_variables
 
@@ -29,7 +29,7 @@ def what(regression: Regression, latest: bool = False) -> str:
     """With its size when it was found, or else the `latest` that was measured."""
     delta = regression.latest_delta if latest else regression.delta
     values = regression.latest_values if latest else regression.values
-    subject = workload_title(regression.workload, regression.device)
+    subject = workload_title(formats.name(regression.cases[0]), regression.device)
     cases = formats.counted(len(regression.cases), "case")
     if values:
         which = ", at worst" if len(regression.cases) > 1 else ""
@@ -59,7 +59,7 @@ def announcement(regression: Regression, runs: Sequence[Result | None]) -> str:
         parts.append(f"{regression.detail.rstrip('.')}.")
     if example := formats.parameters(regression.cases[0]):
         if rule := _rule_behind(regression, runs):
-            parts.append(sentence(rule))
+            parts.append(f"It shows when {rule.where}.")  # Its size is of other samples.
         parts.append(f"For example {example}.")
     return " ".join(parts)
 
@@ -69,7 +69,8 @@ def _rule_behind(regression: Regression, runs: Sequence[Result | None]) -> Findi
     for run in filter(None, runs):
         for finding in run.all_findings:
             is_alike = finding.metric == regression.metric and finding.is_regression
-            if finding.kind == "rule" and is_alike and ids.intersection(finding.case_ids):
+            is_rule = finding.kind == "rule" and finding.where != ALL_CASES
+            if is_rule and is_alike and ids.intersection(finding.case_ids):
                 return finding
     return None
 
@@ -87,7 +88,9 @@ def unread_metrics(run: Result) -> Iterator[str]:
     for result in run.counted:
         for name, reading in result.metrics.items():
             if reading.verdict == "failed" and not result.counts(name):
-                reasons.setdefault(name, []).append(f"{result.case.workload}: {reading.reason}")
+                reasons.setdefault(name, []).append(
+                    f"{formats.name(result.case)}: {reading.reason}"
+                )
     for name, each in reasons.items():
         first = each[0].partition("\n")[0]
         yield f"{name} could not be measured in {formats.counted(len(each), 'case')}. {first}"
@@ -101,7 +104,7 @@ def recovery(regression: Regression, version: Version) -> str:
         "fails": "runs",
     }[regression.trouble]
     start = f"Regression {regression.number} is fixed in {version.name}"
-    return f"{start}: {regression.workload} {how} again."
+    return f"{start}: {formats.name(regression.cases[0])} {how} again."
 
 
 def culprits(regression: Regression, found: Bisected) -> str:
@@ -120,12 +123,25 @@ def culprits(regression: Regression, found: Bisected) -> str:
             named.append(f"one of {len(step.candidates)}, from {first} to {last}")
         else:
             named.append(f"{last} ({found.subjects[step.commit]})")
-    return " and ".join(named)
+    whole = " and ".join(named)
+    return whole if not named or _explain_most(found, regression) else f"{whole}, but only in part"
+
+
+def _explain_most(found: Bisected, regression: Regression) -> bool:
+    """Whether the culprits add up to half of the worst case's change, or more."""
+    worst = regression.cases[0].id
+    steps = [
+        reading.estimate.value
+        for step in found.culprits
+        for result in step.cases
+        if result.case.id == worst and (reading := result.by(regression.metric).reading)
+    ]
+    return sum(steps) >= math.log1p(regression.deltas.get(worst, 0.0)) / 2
 
 
 def culprit_text(regression: Regression, error: str = "") -> str:
     metric = "" if regression.metric == TIME else f", {regression.metric}"
-    start = f"Regression {regression.number} ({regression.workload}{metric})"
+    start = f"Regression {regression.number} ({formats.name(regression.cases[0])}{metric})"
     if error:
         return f"{start}: the bisection failed. {error}"
     if regression.culprits:

@@ -204,7 +204,10 @@ class _Tonight:
             "baseline": baseline.spec,
             "machine": machine,
         }
-        cases = [StoredCase(c.id, c.workload, c.device, formats.parameters(c)) for c in runs.core]
+        cases = [
+            StoredCase(c.id, c.workload, c.device, formats.parameters(c, in_full=True))
+            for c in runs.core
+        ]
         by_id = ({result.case.id: result for result in results} for results in (step, drift))
         self._folder.save(state, Measured(about, cases, *by_id) if some else None)
         return [regression for watch in watches for regression in watch.opened]

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from abtest.options.command import EXIT_CODES, Command, flags_for
 from abtest.options.keywords import (
+    Name,
     Names,
     Number,
     Place,
@@ -14,6 +15,7 @@ from abtest.options.keywords import (
 
 
 class StoredRunKeywords(ReportKeywords, total=False):
+    keyword: Name
     threshold: Number
     alpha: Number
     allow: Names

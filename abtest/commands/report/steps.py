@@ -11,7 +11,7 @@ from abtest.model.records import SIDES
 from abtest.model.results import Result, Rules
 from abtest.options.flags import Given
 from abtest.options.groups import VerdictOptions
-from abtest.run.conclude import stored_result
+from abtest.run.conclude import only_matching, stored_result
 from abtest.run.metric_names import check_metric_names
 from abtest.run.plan import rules_of
 from abtest.store.pickle_reader import read_pickles
@@ -23,12 +23,14 @@ _CHANGEABLE = (*VerdictOptions.flags(), "columns", "label")
 def read_result(paths: Sequence[Path], given: Given) -> Result:
     """One run folder, judged by its own rules unless `given` has others; or two pickles."""
     rules = rules_of(VerdictOptions.of(given))
+    keyword = given.get("keyword")
     if len(paths) == 2 and not any(path.is_dir() for path in paths):
         check_metric_names(rules, ())
-        return _from_pickles(paths, rules, given.get("label", {}))
+        return only_matching(_from_pickles(paths, rules, given.get("label", {})), keyword)
     if len(paths) != 1 or paths[0].is_file():
         raise AbtestError("Give one run folder, or two pickles: the ref's, then the new one's.")
-    result = stored_result(paths[0], {name: given[name] for name in _CHANGEABLE if name in given})
+    changes = {name: given[name] for name in _CHANGEABLE if name in given}
+    result = stored_result(paths[0], changes, keyword)
     check_metric_names(rules, (each.case for each in result.cases), paths[0])
     return result
 

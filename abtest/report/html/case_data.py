@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from abtest.model.findings import Finding
 from abtest.model.metrics import TIME
 from abtest.model.records import SIDES
 from abtest.model.results import CaseResult, Reading, Result
@@ -20,7 +21,9 @@ class _Texts(dict[str, int]):
         return self[text]
 
 
-def case_data(result: Result, verdict_order: Sequence[str]) -> dict[str, Any]:
+def case_data(
+    result: Result, verdict_order: Sequence[str], findings: Sequence[Finding]
+) -> dict[str, Any]:
     texts = _Texts()
     cases = [_case(case, result, texts) for case in result.cases]
     return {
@@ -31,7 +34,7 @@ def case_data(result: Result, verdict_order: Sequence[str]) -> dict[str, Any]:
         "marks": rows.MARKS,
         "paired": result.paired,
         "again": result.folder and f"abtest --from {shlex.quote(str(result.folder))} --case ",
-        "findings": [finding.case_ids for finding in result.all_findings],
+        "findings": [finding.case_ids for finding in findings],
     }
 
 
@@ -41,7 +44,7 @@ def _case(result: CaseResult, run: Result, texts: _Texts) -> dict[str, Any]:
     return {
         "id": case.id,
         "verdict": result.verdict,
-        "workload": formats.printable(case.workload),
+        "workload": formats.printable(formats.name(case)),
         "device": case.device,
         "parameters": formats.parameters(case),
         "cells": list(rows.number_cells(reading).values()) if reading else [],

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 COMMENT_LIMIT = 65_536
 _SHARE_FOR_FIRST_ITEMS = 0.5
+_ROOM_FOR_A_FOLD = 64
 
 
 @dataclass(frozen=True)
@@ -16,21 +17,32 @@ class Section:
     head: str = ""
     """A table's header."""
     folded: bool = False
+    visible: int | None = None
+    """If it is not folded as a whole, the items after so many are."""
 
     def text(self, shown: int) -> str:
-        parts = []
-        if shown:
-            parts.append("\n".join(filter(None, [self.head, *self.items[:shown]])))
+        items = self.items[:shown]
+        first = items if self.folded else items[: self.visible]
+        parts = [self._listing(first)] if first else []
+        if rest := items[len(first) :]:
+            parts += _folded(f"{len(rest):,} more", [self._listing(rest)])
         if left_out := len(self.items) - shown:
             parts.append(
                 f"*Left out for length: {left_out:,} of {len(self.items):,}. "
                 "`--json` and `--html` have them all.*"
             )
         if self.folded:
-            parts = [f"<details><summary>{self.title}</summary>", *parts, "</details>"]
+            parts = _folded(self.title, parts)
         elif self.title:
             parts = [f"### {self.title}", *parts]
         return "\n\n".join(parts)
+
+    def _listing(self, items: Sequence[str]) -> str:
+        return "\n".join(filter(None, [self.head, *items]))
+
+
+def _folded(title: str, parts: Sequence[str]) -> list[str]:
+    return [f"<details><summary>{title}</summary>", *parts, "</details>"]
 
 
 def _size(text: str) -> int:
@@ -47,7 +59,9 @@ def fitted(top: str, sections: Sequence[Section], bottom: str, limit: int = COMM
         texts = (section.text(count) for section, count in zip(sections, shown, strict=True))
         return "\n\n".join(filter(None, [top, *texts, bottom])) + "\n"
 
-    room = limit - _size(document()) - sum(_size(section.head) + 2 for section in sections)
+    # A table that is folded halfway has its header twice.
+    frames = sum(2 * _size(section.head) + _ROOM_FOR_A_FOLD for section in sections)
+    room = limit - _size(document()) - frames
     for most in (_SHARE_FOR_FIRST_ITEMS * room / max(1, len(sections)), room):
         for number, section in enumerate(sections):
             taken = 0

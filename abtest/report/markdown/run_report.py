@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from abtest.model.records import SIDES
 from abtest.model.results import VERDICTS, CaseResult, Result
 from abtest.report import formats, rows, sections
-from abtest.report.findings import finding_lines
+from abtest.report.finding_lines import finding_lines, pattern_lines
 from abtest.report.markdown.fitting import COMMENT_LIMIT, Section, fitted
 from abtest.report.markdown.syntax import bullets, code, escape, table_head, table_row
 from abtest.report.metrics import metric_counts, metric_rows
@@ -16,7 +16,8 @@ MARKER = "<!-- abtest -->"
 """The first line, by which a workflow finds its own comment again."""
 _SIGNS = {0: "🟢", 1: "🔴"}
 _NUMBERS = ("Δ", "95% interval", "ref", "new")
-_ROWS_UNFOLDED = 25
+_VISIBLE_AT_THE_TOP, _VISIBLE_ITEMS = 10, 4
+_VISIBLE_FINDINGS, _VISIBLE_IN_DETAIL = 4, 1
 
 
 def as_markdown(result: Result, limit: int = COMMENT_LIMIT, subject: str = "abtest") -> str:
@@ -32,8 +33,8 @@ def heading(exit_code: int, text: str, with_reservations: bool = False) -> str:
     return f"## {sign} {text}"
 
 
-def _listed(title: str, lines: Iterable[Line], folded: bool = False) -> Section:
-    return Section(title, list(bullets(lines)), folded=folded)
+def _listed(title: str, lines: Iterable[Line], visible: int | None = _VISIBLE_ITEMS) -> Section:
+    return Section(title, list(bullets(lines)), folded=visible == 0, visible=visible)
 
 
 def _under_own_title(lines: Iterable[Line]) -> Section:
@@ -42,24 +43,30 @@ def _under_own_title(lines: Iterable[Line]) -> Section:
 
 
 def _sections(result: Result) -> Iterator[Section]:
-    yield _listed("", [*sections.warnings(result), *_overview(result)])
-    yield _under_own_title(sections.differing_outputs(result, True))
+    """What is not folded away fits a screen."""
+    top = [*pattern_lines(result), *sections.warnings(result), *_overview(result)]
+    yield _listed("", top, _VISIBLE_AT_THE_TOP)
+    yield _under_own_title(sections.differing_outputs(result, None))
     slower = result.looking_slower
     title = f"? {len(slower):,} looking slower, not settled"
     yield _case_table(title, slower, result.columns, urgent=True)
-    yield _listed("Findings", finding_lines(result, True))
-    yield _listed("This machine", trust_lines(result))
+    yield from _models(result)
+    leading = finding_lines(result, _VISIBLE_FINDINGS, _VISIBLE_IN_DETAIL, says_the_rest=False)
+    yield _listed("Findings", leading, None)
+    yield _listed("This machine", trust_lines(result), None)
     yield _listed("Cases with no times", sections.untimed_lines(result))
     yield _listed("The hunt", sections.hunts(result))
-    yield _under_own_title(sections.memory_growth(result, True))
+    yield _under_own_title(sections.memory_growth(result, None))
     yield from _metric_tables(result)
-    yield from _models(result)
     rest = [case for case in result.cases if case.allowed or not case.looks_slower]
     for verdict in ("regressed", "improved", "inconclusive", "unchanged"):
         cases = [case for case in rest if case.verdict == verdict and case.reading]
         title = f"{rows.MARKS[verdict]} {len(cases):,} {verdict}"
         yield _case_table(title, cases, result.columns, urgent=verdict == "regressed")
-    yield _listed("Outputs", sections.output_counts(result), folded=True)
+    if len(result.all_findings) > 1:
+        yield _listed(f"All {len(result.all_findings):,} findings", finding_lines(result), 0)
+    yield _listed("Outputs", sections.output_counts(result), 0)
+    yield _listed("About this run", _about(result), 0)
     differences = [
         table_row(code(formats.fact(text)) for text in (change.what, change.ref, change.new))
         for change in result.differences
@@ -73,9 +80,12 @@ def _overview(result: Result) -> Iterator[Line]:
         listed = ", ".join(f"{counts[v]:,} {v}" for v in VERDICTS if counts[v])
         title = sections.device_title(result, device, len(cases))
         yield Line(f"{title}: {listed}" if listed else title)
+    yield from (Line(sections.side_title(result, side)) for side in SIDES)
+
+
+def _about(result: Result) -> Iterator[Line]:
     yield from metric_counts(result)
     yield from sections.calls_in_a_row(result)
-    yield from (Line(sections.side_title(result, side)) for side in SIDES)
     if machine := sections.machine_title(result):
         yield Line(f"machine: {machine}")
     yield from (Line(f"{key}: {value}") for key, value in result.labels.items())
@@ -91,17 +101,17 @@ def _metric_tables(result: Result) -> Iterator[Section]:
         is_worse = row.reading.verdict in ("regressed", "failed") or row.reading.looks_worse
         (worse if is_worse else others).append(table_row(cells[column] for column in columns))
     head = table_head(columns, _NUMBERS)
-    yield Section("Metrics that got worse", worse, head, folded=len(worse) > _ROWS_UNFOLDED)
+    yield Section("Metrics that got worse", worse, head, visible=_VISIBLE_ITEMS)
     yield Section("Other metrics", others, head, folded=True)
 
 
 def _models(result: Result) -> Iterator[Section]:
-    totals = (line for m in result.models for line in sections.model_total(m, True, ops=False))
+    totals = (line for m in result.models for line in sections.model_total(m, 0))
     yield _listed("Models", totals)
     ops = [
         table_row([*sections.op_cells(op), f"{model.name} ({model.device})"])
         for model in result.models
-        for op in model.ops
+        for op in sections.ops_by_effect(model)
     ]
     head = table_head((*sections.OP_COLUMNS, "model"), sections.OP_COLUMNS[:-1])
     yield Section("Each op's share", ops, head, folded=True)
@@ -124,5 +134,6 @@ def _case_table(
         title,
         [table_row(row[column] for column in columns) for row in cells],
         table_head(columns, numbers),
-        folded=not urgent or len(cases) > _ROWS_UNFOLDED,
+        folded=not urgent,
+        visible=_VISIBLE_ITEMS,
     )

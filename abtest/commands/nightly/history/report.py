@@ -14,7 +14,7 @@ from abtest.commands.nightly.history.trends import (
     Moment,
     Trend,
 )
-from abtest.commands.nightly.report import from_to, open_lines, version_title, what, workload_title
+from abtest.commands.nightly.report import from_to, open_lines, what, workload_title
 from abtest.report import formats
 from abtest.report.sections import Line
 
@@ -59,7 +59,8 @@ def metric_point_text(trend: MetricTrend, point: MetricChange) -> str:
 
 
 def _when(moment: Moment) -> str:
-    return f"on {moment.time[:10]}, at {version_title(moment.version)}"
+    """Without the commit's title: any commit since the night before may be behind it."""
+    return f"on {moment.time[:10]}, by {moment.version.name}"
 
 
 def value_range(trend: MetricTrend) -> tuple[float, float]:

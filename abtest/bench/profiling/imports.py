@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from abtest.model.findings import Gain
+from abtest.model.profiles import Gain
 
 _LEAST_SHARE, _SHOWN = 0.1, 5
 

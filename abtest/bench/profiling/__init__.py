@@ -1,0 +1,1 @@
+"""Profile both sides of a case: by sampling, and by the profilers of Python and torch."""

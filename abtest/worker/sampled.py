@@ -1,0 +1,27 @@
+"""Make calls while a profiler in another process samples this one."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+import sysconfig
+from typing import Any, Callable
+
+_PR_SET_PTRACER = 0x59616D61
+
+
+def allow_sampling(coordinator: int) -> dict[str, Any]:
+    """Returns what is needed to read its stacks."""
+    # Under Yama, only a process's ancestors may trace it, and the profiler is none of them.
+    ctypes.CDLL(None).prctl(_PR_SET_PTRACER, ctypes.c_ulong(coordinator), 0, 0, 0)
+    return {
+        "pid": os.getpid(),
+        "search_path": [os.path.abspath(folder) for folder in sys.path],
+        "standard_library": sysconfig.get_path("stdlib"),
+    }
+
+
+def counted_calls(run: Callable[[int], Any], loops: int) -> None:
+    """Only the samples that have this function on their stack count."""
+    run(loops)
