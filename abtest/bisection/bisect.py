@@ -1,12 +1,14 @@
 """`bisect`: begin or resume a bisection, and gather its answer."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 from abtest.bisection.folder import JSON, BisectionFolder
 from abtest.bisection.following import judging_only
 from abtest.bisection.lineage import line_between
 from abtest.bisection.options import VersionOptions
+from abtest.bisection.packages import PackageSteps
 from abtest.bisection.results import Bisected
 from abtest.bisection.steps import Steps, short_name
 from abtest.environments.git import Repository
@@ -35,10 +37,18 @@ def bisect(
         folder = BisectionFolder.open(options.control.resume)
         versions, options = _resumed(versions, options, folder)
     else:
-        if not versions.envs and (repo := with_run_defaults(options).building.repo):
+        if versions.packages:
+            versions, options = _two_environments(versions, options)
+        elif options.given & {"ref", "new"}:
+            raise AbtestError("--ref and --new go with --packages. Otherwise give --envs.")
+        elif not versions.envs and (repo := with_run_defaults(options).building.repo):
             options = options.changed(repo=repo)
         folder = _begun(versions, options, listener)
     repository = None if versions.envs else Repository(options.building.repo, listener)
+    if options.control.dry_run and versions.packages:
+        listener.say(f"the packages that differ between {' and '.join(folder.versions)}")
+        listener.say("about 8 comparisons for one culprit among 30")
+        return None
     if options.control.dry_run:
         ends = " to ".join(short_name(folder.versions[end], repository) for end in (0, -1))
         pairs = 2 * (len(folder.versions) - 2).bit_length() + 2
@@ -46,7 +56,8 @@ def bisect(
         listener.say(f"about {pairs} comparisons for one culprit")
         return None
     folder.save()
-    steps = Steps(versions.envs, options, folder, repository, listener)
+    kind = PackageSteps if versions.packages else Steps
+    steps = kind(versions.envs, options, folder, repository, listener)
     found, interrupted = [], False
     with run_folder.held(folder.path):
         try:
@@ -61,16 +72,29 @@ def bisect(
         found,
         {name: repository.subject(name) for name in named} if repository else {},
         folder.skipped,
-        len(folder.versions),
+        steps.searched,
         steps.comparisons,
         folder.path,
         steps.ends_complete,
         interrupted,
         steps.rules,
         steps.unmeasured,
+        versions.packages,
     )
     write_whole(folder.path / JSON, result.as_text())
     return result
+
+
+def _two_environments(
+    asked: VersionOptions, options: RunOptions
+) -> tuple[VersionOptions, RunOptions]:
+    """They are kept as `--envs` are."""
+    if asked.envs or asked.good or asked.bad:
+        raise AbtestError("--packages takes --ref and --new, and no --good, --bad or --envs.")
+    sides = with_run_defaults(options).sides
+    if not (sides.ref and sides.new):
+        raise AbtestError("--packages needs --ref ENV and --new ENV, or --from RUN.")
+    return replace(asked, envs=(sides.ref, sides.new)), options.without(("ref", "new"))
 
 
 def _begun(asked: VersionOptions, options: RunOptions, listener: Listener) -> BisectionFolder:
@@ -86,7 +110,7 @@ def _begun(asked: VersionOptions, options: RunOptions, listener: Listener) -> Bi
         versions = line_between(repository, asked.good, asked.bad)
         stored["repo"] = repository.shown
     else:
-        raise AbtestError("Say what to bisect: --good REV --bad REV, or --envs A B C.")
+        raise AbtestError("Say what to bisect: --good REV --bad REV, --envs A B C, or --packages.")
     if len(versions) < 2:
         raise AbtestError("There must be at least two versions, the good one first.")
     out = options.control.out

@@ -11,6 +11,37 @@ from abtest.model.results import JSON_SCHEMA, CaseResult, Change, Rules, strict_
 
 
 @dataclass(frozen=True)
+class Moved:
+    """A package's version on each side, or None where it is absent."""
+
+    name: str
+    ref: str | None
+    new: str | None
+
+
+@dataclass(frozen=True)
+class Packages:
+    parts: Sequence[Sequence[Moved]]
+    """It takes all of the parts. The packages of one part cannot be upgraded apart."""
+    pins: Sequence[str]
+    to_remove: Sequence[str]
+    """With the pins, what undoes it in the new environment."""
+    is_undone: bool | None
+    """Whether that was seen to, together with undoing the earlier culprits."""
+
+    def to_json(self) -> dict[str, Any]:
+        moved = [vars(package) for part in self.parts for package in part]
+        return {
+            "package": moved[0]["name"],
+            "packages": moved,
+            "together": len(self.parts) > 1,
+            "pins": self.pins,
+            "remove": self.to_remove,
+            "undone": self.is_undone,
+        }
+
+
+@dataclass(frozen=True)
 class Culprit:
     kind: str
     """"culprit"; "gradual" if no single step is past the threshold; or "unclear"."""
@@ -22,6 +53,8 @@ class Culprit:
     """The worst first."""
     metric: str = TIME
     """What got worse."""
+    packages: Packages | None = None
+    """With `--packages`."""
 
     @property
     def commit(self) -> str:
@@ -65,6 +98,8 @@ class Bisected:
     rules: Rules = field(default_factory=Rules)
     unmeasured: Mapping[str, str] = field(default_factory=dict)
     """The metrics that the ends could not give for some case, with the reason."""
+    of_packages: bool = False
+    """Then `versions` counts the packages that differ."""
 
     def _is_asked_about(self, step: Culprit) -> bool:
         """A program that names no metric takes each step for a slowdown."""
@@ -128,5 +163,6 @@ class Bisected:
             "parent": step.parent,
             "range": step.candidates,
             "gradual": step.kind == "gradual",
+            **(step.packages.to_json() if step.packages else {}),
             "cases": [case.to_json() for case in step.cases],
         }

@@ -30,7 +30,7 @@ class Bisection:
         if not (open_cases := suspects(ends, metric)):
             return
         ids = [result.case.id for result in open_cases]
-        for place in _from_the_middle(len(line)):
+        for place in from_the_middle(len(line)):
             if line[place] in self.skipped:
                 continue
             try:
@@ -60,7 +60,7 @@ class Bisection:
             yield Culprit("unclear", line[0], line[1:], unclear, metric)
 
 
-def _from_the_middle(length: int) -> list[int]:
+def from_the_middle(length: int) -> list[int]:
     """The inner places of a line. Broken commits come in runs, so the steps outwards double."""
     middle = (length - 1) // 2
 

@@ -1,5 +1,6 @@
 """The comparisons of a bisection. Each is a run, so a finished one is read, not repeated."""
 
+import contextlib
 import shutil
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -58,16 +59,19 @@ class Steps:
         self._specs = dict(zip(folder.versions, envs, strict=False))
         self._follows_earlier_cases = not options.given & {*DRAWING_OPTIONS, "case"}
         asked, options = options, with_run_defaults(options)
+        self.searched = len(folder.versions)
+        """How many versions, or packages, there are to choose from."""
         # Only the version may differ between the sides.
         variables = {**options.sides.ref_var, **options.sides.new_var}
         # An earlier run's index is for commits to be built with. `--envs` may exist already.
         building = options.building if repository else asked.building
-        index = building.new_index or building.ref_index
+        indexes = {"ref_index": building.ref_index, "new_index": building.new_index}
+        if not folder.options.get("packages"):
+            indexes = dict.fromkeys(indexes, building.new_index or building.ref_index)
         self._options = options.without(_NOT_FOR_STEPS).changed(
             ref_var=variables,
             new_var=variables,
-            ref_index=index,
-            new_index=index,
+            **indexes,
             findings=False,
             check=False,
         )
@@ -85,8 +89,20 @@ class Steps:
         self.ends_complete = is_complete(ends, self.rules)
         self.unmeasured = {} if only else unread_metrics(ends, self.rules)
         self._options = self._options.without(DRAWING_OPTIONS).changed(from_=ends.folder)
+        self._begin(ends)
         for metric, followed in leads(ends, self.rules, only).items():
             yield from self._within(self._folder.versions, followed, metric)
+
+    def _begin(self, ends: Result) -> None:
+        """For a search whose versions are known only once its ends exist."""
+
+    @contextlib.contextmanager
+    def _spec_of(self, version: str) -> Iterator[str]:
+        """It can be measured meanwhile."""
+        yield self._specs.get(version) or f"git:{version}"
+
+    def _shown(self, version: str) -> str:
+        return short_name(version, self._repository)
 
     def _compare_ends(self, only: str | None) -> Result:
         versions, options = self._folder.versions, self._options
@@ -159,29 +175,37 @@ class Steps:
         self, old: str, new: str, options: RunOptions, only: str | None, purpose: Sequence[object]
     ) -> Result:
         self._folder.save()
-        path = self._folder.step(old, new, *purpose)
-        names = " with ".join(short_name(version, self._repository) for version in (old, new))
         about = "" if only in (None, TIME) else f" for {only}"
-        listener = Step(self._listener, f"Comparing {names}{about}")
+        listener = Step(
+            self._listener, f"Comparing {self._shown(old)} with {self._shown(new)}{about}"
+        )
+        path = self._folder.step(old, new, *purpose)
+        with self._spec_of(old) as ref, self._spec_of(new) as other:
+            asked = options.changed(ref=ref, new=other, out=path)
+            result = self._settled(asked, path, only, purpose == _ENDS, listener)
+        self.comparisons += 1
+        return result
+
+    def _settled(
+        self, options: RunOptions, path: Path, only: str | None, is_ends: bool, listener: Listener
+    ) -> Result:
         has_begun = (path / run_folder.MANIFEST).exists()
         if has_begun and not run_folder.RunFolder(path).ending().stopped:
             result = stored_result(path)
             sittings = 1 + _EXTRA_SITTINGS if _cut_short(path) else 0
         else:
             shutil.rmtree(path, ignore_errors=True)
-            ref, new = (self._specs.get(version) or f"git:{version}" for version in (old, new))
-            result = finished(run(options.changed(ref=ref, new=new, out=path), listener, only))
+            result = finished(run(options, listener, only))
             sittings = _EXTRA_SITTINGS
         for _ in range(sittings):
             unclear = open_leads(result, only)
             # Many cases at the two ends may stay open, once there are some to follow.
-            if not unclear or (purpose == _ENDS and result.exit_code == 1 and not _cut_short(path)):
+            if not unclear or (is_ends and result.exit_code == 1 and not _cut_short(path)):
                 break
             budget = options.control.budget or _SITTING_S_A_CASE * len(unclear)
             kept = options.values(_KEPT_FOR_SITTINGS)
             again = RunOptions().changed(resume=path, budget=budget, **kept)
             result = finished(run(again, listener, only))
-        self.comparisons += 1
         return result
 
 

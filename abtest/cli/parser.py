@@ -2,15 +2,17 @@
 
 import argparse
 import re
+import textwrap
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from abtest.cli.catalog import COMMANDS
 from abtest.errors import AbtestError, suggestion
-from abtest.options.command import add_flags
+from abtest.options.command import Command, add_common_flags, add_flags
 from abtest.version import __version__
 
 _DEFAULT_COMMAND = "run"
+_HELP_WIDTH = 78
 
 
 class _Parser(argparse.ArgumentParser):
@@ -52,11 +54,20 @@ def _with_hyphens(word: str) -> str:
 
 def parser_of(name: str) -> argparse.ArgumentParser:
     command = COMMANDS[name]
+    parser = _described(command)
+    if command.common:
+        parser.add_argument(
+            "-h",
+            "--help",
+            action=_ShortHelp,
+            const=command,
+            nargs=0,
+            help="show examples and the common flags",
+        )
+    spellings = ["--help-all"] if command.common else ["-h", "--help", "--help-all"]
+    parser.add_argument(*spellings, action="help", help="show every flag")
     if name == _DEFAULT_COMMAND:
-        parser = _front_page()
-    else:
-        parser = _Parser(f"abtest {name}", description=command.summary)
-    parser.usage, parser.epilog = command.usage, command.epilog
+        parser.add_argument("--version", action="version", version=f"abtest {__version__}")
     if command.add_arguments:
         command.add_arguments(parser)
     if command.flags:
@@ -64,13 +75,36 @@ def parser_of(name: str) -> argparse.ArgumentParser:
     return parser
 
 
-def _front_page() -> _Parser:
+class _ShortHelp(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *ignored: Any) -> None:
+        short = _described(self.const)
+        add_common_flags(short, self.const)
+        short.epilog = "\n\n".join(
+            filter(None, [f"`{parser.prog} --help-all` shows every flag.", short.epilog])
+        )
+        short.print_help()
+        parser.exit()
+
+
+def _described(command: Command) -> _Parser:
     """The default command's help is also that of `abtest` itself."""
-    listing = "\n".join(f"  {name:12}{command.summary}" for name, command in COMMANDS.items())
-    parser = _Parser(
-        "abtest",
-        description=f"Did this change make anything slower?\n\ncommands:\n{listing}",
+    is_default = command.name == _DEFAULT_COMMAND
+    parts = ["Did this change make anything worse?" if is_default else _filled(command.summary)]
+    if command.examples:
+        lines = (f"  {line}\n      {purpose}" for line, purpose in command.examples.items())
+        parts.append("\n".join(["examples:", *lines]))
+    if is_default:
+        lines = (f"  {name:12}{each.summary}" for name, each in COMMANDS.items())
+        parts.append("\n".join(["commands:", *lines]))
+    return _Parser(
+        "abtest" if is_default else f"abtest {command.name}",
+        usage=command.usage,
+        description="\n\n".join(parts),
+        epilog=command.epilog and _filled(command.epilog),
         formatter_class=argparse.RawDescriptionHelpFormatter,
+        add_help=False,
     )
-    parser.add_argument("--version", action="version", version=f"abtest {__version__}")
-    return parser
+
+
+def _filled(text: str) -> str:
+    return textwrap.fill(text, _HELP_WIDTH, subsequent_indent="  ")

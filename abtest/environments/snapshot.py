@@ -110,10 +110,10 @@ def _copy_tree(root: Path, copy: Path, leave_out: Sequence[Path], link: bool = F
             elif path.is_symlink() and (here.name == "bin" or not real.is_file()):
                 new.symlink_to(real)  # A venv's interpreter, or a folder that is not the project's.
             elif real.is_file() and path.suffix != ".o":
-                (_link_or_copy if link else shutil.copy2)(real, new)
+                (link_or_copy if link else shutil.copy2)(real, new)
 
 
-def _link_or_copy(file: Path, copy: Path) -> None:
+def link_or_copy(file: Path, copy: Path) -> None:
     try:
         os.link(file, copy)
     except OSError:  # It is on another file system, or another user's.

@@ -4,6 +4,7 @@ The innermost function that holds a good part of the change is *hot*. But the ca
 a caller, which now takes another way or calls more often. See docs/findings.md.
 """
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -16,6 +17,7 @@ from abtest.model.records import NEW, REF, SIDES
 _MOST_HOT = 4
 # Of what any one function has gained. Below it, the caller of many such functions is named.
 _HOT_FROM = 0.2
+_NEARLY_ALL = 0.8
 _LEAST_SHARE = 0.08
 _STANDARD_ERRORS = 3.0
 _MOST_PARTS = 2
@@ -37,6 +39,13 @@ class _Part:
 
     frame: int
     stacks: Sequence[_Stack]
+
+
+class _Lead(NamedTuple):
+    """The function to name for a hot one, and the caller that may have led to it."""
+
+    frame: int
+    caller: int | None
 
 
 def blame(sampled: Sampled) -> list[Blamed]:
@@ -75,18 +84,16 @@ class _Blamer:
 
     def blame(self) -> list[Blamed]:
         hot = self._hot(self._stacks, runtime=False) or self._hot(self._stacks, runtime=True)
-        origins = {part.frame: self._origin(part) for part in hot}
-        leads = {self._lead(part, origins[part.frame]) for part in hot}
-        parts = sorted(self._shared_out(leads), key=lambda part: -self._gain(part.stacks))
+        callers = dict(map(self._lead, hot))
+        parts = sorted(self._shared_out(callers), key=lambda part: -self._gain(part.stacks))
         parts = [part for part in parts if self._stands_out(part.stacks)]
         # A function that takes another's place gains more than the whole change.
         whole_s = max(abs(self._change_s), sum(self._gain(part.stacks) for part in parts))
-        entries = [
-            entry
-            for part in parts
-            for entry in self._entries(part, origins.get(part.frame), whole_s)
-        ]
-        return sorted(entries, key=lambda entry: -entry.share)
+        entries = [e for part in parts for e in self._entries(part, callers[part.frame], whole_s)]
+        once: dict[tuple[str, str], Blamed] = {}
+        for entry in sorted(entries, key=lambda entry: bool(entry.part_of)):
+            once.setdefault((entry.function, entry.file), entry)
+        return sorted(once.values(), key=lambda entry: -entry.share)
 
     def _seconds(self, stacks: Sequence[_Stack], side: str) -> float:
         return self._weight[side] * sum(stack.samples for stack in stacks if stack.side == side)
@@ -127,28 +134,34 @@ class _Blamer:
         depths = sum(stack.samples * stack.depth_of(part.frame) for stack in slower)
         return depths / sum(stack.samples for stack in slower)
 
-    def _origin(self, hot: _Part) -> int | None:
-        """The nearest caller whose code changed; or, of a new function, that both sides run."""
+    def _lead(self, hot: _Part) -> _Lead:
+        """Go outwards from it, to the first function that is new or whose code has changed."""
         slower = (stack for stack in hot.stacks if stack.side == self._slower)
-        usual = max(slower, key=lambda stack: stack.samples).frames
-        is_new = hot.frame not in self._on_faster_side
-        if self._frames[hot.frame].touched and not is_new:
-            return None
-        for caller in reversed(usual[: usual.index(hot.frame)]):
-            frame = self._frames[caller]
-            is_the_fork = is_new and caller in self._on_faster_side and frame.touched is not False
-            if not frame.runtime and (frame.touched or is_the_fork):
-                return caller
-        return None
+        usual = max(slower, key=lambda stack: stack.samples)
+        callers = usual.frames[: usual.depth_of(hot.frame)]
+        outwards = [hot.frame, *(f for f in reversed(callers) if not self._frames[f].runtime)]
+        for place, frame in enumerate(outwards):
+            if frame not in self._on_faster_side:
+                return self._lead_of_new_path(outwards[place:])
+            if not self._frames[frame].touched:
+                continue
+            # The caller is to blame for a function that is as it was, or is one of several.
+            is_as_it_was = self._frames[hot.frame].touched is False
+            if not place or is_as_it_was or self._gain(hot.stacks) < self._gain_in(frame) / 2:
+                return _Lead(frame, None)
+            return _Lead(hot.frame, frame)
+        return _Lead(hot.frame, None)
 
-    def _lead(self, hot: _Part, origin: int | None) -> int:
-        """The caller is to blame for a function that is as it was, or is one of several."""
-        if origin is None:
-            return hot.frame
-        below_origin = [stack for stack in self._stacks if origin in stack.frames]
-        is_one_of_several = self._gain(hot.stacks) < self._gain(below_origin) / 2
-        is_as_it_was = self._frames[hot.frame].touched is False
-        return origin if is_as_it_was or is_one_of_several else hot.frame
+    def _lead_of_new_path(self, outwards: Sequence[int]) -> _Lead:
+        """The innermost of the new functions that still holds nearly all of their time."""
+        path = list(itertools.takewhile(lambda f: f not in self._on_faster_side, outwards))
+        least_s = _NEARLY_ALL * self._gain_in(path[-1])
+        lead = next(frame for frame in path if self._gain_in(frame) >= least_s)
+        may_differ = (f for f in outwards[len(path) :] if self._frames[f].touched is not False)
+        return _Lead(lead, next(may_differ, None))
+
+    def _gain_in(self, frame: int) -> float:
+        return self._gain([stack for stack in self._stacks if frame in stack.frames])
 
     def _shared_out(self, leads: Collection[int]) -> list[_Part]:
         """Each stack goes to the innermost of them, so that no time counts twice."""
@@ -158,7 +171,7 @@ class _Blamer:
                 stacks[holders[-1]].append(stack)
         return [_Part(lead, own) for lead, own in stacks.items()]
 
-    def _entries(self, part: _Part, origin: int | None, whole_s: float) -> Iterator[Blamed]:
+    def _entries(self, part: _Part, caller: int | None, whole_s: float) -> Iterator[Blamed]:
         yield (entry := self._entry(part, whole_s))
 
         def beside(other: _Part, role: Literal["caller", "callee"]) -> Blamed:
@@ -167,9 +180,9 @@ class _Blamer:
                 own, share=min(own.share, entry.share), part_of=entry.function, role=role
             )
 
-        if origin is not None:
-            through = [stack for stack in part.stacks if origin in stack.frames]
-            yield beside(_Part(origin, through), "caller")
+        if caller is not None:
+            through = [stack for stack in part.stacks if caller in stack.frames]
+            yield beside(_Part(caller, through), "caller")
         inside = [
             stack._replace(frames=stack.frames[stack.depth_of(part.frame) + 1 :])
             for stack in part.stacks

@@ -35,6 +35,10 @@ class Command:
     """A table of the config file that is for this command alone."""
     configurable: Callable[[argparse.Namespace], Collection[str]] | None = None
     """The flags that the config file may set, if not all of them."""
+    common: Sequence[str] = ()
+    """The flags that `--help` shows, if it leaves the others to `--help-all`."""
+    examples: Mapping[str, str] = field(default_factory=dict)
+    """Commands, and what each is for."""
 
 
 def flags_for(
@@ -44,6 +48,18 @@ def flags_for(
     names = {*keywords.__annotations__, *also}
     known = flags_of([*own_groups, *RUN_GROUPS, ExportOptions])
     return {name: about for name, about in known.items() if name in names}
+
+
+def add_common_flags(parser: argparse.ArgumentParser, command: Command) -> None:
+    """For the short help, which parses nothing."""
+    section = parser.add_argument_group("common flags")
+    for name in command.common:
+        _add_flag(section, name, command.flags[name], command.shown_defaults.get(name))
+
+
+def _add_flag(section: Any, name: str, about: Flag, own_default: object) -> None:
+    spellings = [about.short, flag_of(name)] if about.short else [flag_of(name)]
+    section.add_argument(*spellings, dest=name, help=_help(about, own_default), **_how_given(about))
 
 
 def add_flags(
@@ -56,9 +72,7 @@ def add_flags(
     for name, about in sorted(flags.items(), key=lambda item: _place(item[1].heading)):
         if about.heading not in sections:
             sections[about.heading] = parser.add_argument_group(about.heading)
-        spellings = [about.short, flag_of(name)] if about.short else [flag_of(name)]
-        text = _help(about, (shown_defaults or {}).get(name))
-        sections[about.heading].add_argument(*spellings, dest=name, help=text, **_how_given(about))
+        _add_flag(sections[about.heading], name, about, (shown_defaults or {}).get(name))
     parser.add_argument(
         "--config",
         metavar="FILE",

@@ -32,8 +32,8 @@ class SideOptions(OptionGroup):
 
     ref: str | None = flag(
         "ENV", values.name,
-        "the reference: a name, folder or interpreter, or something to create (pip:SPEC, "
-        "conda:SPEC, git:REV, requirements.txt, environment.yml, conda-lock.yml)",
+        "the reference: a name, folder or interpreter; or one to create from pip:SPEC, "
+        "conda:SPEC, git:REV or a file",
         kind="path or name", sets_aside=("pr",))
     new: str | None = flag(
         "ENV", values.name, "the environment under test", kind="path or name",

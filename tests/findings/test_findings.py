@@ -12,6 +12,7 @@ from abtest.findings.features import Feature, features_of
 from abtest.findings.leads import completed, find_leads, grouped, shrunk
 from abtest.findings.rules import learn
 from abtest.model.case import Case
+from abtest.model.findings import Spread
 from abtest.model.results import CaseResult, Rules
 from abtest.report.findings import sentence
 from benchmarks.findings import leads_for, trial
@@ -36,9 +37,9 @@ def test_both_directions_are_stated_with_their_size_and_counts():
     assert slower.confirmed_on == 12
     assert 0 < len(slower.case_ids) < slower.changed == slower.inside
     assert sentence(faster).startswith("sort is 40% faster (")
-    stated = replace(slower, delta=0.31, ci=(0.28, 0.34), changed=14, inside=14, outside=58)
+    stated = replace(slower, spread=Spread(0.31, 0.28, 0.34), changed=14, inside=14, outside=58)
     assert sentence(replace(stated, outside_unchanged=58)) == (
-        "sort is 31% slower (28–34%) when dtype = float64: 14 of 14 such cases; "
+        "sort is 31% slower (median, range 28–34%) when dtype = float64: 14 of 14 such cases; "
         "the other 58 are unchanged."
     )
 
@@ -94,7 +95,7 @@ def test_an_example_is_shrunk_to_what_matters():
         return 1.4 if case.params["dtype"] == "float64" and max(case.params["steps"]) > 1 else 1
 
     (lead,), probe = leads_for("sort", ratio, 0, cases=48)
-    params = shrunk(lead, probe).example.params
+    params = shrunk(lead, probe).simplest.case.params
     assert (params["dtype"], params["values"], max(params["steps"]) > 1) == (
         "float64",
         "random",

@@ -11,7 +11,8 @@ from abtest.model.case import Case
 from abtest.model.findings import Finding
 from abtest.model.metrics import Metric
 from abtest.model.results import Rules
-from abtest.report.findings import finding_lines, sentence
+from abtest.report.finding_lines import finding_lines
+from abtest.report.findings import sentence
 from abtest.report.html.run_page import as_html
 from abtest.report.junit import as_junit
 from abtest.report.markdown import as_markdown
@@ -66,8 +67,8 @@ def test_regressed_cases_become_a_confirmed_rule_with_a_small_example(metric):
     assert finding.confirmed_on == 12
     assert finding.case_ids == [r.case.id for r in results if r.regressed_in == [metric]]
     assert sentence(finding).startswith(f"sort {words}")
-    assert finding.example.params["dtype"] == "float64"
-    assert finding.example.params["numel"] < lead.finding.example.params["numel"]
+    assert finding.simplest.case.params["dtype"] == "float64"
+    assert finding.simplest.case.params["numel"] < lead.finding.example.params["numel"]
     assert finding.example_values[1] > finding.example_values[0]
     assert completed([finding], results) == [finding]
 
@@ -89,7 +90,7 @@ def test_a_leak_leads_however_large_the_other_changes_are():
     }
     run = run_fake(truths, watches=True)
     result = run.result.with_findings(completed([], run.result.cases))
-    lines = [line.text for line in finding_lines(result, full=False, details=False)]
+    lines = [line.text for line in finding_lines(result, 8)]
     assert lines[0] == "▲ leaky leaks 186 bytes a call (was 100 bytes)."
     assert [line.split()[1] for line in lines[1:4]] == ["compiles", "slow8", "slow7"]
 

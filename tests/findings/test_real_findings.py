@@ -45,11 +45,14 @@ def test_a_run_opens_with_its_finding_and_leaves_a_script_that_shows_it(sides, e
     stored = abtest("report", "run", "--json", "-").json
     (finding,) = stored["findings"]
     assert finding["case_ids"] == [c["id"] for c in stored["cases"] if c["params"]["kind"] == "b"]
-    assert finding["example"]["params"] == {"kind": "b", "n": 1}
+    assert finding["example"]["id"] in finding["case_ids"]
+    simplest = finding["shrunk"]["case"]
+    assert simplest["params"] == {"kind": "b", "n": 1}
+    assert finding["blame"][0]["function"] == "detour"
     assert finding["profile"][0]["name"] == "time.sleep"
     script = Path("run", finding["reproducer"]).absolute()
     assert first_number(envs[1], script) > 3 * first_number(envs[0], script)
-    again = abtest("--from", "run", "--case", finding["example"]["id"][:6], "--json", "-")
+    again = abtest("--from", "run", "--case", simplest["id"][:6], "--json", "-")
     assert [(c["params"]["n"], c["verdict"]) for c in again.json["cases"]] == [(1, "regressed")]
     other_rules = abtest("report", "run", "--threshold", "50", "--json", "-").json
     assert [each["kind"] for each in other_rules["findings"]] == ["cases"]
@@ -99,7 +102,7 @@ def test_a_leak_leads_a_speed_up_and_leaves_a_script_that_shows_it(sides, envs):
     setup = "import lib; kept = []; is_new = lib.SIDE == 'new'"
     stmt = "lib.faster(); is_new and kept.append(bytes(5000)); 1"
     outcome = abtest(*sides, "--setup", setup, "--stmt", stmt, "--out", "run")
-    assert "▲ stmt leaks 4.9" in outcome.text.partition("▼ stmt is ")[0]
+    assert f"▲ {stmt} leaks 4.9" in outcome.text.partition(f"▼ {stmt} is ")[0]
     stored = abtest("report", "run", "--json", "-").json
     (faster,), (leak,) = stored["findings"], stored["metric_findings"]
     assert (faster["metric"], leak["metric"], leak["delta"]) == ("time", "leak", None)

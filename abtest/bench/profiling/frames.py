@@ -41,7 +41,7 @@ class _Side:
     def _keys(self, places: tuple[Place, ...]) -> Iterator[Key]:
         last = None
         for place in places:
-            if place.function in _INSIDE_A_FUNCTION or place.file.startswith(_WORKER_CODE):
+            if place.function.endswith(_INSIDE_A_FUNCTION) or place.file.startswith(_WORKER_CODE):
                 continue
             if (key := self._key_of(place)) != last:
                 yield key
@@ -116,12 +116,12 @@ def _moved(ref: _Side, new: _Side) -> dict[Key, Key]:
 
 
 def _qualified(place: Place) -> str:
-    """With its class. py-spy gives a function's first line, which may be a decorator's."""
+    """With its class, which py-spy gives only from Python 3.11. Its line may be a decorator's."""
     for name, node in _functions_in(place.file):
         first = min(part.lineno for part in (node, *node.decorator_list))
         if node.name == place.function and first <= place.line <= node.lineno:
             return name
-    return place.function
+    return place.function.replace(".<locals>", "")
 
 
 def _code_of(function: str, path: str | None) -> list[str]:

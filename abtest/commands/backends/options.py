@@ -71,5 +71,18 @@ BACKENDS = Command(
     usage="abtest backends (--ref ENV [--new ENV] --model MODEL | --stats) [flags]",
     shown_defaults={"budget": "none", "timeout": MODEL_TIMEOUT_S, "cases": CASES_FOR_EACH_OP},
     config_table="backends",
+    examples={"abtest backends --ref ENV --model pkg:factory": "every backend against eager"},
+    common=(
+        "ref",
+        "new",
+        "model",
+        "backend",
+        "device",
+        "mode",
+        "stats",
+        "cache_file",
+        "budget",
+        "json",
+    ),
 )
 COMMANDS = [BACKENDS]

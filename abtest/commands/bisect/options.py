@@ -11,6 +11,7 @@ from abtest.options.keywords import (
     Number,
     Place,
     Places,
+    Switch,
 )
 
 
@@ -18,6 +19,9 @@ class BisectKeywords(ComparingKeywords, ExecutionKeywords, HardwareKeywords, tot
     good: Name
     bad: Name
     envs: Places
+    packages: Switch
+    ref: Place
+    new: Place
     shapes: Places
     model: Places
     cases: Number
@@ -26,13 +30,40 @@ class BisectKeywords(ComparingKeywords, ExecutionKeywords, HardwareKeywords, tot
     resume: Place
 
 
-BISECT = Command(
+BISECT: Command = Command(
     name="bisect",
-    summary="find the commits, or the releases, that made something slower, or worse in a metric",
+    summary="find the commit, release or package that made something worse",
     module="abtest.commands.bisect.cli",
     listed_at=50,
     flags=flags_for(BisectKeywords, [VersionOptions], also=("dry_run",)),
-    usage="abtest bisect (--good REV --bad REV | --envs ENV ENV ...) [flags]",
+    usage=(
+        "abtest bisect (--good REV --bad REV | --envs ENV ENV ...) [flags]\n"
+        "       abtest bisect --packages --ref ENV --new ENV [flags]"
+    ),
     epilog=EXIT_CODES,
+    examples={
+        "abtest bisect --good v1.0 --bad main --from RUN": "the commit behind a run's regression",
+        "abtest bisect --packages --from RUN": "the upgraded package behind it",
+    },
+    common=(
+        "good",
+        "bad",
+        "envs",
+        "packages",
+        "ref",
+        "new",
+        "from_",
+        "repo",
+        "suite",
+        "setup",
+        "stmt",
+        "threshold",
+        "resume",
+        "json",
+    ),
+    # The config's two sides are a run's, and count only where two are wanted.
+    configurable=lambda parsed: (
+        BISECT.flags.keys() - (set() if parsed.packages else {"ref", "new"})
+    ),
 )
 COMMANDS = [BISECT]

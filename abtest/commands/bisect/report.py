@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from abtest.bisection.following import looking_worse
-from abtest.bisection.results import Bisected, Culprit
+from abtest.bisection.results import Bisected, Culprit, Moved, Packages
 from abtest.model.metrics import TIME
 from abtest.report import formats
 from abtest.report.finding_lines import blame_lines
@@ -41,7 +41,8 @@ def _named(version: str, result: Bisected) -> str:
 
 
 def _step_lines(step: Culprit, result: Bisected) -> Iterator[Line]:
-    words = (step.metric, _size(step), _place(step, _named(step.commit, result)))
+    place = _with(step) if step.packages else _place(step, _named(step.commit, result))
+    words = (step.metric, _size(step), place)
     heading = " ".join(filter(None, words))
     if step.kind == "unclear":
         yield Line(f"? {heading}", "bold yellow")
@@ -59,6 +60,33 @@ def _step_lines(step: Culprit, result: Bisected) -> Iterator[Line]:
             title = f"{formats.name(measured.case)} {formats.parameters(measured.case)}".strip()
             yield Line(f"{ref} → {new}: {title}", "", 2)
     yield from blame_lines(next((case.blame for case in step.cases if case.blame), ()))
+    if step.packages and step.kind == "culprit":
+        yield from _undoing(step.packages)
+
+
+def _with(step: Culprit) -> str:
+    assert step.packages
+    parts = [", ".join(map(_moved, part)) for part in step.packages.parts]
+    text = f"with {' and '.join(parts)}{' together' if len(parts) > 1 else ''}"
+    if any(len(part) > 1 for part in step.packages.parts):
+        text += " (those in a list do not run apart)"
+    return text if step.kind == "culprit" else f"unclear, perhaps {text}"
+
+
+def _moved(package: Moved) -> str:
+    return f"{package.name} {package.ref or 'absent'} → {package.new or 'absent'}"
+
+
+def _undoing(packages: Packages) -> Iterator[Line]:
+    pins = f"pin {' '.join(packages.pins)}" if packages.pins else ""
+    removals = f"remove {' '.join(packages.to_remove)}" if packages.to_remove else ""
+    outcome = {
+        True: "That was measured, and it does.",
+        False: "That was measured, and is not enough by itself.",
+        None: "That could not be measured, since the other upgrades do not run with it.",
+    }[packages.is_undone]
+    yield Line(f"To undo it, {' and '.join(filter(None, [pins, removals]))}", "bold", 2)
+    yield Line(outcome, "dim", 4)
 
 
 def _size(step: Culprit) -> str:
@@ -78,7 +106,8 @@ def _place(step: Culprit, last: str) -> str:
 
 
 def _conclusion(result: Bisected) -> str:
-    effort = f"{result.versions} versions, {formats.counted(result.comparisons, 'comparison')}"
+    searched = formats.counted(result.versions, "package" if result.of_packages else "version")
+    effort = f"{searched}, {formats.counted(result.comparisons, 'comparison')}"
     if result.interrupted:
         return f"Interrupted: this is what was known ({effort})."
     culprits = [*result.culprits, *result.other_culprits]

@@ -38,5 +38,19 @@ HUNT = Command(
     flags=flags_for(HuntKeywords, [EvolutionOptions], also=("ref", "new", "dry_run")),
     usage="abtest hunt (--ref ENV --new ENV | --pr N | --from RUN) [flags]",
     epilog=EXIT_CODES,
+    examples={"abtest hunt --from RUN": "go on from a run's worst cases"},
+    common=(
+        "ref",
+        "new",
+        "pr",
+        "from_",
+        "op",
+        "suite",
+        "metric",
+        "generations",
+        "budget",
+        "html",
+        "json",
+    ),
 )
 COMMANDS = [HUNT]

@@ -110,6 +110,23 @@ NIGHTLY = Command(
     epilog="exit codes: 0 passed, 1 a new regression (see --fail-on) or a broken build, "
     "3 incomplete",
     config_table="nightly",
+    examples={
+        "abtest nightly --track git:main --suite benchmarks/ --bisect": "run it once a night"
+    },
+    common=(
+        "track",
+        "baseline",
+        "state",
+        "repo",
+        "suite",
+        "op",
+        "bisect",
+        "webhook",
+        "threshold",
+        "fail_on",
+        "budget",
+        "markdown",
+    ),
 )
 HISTORY = Command(
     name="history",

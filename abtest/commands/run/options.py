@@ -47,6 +47,25 @@ RUN = Command(
         "abtest [run] (--ref ENV --new ENV | --pr N | --ref ENV --test-variance) [flags]\n"
         "       abtest [run] --ref-stmt CODE --new-stmt CODE [flags]"
     ),
-    epilog=EXIT_CODES.replace(", 3", ",\n  3"),
+    epilog=EXIT_CODES,
+    examples={
+        "abtest --pr 1128": "in a project's clone: its own benchmarks, before and after a PR",
+        "abtest --ref old_env --new new_env --suite benchmarks/": "weigh an upgrade",
+        "abtest --ref-stmt 'sorted(range(99))' --new-stmt 'list(range(99))'": "two ways to do it",
+    },
+    common=(
+        "ref",
+        "new",
+        "pr",
+        "suite",
+        "setup",
+        "stmt",
+        "op",
+        "keyword",
+        "threshold",
+        "budget",
+        "html",
+        "json",
+    ),
 )
 COMMANDS = [RUN]

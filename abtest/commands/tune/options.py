@@ -66,5 +66,17 @@ TUNE = Command(
     usage="abtest tune --ref ENV --suite FILE [flags]",
     shown_defaults={"threshold": THRESHOLD, "budget": "none"},
     config_table="tune",
+    examples={"abtest tune --ref ENV --suite examples/tuning/cpu.toml": "search each shape"},
+    common=(
+        "ref",
+        "suite",
+        "device",
+        "pop_size",
+        "generations",
+        "start",
+        "cache_file",
+        "budget",
+        "json",
+    ),
 )
 COMMANDS = [TUNE]
