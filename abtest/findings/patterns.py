@@ -40,9 +40,9 @@ class _Split(NamedTuple):
 
 
 def patterns(results: Sequence[CaseResult], findings: Sequence[Finding]) -> list[Pattern]:
-    """Of time. Regressions first. A fixed cost is a pattern already, so its cases are left out."""
+    """Of time, regressions first. A fixed cost and a model's total speak for their own cases."""
     explained = {i for finding in findings if finding.kind == "overhead" for i in finding.case_ids}
-    left = [r for r in results if r.reading and r.case.id not in explained]
+    left = [r for r in results if r.reading and r.case.id not in explained and not r.case.model]
     if not any(_is_widespread(changed_among(left, sign)) for sign in (SLOWER, FASTER)):
         return list(_by_function(left, findings))
     found = [*_of_all(left), *_by_function(left, findings)]

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from abtest.model.case import Case
@@ -41,6 +41,7 @@ class Panel:
     band: tuple[float, float]
     """Inside the threshold."""
     points: Sequence[Point]
+    short_title: str = ""
 
 
 class Bar(NamedTuple):
@@ -79,14 +80,15 @@ def panels(result: Result, most: int) -> list[Panel]:
     if needs_shared_panel:
         apart = apart[: most - 1]
     drawn = []
-    for title, shown in zip(apart, _told_apart(apart), strict=True):
+    for title in apart:
         cases = groups.pop(title)
-        drawn.append(_panel(shown, cases, result.rules.threshold_of(cases[0].case), _sizes(cases)))
+        drawn.append(_panel(title, cases, result.rules.threshold_of(cases[0].case), _sizes(cases)))
     if len(rest := [case for cases in groups.values() for case in cases]) >= _FEWEST_POINTS:
         title = formats.counted(len(groups), "other workload" if apart else "workload")
         title = title if len(groups) > 1 else next(iter(groups))
         drawn.append(_panel(title, rest, result.rules.threshold / 100, None))
-    return drawn
+    short = _told_apart([panel.title for panel in drawn])
+    return [replace(panel, short_title=text) for panel, text in zip(drawn, short, strict=True)]
 
 
 def _told_apart(titles: Sequence[str]) -> list[str]:

@@ -108,7 +108,7 @@ def _draw_panel(axes: "Axes", panel: charts.Panel) -> None:
             colour = _COLOURS[verdict]
             axes.vlines(x, low, high, colour, alpha=0.15 if many else 0.5, linewidth=1.2)
             axes.plot(x, y, "o", color=colour, markersize=1.5 if many else 4)
-    _frame(axes, panel, panel.title)
+    _frame(axes, panel, panel.short_title)
     axes.set_xlabel(formats.clipped(formats.printable(panel.x_label), 40), color=_INK)
     axes.set_ylabel("Δ, with its 95% interval", color=_INK)
 

@@ -35,5 +35,6 @@ def as_speedscope(result: Result) -> str:
                     "weights": [stack.samples * a_sample_s for stack in stacks],
                 }
             )
-    about = {"$schema": _SCHEMA, "name": "abtest", "exporter": f"abtest@{__version__}"}
+    name = " ".join(["abtest", *(f"{key}={value}" for key, value in result.labels.items())])
+    about = {"$schema": _SCHEMA, "name": name, "exporter": f"abtest@{__version__}"}
     return json.dumps({**about, "shared": {"frames": frames}, "profiles": profiles}) + "\n"

@@ -18,7 +18,7 @@ from abtest.report.next_step import next_step
 from abtest.report.rows import MARKS, STYLES, aligned, case_table, delta_of, footnotes, most_telling
 from abtest.report.trust import trust_lines
 
-_SCREEN_LINES = 40
+_SCREEN_LINES = 44
 _SHOWN_PROBLEMS = 10
 
 
@@ -36,9 +36,9 @@ class _Room:
 # The first that fits a screen is taken.
 _ROOMS = (
     _Room(8, 4, 16, 8),
-    _Room(5, 2, 6, 4),
-    _Room(4, 1, 3, 2),
-    _Room(3, 1, 0, 2),
+    _Room(5, 2, 8, 4),
+    _Room(4, 1, 4, 2),
+    _Room(4, 1, 0, 2),
     _Room(2, 1, 0, 1),
 )
 
@@ -137,7 +137,7 @@ class TextReport:
             return self._wrapped(title, "bold")
         lines = [*self._wrapped(title, "bold"), Text(" ")]
         for verdict in VERDICTS:
-            if counts[verdict] or verdict != "skipped":
+            if counts[verdict] or verdict == "regressed":
                 part = f" {counts[verdict]} {verdict} ({counts[verdict] / counts.total():.0%})"
                 if lines[-1].cell_len + len(part) + 1 > self._width:
                     lines.append(Text(" "))

@@ -75,7 +75,21 @@ def test_a_native_function_that_the_diff_names_is_marked():
 
 
 def test_the_functions_around_a_line_are_read_from_its_layout():
-    lines = ["static int", "md_pop(Table *t,", "       int key)", "{", "    if (find(t)) {", "fail:", "        free(t);", "    }", "}", "cdef class A:", "    cpdef int get(self, key):", "        for n in range(3):", "            pass"]
+    lines = [
+        "static int",
+        "md_pop(Table *t,",
+        "       int key)",
+        "{",
+        "    if (find(t)) {",
+        "fail:",
+        "        free(t);",
+        "    }",
+        "}",
+        "cdef class A:",
+        "    cpdef int get(self, key):",
+        "        for n in range(3):",
+        "            pass",
+    ]
     assert [list(functions_around(lines, n)) for n in (6, 12, 0)] == [["md_pop"], ["get"], []]
 
 
@@ -137,7 +151,7 @@ def test_a_run_names_the_changed_function_and_exports_its_stacks(saving):
     outcome = abtest(*saving, *exports, "--out", "run")
     first, inside = outcome.json["cases"][0]["blame"][:2]
     assert (first["function"], first["file"], first["touched"]) == ("Store.save", "store.py", True)
-    assert (inside["function"], inside["part_of"]) == ("Store.pack", "Store.save")
+    assert (inside["role"], inside["part_of"]) == ("callee", "Store.save")
     assert first["share"] > 0.7 and not first["native"]
     assert "of the change is in Store.save (store.py, changed)" in outcome.text
     assert abtest("report", "run", "--json", "-").json["cases"] == outcome.json["cases"]

@@ -54,7 +54,7 @@ def on_a_gpu():
 def awkward():
     """With AWKWARD wherever a user's text can be."""
     truths = {AWKWARD: Truth(ratio=2), "broken": Truth(faults={"new": ("raised", AWKWARD)})}
-    cases = [Case(AWKWARD, "", f"text = {AWKWARD!r}", {"$n^$": n, "s": "@x|`"}) for n in (1, 2)]
+    cases = [Case(AWKWARD, "", f"text = {AWKWARD!r}", {"$n^$": n, "s": "@x|`"}) for n in (1, 2, 3)]
     result = run_fake(truths, cases=[*cases, Case("broken", "", "pass")]).result
     return replace(
         with_findings(result),

@@ -12,6 +12,7 @@ from abtest.model.case import Case
 from abtest.report import axes, charts
 from abtest.report.plot import as_picture
 from tests.fake import Truth, run_fake
+from tests.made_up import result_of, several
 from tests.report import runs
 
 
@@ -36,9 +37,9 @@ def test_no_case_is_lost_when_there_are_too_many_workloads():
 @pytest.mark.parametrize(
     ("params", "size"),
     [
-        ([{"numel": 0, "k": 99}, {"numel": 8, "k": 999}], "numel"),
-        ([{"k": 1, "n": 10}, {"k": 2, "n": 1000}], "n"),
-        ([{"dim": 0, "on": True}, {"dim": 1, "on": False}], "time on ref"),
+        ([{"numel": 0, "k": 99}, {"numel": 8, "k": 999}, {"numel": 9, "k": 9}], "numel"),
+        ([{"k": 1, "n": 10}, {"k": 2, "n": 1000}, {"k": 3, "n": 9}], "n"),
+        ([{"dim": 0, "on": True}, {"dim": 1, "on": False}, {"dim": 2}], "time on ref"),
         ([{"p": float("inf")}, {"p": float("nan")}, {"p": -1}], "time on ref"),
     ],
 )
@@ -47,6 +48,17 @@ def test_what_stands_for_size(params, size):
         {"a": Truth()}, cases=[Case("a", "", "pass", values) for values in params]
     ).result
     assert [panel.x_label for panel in charts.panels(result, 12)] == [size]
+
+
+def test_two_points_get_no_chart_and_long_titles_differ():
+    two = result_of(*several(2, "regressed", 2))
+    assert (charts.panels(two, 12), charts.histogram(two)) == ([], None)
+    assert b"regressed: +100%" in as_picture(two, "svg")
+    for pattern in ("x" * 80 + "{}{}", "{}{}" + "x" * 80):
+        titles = [
+            p.short_title for p in charts.panels(runs.copied(runs.mixed(), 3, pattern.format), 12)
+        ]
+        assert len(set(titles)) == len(titles) == 9 and max(map(len, titles)) <= 40
 
 
 def test_the_histogram_counts_every_timed_case():

@@ -82,7 +82,7 @@ def test_a_huge_run_fits_a_comment_and_says_what_is_missing(name):
     result = replace(result, warnings=["w" * 10**5] * 200, findings=result.findings * 300)
     text = as_markdown(result)
     assert 60_000 < len(text.encode()) <= 65_536
-    regressed = text.partition("900 regressed</summary>")[2].partition("</details>")[0]
+    regressed = text.partition("### ▲ 900 regressed")[2].partition("600 improved")[0]
     left_out = int(re.search(r"Left out for length: (\d+) of 900", regressed)[1])
     assert 0 < regressed.count("\n| +") == 900 - left_out
     assert all(part in text for part in ("slower is", "ValueError: no", "`2.3.5`"))

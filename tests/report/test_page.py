@@ -131,8 +131,9 @@ def test_users_text_stays_text_and_within_a_narrow_screen(opened):
     page, text = opened(runs.awkward()), formats.printable(runs.AWKWARD)
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    for part in (".finding h3", ".chip", ".panel h3", "#table", "#environments"):
+    for part in (".finding h3", ".chip", "#table", "#environments"):
         assert text in page.text_content(part)
+    assert text in page.get_attribute(".panel h3", "title")
     page.click("#table td")
     assert text in page.text_content("#detail h2")
     assert page.evaluate("[window.ran, document.images.length]") == [None, 0]
@@ -170,7 +171,7 @@ def test_the_history_shows_the_most_moved_first_filters_and_keeps_text_as_text(o
     page = opened(abtest.history(state), page_of=history_page.as_html)
     assert page.locator(".trend h3").all_text_contents() == [formats.printable(name), "calm"]
     assert page.locator(".trend circle.red").count() == 1
-    assert "on 2025-01-10, at demo==10" in page.text_content(".trend .points")
+    assert "on 2025-01-10, by demo==10" in page.text_content(".trend .points")
     page.fill("#search", "CALM")
     assert page.locator(".trend:visible h3").all_text_contents() == ["calm"]
     assert page.evaluate("[window.ran, document.images.length]") == [None, 0]

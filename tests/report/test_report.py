@@ -10,6 +10,7 @@ from abtest.report import formats
 from abtest.report.exports import as_csv, as_json
 from abtest.report.terminal import TextReport, full_text
 from abtest.workloads.selection import select, select_cases
+from tests.conftest import ROOT, abtest
 from tests.fake import Truth, run_fake
 
 
@@ -30,13 +31,13 @@ def shown(result, width):
 
 
 @pytest.mark.parametrize("width", [80, 120, 200])
-def test_the_report_fits_and_shows_the_extremes_worst_first(result, width):
+def test_the_report_fits_a_screen_and_shows_no_other_row_before_a_regression(result, width):
     lines = shown(result, width)
-    assert max(map(len, lines)) <= width
+    assert max(map(len, lines)) <= width and len(lines) <= 44
     rows = [line.split() for line in lines if line[:1] in tuple("▲▼=") and "regressed" not in line]
-    deltas = sorted(case.reading.change.delta for case in result.cases)
-    assert [rows[0][1], rows[-1][1]] == [formats.percent(deltas[-1]), formats.percent(deltas[0])]
-    assert len(rows) < 40
+    worst = max(case.reading.change.delta for case in result.cases)
+    assert rows[0][1] == formats.percent(worst)
+    assert {row[0] for row in rows} == {"▲"}
     assert "48 regressed (50%)" in " ".join(lines)
     assert any(line.startswith("Not shown:") for line in lines)
 
@@ -85,3 +86,20 @@ def test_users_text_stays_text():
 )
 def test_numbers(text, expected):
     assert text == expected
+
+
+def test_nothing_is_said_twice_or_without_meaning():
+    flat = Case("op", "", "pass", {"numel": 151_571, "shape": [151_571]})
+    assert formats.title(flat) == "op numel=151,571"
+    assert formats.lasting_name(flat).startswith("op numel=151,571 151571 [")
+    assert formats.seconds(0.0) == "0s"
+    assert formats.title(Case("stmt", "", "a = f()\ng(a)")) == "a = f(); g(a)"
+
+
+def test_a_stored_run_can_be_narrowed():
+    stored = ROOT / "tests" / "store" / "format-2"
+    part = abtest("report", stored, "-k", "sized and kind=a", "--json", "-").json
+    assert [case["params"] for case in part["cases"]] == [{"kind": "a"}]
+    assert (part["exit_code"], part["findings"]) == (0, [])
+    assert part["geomean"]["cpu"]["delta"] == pytest.approx(part["cases"][0]["delta"])
+    assert "none of the 3 cases matches" in abtest("report", stored, "-k", "absent").err

@@ -78,7 +78,6 @@ BACKENDS = Command(
         "model",
         "backend",
         "device",
-        "mode",
         "stats",
         "cache_file",
         "budget",

@@ -17,6 +17,6 @@ from abtest.terminal.display import (
 def main(parsed: argparse.Namespace, given: Given) -> int:
     exports = ExportOptions.of(given)
     check_targets(exports)
-    result = read_result([Path(path) for path in parsed.paths], given)
+    result = read_result([Path(path) for path in parsed.paths], given, given.get("keyword"))
     show_result(result, exports, "" if parsed.full else "Full table: add --full", parsed.full)
     return result.exit_code

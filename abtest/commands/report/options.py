@@ -5,7 +5,6 @@ from collections.abc import Collection
 
 from abtest.options.command import EXIT_CODES, Command, flags_for
 from abtest.options.keywords import (
-    Name,
     Names,
     Number,
     Place,
@@ -15,7 +14,6 @@ from abtest.options.keywords import (
 
 
 class StoredRunKeywords(ReportKeywords, total=False):
-    keyword: Name
     threshold: Number
     alpha: Number
     allow: Names
@@ -43,7 +41,8 @@ REPORT: Command = Command(
     summary="print a stored run again, or compare two pickles of torch Measurements",
     module="abtest.commands.report.cli",
     listed_at=20,
-    flags=flags_for(StoredRunKeywords),
+    # `abtest.load` has always passed over a `keyword`, so only the command takes it.
+    flags=flags_for(StoredRunKeywords, also=("keyword",)),
     epilog=EXIT_CODES,
     add_arguments=_add_arguments,
     configurable=_configurable,

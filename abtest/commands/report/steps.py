@@ -20,10 +20,9 @@ from abtest.system.privacy import shown_variables
 _CHANGEABLE = (*VerdictOptions.flags(), "columns", "label")
 
 
-def read_result(paths: Sequence[Path], given: Given) -> Result:
+def read_result(paths: Sequence[Path], given: Given, keyword: str | None = None) -> Result:
     """One run folder, judged by its own rules unless `given` has others; or two pickles."""
     rules = rules_of(VerdictOptions.of(given))
-    keyword = given.get("keyword")
     if len(paths) == 2 and not any(path.is_dir() for path in paths):
         check_metric_names(rules, ())
         return only_matching(_from_pickles(paths, rules, given.get("label", {})), keyword)

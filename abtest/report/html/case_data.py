@@ -22,7 +22,7 @@ class _Texts(dict[str, int]):
 
 
 def case_data(
-    result: Result, verdict_order: Sequence[str], findings: Sequence[Finding]
+    result: Result, verdict_order: Sequence[str], findings: Sequence[Finding] = ()
 ) -> dict[str, Any]:
     texts = _Texts()
     cases = [_case(case, result, texts) for case in result.cases]

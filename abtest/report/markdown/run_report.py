@@ -81,6 +81,7 @@ def _overview(result: Result) -> Iterator[Line]:
         title = sections.device_title(result, device, len(cases))
         yield Line(f"{title}: {listed}" if listed else title)
     yield from (Line(sections.side_title(result, side)) for side in SIDES)
+    yield from (Line(f"{key}: {value}") for key, value in result.labels.items())
 
 
 def _about(result: Result) -> Iterator[Line]:
@@ -88,7 +89,6 @@ def _about(result: Result) -> Iterator[Line]:
     yield from sections.calls_in_a_row(result)
     if machine := sections.machine_title(result):
         yield Line(f"machine: {machine}")
-    yield from (Line(f"{key}: {value}") for key, value in result.labels.items())
 
 
 def _metric_tables(result: Result) -> Iterator[Section]:
