@@ -15,7 +15,7 @@ from abtest.model.records import Record
 from abtest.model.results import Rules
 from abtest.system.listener import Progress
 
-_CHECK_EVERY_S = 2.0
+_CHECK_EVERY_S, _LONGEST_PAUSE_S = 2.0, 30.0
 _PAUSE_IN_CHECKS = 200  # Looking at thousands of files takes a while, and that time is a lane's.
 
 
@@ -110,4 +110,6 @@ class _Watch:
         if now > self._next_check:
             self._sides.check()
             check_s = time.monotonic() - now
-            self._next_check = now + max(_CHECK_EVERY_S, _PAUSE_IN_CHECKS * check_s)
+            self._next_check = now + min(
+                max(_CHECK_EVERY_S, _PAUSE_IN_CHECKS * check_s), _LONGEST_PAUSE_S
+            )

@@ -37,6 +37,8 @@ def executor_for(
             preload.get(side, ()),
             folder,
             tests=tests,
+            moved=sides.moved,
+            given=list(sides.variables.values()),
         )
         for side, env in sides.environments.items()
     }

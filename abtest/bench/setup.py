@@ -1,7 +1,7 @@
 """All that a bench is made from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from abtest.bench.hardware import Hardware
@@ -20,6 +20,8 @@ class Sides:
     paths: Sequence[Path]
     """Folders that both can import from."""
     working_folder: Path
+    moved: Mapping[str, str] = field(default_factory=dict)
+    """On a node: where it keeps its copy of each folder that the cases name."""
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from abtest.store import run_folder
 from abtest.system.files import write_whole
 from abtest.system.home import home
 from abtest.system.listener import Listener
-from abtest.system.privacy import without_credentials
+from abtest.system.privacy import HIDDEN, without_credentials
 from abtest.workloads.selection import select
 from abtest.workloads.side_code import check_same_code
 
@@ -128,8 +128,8 @@ def _chosen(versions: VersionOptions) -> dict[str, Any]:
 def _resumed(
     versions: VersionOptions, given: RunOptions, folder: BisectionFolder
 ) -> tuple[VersionOptions, RunOptions]:
-    # Addresses may be given again, since their credentials are not stored.
-    addresses = {"repo", "ref_index", "new_index"}
+    # These may be given again, since their secrets are not stored.
+    addresses = {"repo", "ref_index", "new_index", "recipe"}
     may_change = MAY_CHANGE_ON_RESUME - {"threshold", "alpha", "metric"} | addresses
     if fixed := sorted({*given.given, *_chosen(versions)} - may_change):
         raise AbtestError(
@@ -141,6 +141,8 @@ def _resumed(
             f"Resume it from where it began, since paths count from there: {began_in}"
         )
     changes = given.values(given.given)
+    if HIDDEN in str(stored.get("recipe")) and "recipe" not in changes:
+        raise AbtestError("The bisection did not store its recipe's variables: give --recipe FILE.")
     for name in {"ref_var", "new_var"} & {*stored, *given.given}:
         changes[name] = same_variables(name, stored.get(name, {}), getattr(given.sides, name))
     folder.skipped.clear()  # The network or the disk may have been to blame.

@@ -8,7 +8,7 @@ from typing import Any
 
 from abtest.errors import AbtestError
 from abtest.store.run_folder import check_format
-from abtest.system.files import digest, write_whole
+from abtest.system.files import digest, read_bytes, write_whole
 from abtest.system.serial import from_data, to_data
 
 FORMAT = 1
@@ -26,12 +26,12 @@ class BisectionFolder:
     @classmethod
     def open(cls, path: Path) -> "BisectionFolder":
         try:
-            data = json.loads((path / STATE).read_bytes())
+            data = json.loads(read_bytes(path / STATE))
             check_format(path, data.pop("format"), FORMAT)
             return from_data(cls, data | {"path": path.absolute()})
         except FileNotFoundError as error:
             raise AbtestError(f"{path} is not a bisection's folder: it has no {STATE}.") from error
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise AbtestError(f"{path / STATE} is damaged: {error}.") from error
 
     def save(self) -> None:

@@ -8,6 +8,7 @@ from abtest.cli.catalog import COMMANDS
 from abtest.cli.config import read_options
 from abtest.cli.parser import parse
 from abtest.errors import AbtestError, BuildError
+from abtest.system.privacy import without_credentials
 from abtest.terminal.signals import heed_signals
 
 
@@ -23,7 +24,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except AbtestError as error:
         from abtest.report.formats import printable
 
-        print("abtest:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+        lines = without_credentials(str(error)).split("\n")
+        print("abtest:", "\n".join(map(printable, lines)), file=sys.stderr)
         return 1 if isinstance(error, BuildError) and error.side == "new" else 2
     except KeyboardInterrupt:
         print("abtest: interrupted", file=sys.stderr)

@@ -102,15 +102,22 @@ class Measurement:
 
     def run(self, on_tick: Callable[[Progress], None] = lambda progress: None) -> None:
         """Whatever `on_tick` raises ends the measurement, as does Ctrl-C."""
-        threads = [
-            threading.Thread(target=self._work, args=(lane, self._rng.random()), daemon=True)
-            for lane in self._executor.lanes
-        ]
+        threads: list[threading.Thread] = []
+
+        def start(lane: Slot) -> None:
+            seed = self._rng.random()
+            threads.append(threading.Thread(target=self._work, args=(lane, seed), daemon=True))
+            threads[-1].start()
+
         try:
-            for thread in threads:
-                thread.start()
+            for lane in self._executor.lanes:
+                start(lane)
             while not self._ended.wait(_TICK_S) and self._seconds_left() > 0:
                 on_tick(self.progress())
+                for lane in self._executor.lanes[len(threads) :]:  # Of a node that has joined.
+                    with self._changed:
+                        self._schedule.gain_lane(lane.device)
+                        start(lane)
         finally:
             self._end()
             self._executor.cancel()

@@ -152,6 +152,9 @@ class Schedule:
         while device.waiting:
             self._enqueue(device.waiting.pop())
 
+    def gain_lane(self, device_name: str) -> None:
+        self._devices.setdefault(device_name, _Device(0, Rotation(Parents()))).lanes += 1
+
     def lose_lane(self, device_name: str) -> bool:
         """Whether the rest can go on."""
         device = self._devices[device_name]

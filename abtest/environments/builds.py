@@ -135,7 +135,8 @@ def _compile(build: Build, other: Build | None, work: Path, side: str, log: Log)
     variables = activated_variables(Environment.around(python, "tools"))
     if recipe.compiler_cache:
         variables |= _compiler_cache(work, log)
-    variables |= {name: _filled(value, places) for name, value in recipe.variables.items()}
+    log.given = {name: _filled(value, places) for name, value in recipe.variables.items()}
+    variables |= log.given
     preferred = (other.folder / BUILD_LOCK).read_text().splitlines() if other else []
 
     def run(

@@ -40,6 +40,10 @@ class Log:
     def __init__(self, job: str, listener: Listener) -> None:
         self.job, self.listener = job, listener
         self.path = home() / "logs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}.log"
+        self.given: Mapping[str, str] = {}
+        """Variables that the user set for it. Their values stay out of the log."""
+        self.lines: list[str] = []
+        """Requirements that its commands read from files. Their addresses may hold secrets."""
 
     def run(
         self,
@@ -51,7 +55,10 @@ class Log:
         self.listener.status(f"{self.job}: {step}")
         self.path.parent.mkdir(parents=True, exist_ok=True)
         last_lines: deque[str] = deque(maxlen=_SHOWN_LINES)
-        secrets = secrets_in(os.environ, variables or {})
+        inherited = {**os.environ, **(variables or {})}
+        secrets = secrets_in(
+            inherited, self.given, text=" ".join([*map(str, command), *self.lines])
+        )
         disk_is_full = False
         lifeline, held = os.pipe()
         with (

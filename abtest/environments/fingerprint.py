@@ -12,7 +12,8 @@ from abtest.environments.environment import Environment
 from abtest.errors import AbtestError
 from abtest.model.results import Difference
 from abtest.system.files import content_digest, digest
-from abtest.system.privacy import shown_variables
+from abtest.system.harmless import SECRET_NAME
+from abtest.system.privacy import HIDDEN, credentials_in, shown_variables
 
 _CODE_SUFFIXES = (".py", ".so", ".dylib")
 _INSTALLED = ("site-packages", "dist-packages")
@@ -58,7 +59,12 @@ class Fingerprint:
     @cached_property
     def identity(self) -> str:
         """The same for the same build in any place, whatever the workloads are."""
-        return digest(portable_facts(self.description))
+        # A value that is not shown still tells one environment from another, unless it is a key.
+        variables = {
+            name: HIDDEN if SECRET_NAME.search(name) or any(credentials_in(value)) else value
+            for name, value in self.variables.items()
+        }
+        return digest(portable_facts({**self.description, "variables": variables}))
 
     def own_code(self, modules: Iterable[str]) -> dict[str, str]:
         """Digests of those that have no version to go by, and of what they may import."""

@@ -136,6 +136,7 @@ class Repository:
         if _can_leave_blobs(source):
             command.append("--filter=blob:none")
         self._run("cloning", [*command, "--", source, str(partial)])
+        git(partial, "config", "remote.origin.url", without_credentials(source))
         partial.rename(self._path)
 
     def _run(self, step: str, command: list[str], folder: Path | None = None) -> None:

@@ -3,7 +3,6 @@
 import configparser
 import contextlib
 import re
-import tomllib
 from datetime import date
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -13,6 +12,8 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from abtest.environments.git import Repository
+from abtest.errors import AbtestError
+from abtest.system.files import parse_toml
 
 _FOR_TESTS = re.compile(r"(\w+_)?(tests?|testsuite|bench(mark)?(s|es|ing)?)|asv\w*|perf", re.I)
 _PYTHON_IN_SETUP = re.compile(r"""python_requires\s*=\s*["']([^"'{}]+)["']""")
@@ -57,8 +58,8 @@ class Project:
     @cached_property
     def _pyproject(self) -> dict[str, Any]:
         # A file that cannot be read is left to the build, whose error says more.
-        with contextlib.suppress(tomllib.TOMLDecodeError):
-            return tomllib.loads(self.text("pyproject.toml"))
+        with contextlib.suppress(AbtestError):
+            return parse_toml(self.text("pyproject.toml"), "pyproject.toml")
         return {}
 
     @cached_property

@@ -14,6 +14,7 @@ from packaging.utils import canonicalize_name
 
 from abtest.environments import managed
 from abtest.errors import AbtestError
+from abtest.system import limits
 from abtest.system.files import read_text
 from abtest.system.home import home
 from abtest.system.listener import Listener
@@ -78,11 +79,20 @@ def read_specs(specs: Sequence[str], folder: Path) -> list[str]:
     return lines
 
 
-def read_requirements(path: Path, depth: int = 0) -> list[str]:
-    return read_lines(read_text(path).replace("\\\n", " ").splitlines(), path, depth)
+def read_requirements(path: Path, depth: int = 0, seen: list[Path] | None = None) -> list[str]:
+    return read_lines(read_text(path).replace("\\\n", " ").splitlines(), path, depth, seen)
 
 
-def read_lines(raw_lines: Sequence[str], path: Path, depth: int = 0) -> list[str]:
+def read_lines(
+    raw_lines: Sequence[str], path: Path, depth: int = 0, seen: list[Path] | None = None
+) -> list[str]:
+    """`seen` gathers the files that are read on the way."""
+    seen = [] if seen is None else seen
+    seen.append(path)
+    if len(seen) > limits.INCLUDED_FILES:
+        raise AbtestError(
+            f"{seen[0]} includes more files than the limit of {limits.INCLUDED_FILES:,}."
+        )
     if depth > _DEEPEST_INCLUDE:
         raise AbtestError(f"{path} includes itself.")
     lines = []
@@ -97,7 +107,7 @@ def read_lines(raw_lines: Sequence[str], path: Path, depth: int = 0) -> list[str
             value = option[2].strip("\"'")
         local = path.parent / os.path.expanduser(value)
         if kind == "r" and "://" not in value:
-            lines += read_requirements(local, depth + 1)
+            lines += read_requirements(local, depth + 1, seen)
         elif kind == "c" and "://" not in value:
             lines.append(f"-c {frozen_copy(local).as_uri()}")
         elif kind == "f" and "://" not in value:

@@ -45,6 +45,7 @@ def uv(log: Log, step: str, *arguments: str | Path, files: Sequence[Sequence[str
         for name, lines in zip(names.values(), files, strict=True):
             Path(scratch, name).write_text("".join(f"{line}\n" for line in lines), "utf-8")
         filled = [names.get(str(argument), argument) for argument in arguments]
+        log.lines += (line for lines in files for line in lines if "://" in line)
         command = [find_uv_bin(), *filled, "--color", "never"]
         log.run(step, command, uv_variables(), scratch)
 

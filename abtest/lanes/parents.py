@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +43,10 @@ class Launch:
     """What a parent collects after its imports."""
     added: Sequence[str] = ()
     """Those of `variables` that only workers get, and not a whole process that they time."""
+    moved: Mapping[str, str] = field(default_factory=dict)
+    """The folders that are elsewhere on this machine than the cases say."""
+    given: Sequence[Mapping[str, str]] = ()
+    """The variables that the user set, on either side. Their values stay out of errors."""
 
 
 class _UnfitToPreload(Exception):
@@ -57,7 +61,8 @@ class Parent:
     def __init__(
         self, launch: Launch, hash_seed: int, unfit: set[str], cancellation: Cancellation
     ) -> None:
-        self.secrets = secrets_in(launch.variables)
+        self.secrets = secrets_in(launch.variables, *launch.given)
+        self.moved = launch.moved
         self.single_use = False
         """It ends with its one worker."""
         self.slowdown = valgrind.SLOWDOWN if launch.dumps else 1

@@ -26,6 +26,7 @@ from abtest.lanes.memory_guard import MemoryGuard
 from abtest.lanes.parents import Parent
 from abtest.lanes.returned import LaterCalls, SavedResult, Summary
 from abtest.model.case import Case
+from abtest.system.files import moved_paths
 from abtest.system.privacy import scrubbed
 
 # systemd and Slurm signal every process of a job, and that must not pass for one side's crash.
@@ -88,6 +89,8 @@ class WorkerProcess:
 
     def load(self, case: Case, slowdown: float, watch_inputs: bool) -> float | None:
         sent_case = case.on(self._side).to_json()
+        for code in ("setup", "host"):
+            sent_case[code] = moved_paths(sent_case[code], self._parent.moved)
         request = {"case": sent_case, "seed": case.seed, "gpu": self._gpu_settings}
         answer = self._ask({"op": "load", "slowdown": slowdown, "watch": watch_inputs, **request})
         return answer.get("compile_s")

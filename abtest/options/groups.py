@@ -135,7 +135,8 @@ class WorkloadOptions(OptionGroup):
     mode: tuple[str, ...] = flag(
         "fwd|bwd|fwd_bwd", values.listed(values.mode), "which passes to time (default: fwd)",
         default=())
-    cases: int | None = flag("N", values.count, "cases for each workload and device (default: 24)")
+    cases: int | None = flag(
+        "N", values.count_of_cases, "cases for each workload and device (default: 24)")
     seed: int = flag("N", values.whole, "decides which cases are drawn", default=0)
     dtype: tuple[str, ...] = flag(
         "NAMES", values.listed(values.dtype), "draw only these dtypes", default=())
@@ -308,7 +309,7 @@ class EvolutionOptions(OptionGroup):
 
     heading = "the search"
 
-    pop_size: int = flag("N", values.count, "candidates in a generation", default=20)
+    pop_size: int = flag("N", values.count_of_cases, "candidates in a generation", default=20)
     generations: int = flag("N", values.count, "how many are bred", default=10)
     crossover_rate: float = flag(
         "P", values.share, "the chance that a child has two parents", default=0.8)

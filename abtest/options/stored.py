@@ -6,10 +6,10 @@ from typing import Any
 
 from abtest.options.flags import Flag, Given, read_values
 from abtest.options.groups import BuildOptions
-from abtest.system.privacy import shown_variables, without_credentials
+from abtest.system.privacy import shown_labels, shown_variables, without_credentials
 
-_VARIABLES = ("ref_var", "new_var", "label")
-_MAY_HOLD_ADDRESSES = (*BuildOptions.flags(), "good", "bad", "envs")
+_VARIABLES = ("ref_var", "new_var")
+_MAY_HOLD_ADDRESSES = (*BuildOptions.flags(), "good", "bad", "envs", "ref", "new", "ray")
 
 
 def as_stored(given: Given) -> dict[str, Any]:
@@ -27,6 +27,10 @@ def _as_json(name: str, value: Any) -> Any:
         return [_as_json(name, item) for item in value]
     if name in _VARIABLES:
         return shown_variables(value)
+    if name == "label":
+        return shown_labels(value)
+    if name == "recipe" and isinstance(value, Mapping):
+        return {**value, "variables": shown_variables(value.get("variables", {}))}
     if isinstance(value, Path):
         return str(value.absolute())
     if name in _MAY_HOLD_ADDRESSES and isinstance(value, str):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from abtest.errors import suggestion
+from abtest.system import limits
 
 T = TypeVar("T")
 Reader = Callable[[Any], T]
@@ -123,6 +124,12 @@ def whole(value: Any) -> int:
 def count(value: Any) -> int:
     if (parsed := whole(value)) < 1:
         raise ValueError(f"expected 1 or more, got {value!r}")
+    return parsed
+
+
+def count_of_cases(value: Any) -> int:
+    if (parsed := count(value)) > limits.CASES:
+        raise ValueError(f"{value} is more than the limit of {limits.CASES:,}")
     return parsed
 
 
@@ -243,6 +250,7 @@ def variables(value: Any) -> dict[str, str]:
     for item in many(text)(items):
         key, equals, setting = item.partition("=")
         if not equals or not key or "\0" in item:
-            raise ValueError(f"expected NAME=VALUE, got {item!r}")
+            # Not repeated whole, since it may be a secret that has lost its name.
+            raise ValueError(f"expected NAME=VALUE, got {item[:4] + '…' * (len(item) > 4)!r}")
         found[key] = setting
     return found

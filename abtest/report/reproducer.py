@@ -26,6 +26,7 @@ from abtest.report.reproducer_calls import (
 )
 from abtest.report.reproducer_metrics import gauge_for
 from abtest.report.reproducer_processes import process_parts
+from abtest.system.privacy import HIDDEN
 from abtest.workloads.workload import top_level_imports
 
 _HELPER_FOLDER = Path(__file__).parent.parent / "worker" / "helpers"
@@ -45,7 +46,26 @@ def reproducer(
     finding: Finding, environments: Mapping[str, Mapping[str, Any]], paths: Sequence[Path] = ()
 ) -> str:
     header = "\n".join(f"# {formats.printable(line)}" for line in _header(finding, environments))
-    return "\n\n".join([header, *script_parts(finding.simplest.case, paths, finding.metric)]) + "\n"
+    parts = script_parts(finding.simplest.case, paths, finding.metric)
+    after_import = parts.index("import os") + 1
+    parts[after_import:after_import] = _asking_for_variables(environments)
+    return "\n\n".join([header, *parts]) + "\n"
+
+
+def _asking_for_variables(environments: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    """For those whose values were not stored. One that only one side had may be rightly unset."""
+    had = [about.get("variables", {}) for about in environments.values()]
+    lines = []
+    for name in dict.fromkeys(n for each in had for n, value in each.items() if value == HIDDEN):
+        sides = [side for side, each in zip(environments, had, strict=True) if name in each]
+        text = f"Set {name} as it was on {' and '.join(sides)}: abtest did not store its value."
+        told = (
+            f"raise SystemExit({text!r})"
+            if len(sides) > 1
+            else f"os.write(2, {text + chr(10)!r}.encode())"
+        )
+        lines.append(f"if {name!r} not in os.environ:\n    {told}")
+    return ["\n".join(lines)] if lines else []
 
 
 def script_parts(case: Case, paths: Sequence[Path] = (), metric: str = TIME) -> list[str]:

@@ -23,7 +23,7 @@ from abtest.store.pickle_writer import measurements_pickle
 from abtest.store.run_folder import Ending, RunFolder
 from abtest.system.collector import paused_collector
 from abtest.system.files import write_whole
-from abtest.system.privacy import shown_variables
+from abtest.system.privacy import shown_labels
 from abtest.workloads.matching import matcher
 
 
@@ -77,7 +77,7 @@ def conclude(
         if ending.lane_s and not ending.interrupted
         else None,
         folder=folder.path,
-        labels=shown_variables({**original.control.label, **options.control.label}),
+        labels=shown_labels({**original.control.label, **options.control.label}),
         started=manifest.started,
         import_paths=original.sides.path,
     )

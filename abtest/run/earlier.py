@@ -40,7 +40,8 @@ def with_secrets(name: str, stored: Mapping[str, str], given: Mapping[str, str])
     """Secrets are not stored, so they must be given again."""
     if hidden := [v for v, value in stored.items() if value == HIDDEN and v not in given]:
         raise AbtestError(
-            f"The run did not store the secret {hidden[0]}: give {flag_of(name)} again."
+            f"The run did not store the value of {', '.join(hidden)}, since it could be a secret: "
+            f"give {flag_of(name)} {hidden[0]}=VALUE again."
         )
     return {**stored, **given}
 

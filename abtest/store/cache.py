@@ -1,7 +1,7 @@
 """Results that outlive a command, in one JSON file that can be copied to another machine."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -10,27 +10,34 @@ import filelock
 from abtest.errors import AbtestError
 from abtest.model.reasons import reasons_from_json, reasons_to_json
 from abtest.store.run_folder import check_format
-from abtest.system.files import write_whole
+from abtest.system.files import read_bytes, write_whole
 from abtest.system.home import home
 from abtest.system.serial import from_data, to_data
 
-FORMAT = 2
-"""Format 1 holds each reason as text alone, and is read as it is."""
+FORMAT = 3
+"""Format 1 holds each reason as text alone. Before 3, a tuning's candidates have no `stages`."""
 T = TypeVar("T")
 
 
 class Cache(Generic[T]):
     """One list in the file. Its entries are dataclasses with a `key`."""
 
-    def __init__(self, path: Path | None, section: str, kind: type[T]) -> None:
+    def __init__(
+        self,
+        path: Path | None,
+        section: str,
+        kind: type[T],
+        migrated: Callable[[T], T] = lambda entry: entry,
+    ) -> None:
+        """`migrated` brings an entry of any format up to date."""
         self.path = (path or home() / "cache" / f"{section}.json").resolve()
-        self._section, self._kind = section, kind
+        self._section, self._kind, self._migrated = section, kind, migrated
 
     def entries(self) -> list[T]:
         try:
             stored = reasons_from_json(self._read().get(self._section, ()))
-            return [from_data(self._kind, entry) for entry in stored]
-        except (ValueError, TypeError) as error:
+            return [self._migrated(from_data(self._kind, entry)) for entry in stored]
+        except (ValueError, TypeError, KeyError) as error:
             raise AbtestError(f"{self.path} is damaged: {error}.") from error
 
     def put(self, entries: Iterable[T]) -> None:
@@ -49,7 +56,7 @@ class Cache(Generic[T]):
 
     def _read(self) -> dict[str, Any]:
         try:
-            content = self.path.read_bytes()
+            content = read_bytes(self.path)
             if not content:  # As `mktemp` leaves it.
                 return {}
             document = json.loads(content)
@@ -59,5 +66,5 @@ class Cache(Generic[T]):
             return {}
         except OSError as error:
             raise AbtestError(f"Cannot read {self.path}: {error.strerror}.") from error
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise AbtestError(f"{self.path} is not an abtest cache, or is damaged.") from error

@@ -4,6 +4,7 @@ Nothing that a pickle names is imported or called. Each name becomes an inert cl
 remembers what it was given.
 """
 
+import io
 import math
 import pickle
 import struct
@@ -16,6 +17,8 @@ from abtest.errors import AbtestError
 from abtest.model.case import Case
 from abtest.model.records import NEW, REF
 from abtest.store.pickle_writer import MODULE
+from abtest.system import limits
+from abtest.system.files import read_bytes
 
 _FIELDS = {
     "Measurement": ("number_per_run", "raw_times", "task_spec", "metadata"),
@@ -82,15 +85,32 @@ def _plain(value: Any, depth: int = 0) -> Any:
     return ".".join(map(str, getattr(value, "origin", [type(value).__name__])))
 
 
-def _flatten(value: Any) -> Iterator[Any]:
-    if isinstance(value, list | tuple):
-        for item in value:
-            yield from _flatten(item)
-    else:
+class _Allowance:
+    """A pickle can name one list many times, and so stand for far more than it holds."""
+
+    def __init__(self, size: int) -> None:
+        self._items = limits.ITEMS_A_BYTE * size
+
+    def spend(self, items: int) -> None:
+        self._items -= items
+        if self._items < 0:
+            raise ValueError(
+                f"it repeats itself past the limit of {limits.ITEMS_A_BYTE} items a byte"
+            )
+
+
+def _flatten(value: Any, allowance: _Allowance, depth: int = 0) -> Iterator[Any]:
+    if not isinstance(value, list | tuple):
         yield value
+        return
+    if depth > limits.NESTING:
+        raise ValueError(f"it is nested more deeply than the limit of {limits.NESTING} levels")
+    allowance.spend(1 + len(value))
+    for item in value:
+        yield from _flatten(item, allowance, depth + 1)
 
 
-def _measurement(value: Any) -> _Measurement:
+def _measurement(value: Any, allowance: _Allowance) -> _Measurement:
     fields = _fields(value, "Measurement")
     task = _fields(fields["task_spec"], "TaskSpec")
     times = [_plain(time) / _plain(fields["number_per_run"]) for time in fields["raw_times"]]
@@ -99,6 +119,8 @@ def _measurement(value: Any) -> _Measurement:
     metadata = fields.get("metadata")
     if not isinstance(metadata, dict):
         metadata = {}
+    for _ in _flatten([fields["raw_times"], [*metadata.values()], [*task.values()]], allowance):
+        pass  # Before any of it is written out.
     return _Measurement(
         {name: str(_plain(task.get(name)) or "") for name in _FIELDS["TaskSpec"]},
         {str(key): _plain(item) for key, item in metadata.items()},
@@ -108,10 +130,13 @@ def _measurement(value: Any) -> _Measurement:
 
 def _read(path: Path) -> list[_Measurement]:
     try:
-        with path.open("rb") as file:
-            found = []
-            while file.peek(1):
-                found += [_measurement(item) for item in _flatten(_Unpickler(file).load())]
+        data, found = read_bytes(path, limits.PICKLE_BYTES), []
+        file, allowance = io.BytesIO(data), _Allowance(len(data))
+        while file.tell() < len(data):
+            items = _flatten(_Unpickler(file).load(), allowance)
+            found += [_measurement(item, allowance) for item in items]
+    except AbtestError:
+        raise
     except OSError as error:
         raise AbtestError(f"Cannot read {path}: {error.strerror}.") from error
     except Exception as error:

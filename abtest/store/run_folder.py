@@ -34,7 +34,7 @@ _OWN_FILES = (
     "locks",
 )  # fmt: skip
 _LOCK = ".lock"
-_DAMAGE = (ValueError, KeyError, TypeError, AttributeError)
+_DAMAGE = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
 
 
 @dataclass(frozen=True)
@@ -259,6 +259,8 @@ class RunFolder:
     @contextmanager
     def _reading(self, name: str) -> Iterator[Path]:
         try:
+            if (self.path / name).is_char_device():  # It might never end.
+                raise ValueError("it is not a file")
             yield self.path / name
         except OSError as error:
             raise AbtestError(f"Cannot read {self.path / name}: {error.strerror}.") from error

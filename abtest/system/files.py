@@ -3,27 +3,42 @@
 import hashlib
 import json
 import os
+import re
+import stat
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import webencodings
 
 from abtest.errors import AbtestError
+from abtest.system import limits
 
-MAX_TEXT_BYTES = 16 * 2**20
-MAX_NESTING = 32
+# tomllib takes a time and a memory that grow with the square of a dotted key's parts.
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_DEEP_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY_PART}\.){{{limits.NESTING}}}", re.MULTILINE)
 
 
-def read_text(path: Path) -> str:
+def read_bytes(path: Path, most: int | None = None) -> bytes:
+    """Without `most`, a file may have any size, as one that abtest wrote may. Raises OSError."""
+    with path.open("rb") as file:
+        status = os.fstat(file.fileno())
+        if not stat.S_ISREG(status.st_mode):
+            most = min(most or limits.STREAM_BYTES, limits.STREAM_BYTES)
+            if len(data := file.read(most + 1)) <= most:
+                return data
+        elif most is None or status.st_size <= most:
+            return file.read()
+    raise AbtestError(f"{path} is larger than the limit of {limits.in_words(most)}.")
+
+
+def read_text(path: Path, most: int = limits.TEXT_BYTES) -> str:
     """The text of a file that a person saved: UTF-8, or what its byte-order mark says."""
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_TEXT_BYTES + 1)
+        data = read_bytes(path, most)
     except OSError as error:
         raise AbtestError(f"Cannot read {path}: {error.strerror}.") from error
-    if len(data) > MAX_TEXT_BYTES:
-        raise AbtestError(f"{path} is larger than the limit of {MAX_TEXT_BYTES >> 20} MiB.")
     try:
         text: str = webencodings.decode(data, "utf-8", errors="strict")[0]
     except UnicodeDecodeError as error:
@@ -48,16 +63,30 @@ def _check_nesting(value: Any, levels_left: int) -> None:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    return parse_toml(read_text(path), str(path))
+
+
+def parse_toml(text: str, name: str) -> dict[str, Any]:
     try:
-        document = tomllib.loads(read_text(path), parse_float=read_number)
-        _check_nesting(document, MAX_NESTING)
+        if _DEEP_KEY.search(text):
+            raise RecursionError
+        document = tomllib.loads(text, parse_float=read_number)
+        _check_nesting(document, limits.NESTING)
         return document
-    except tomllib.TOMLDecodeError as error:
-        raise AbtestError(f"{path} is not valid TOML: {error}.") from error
+    except ValueError as error:
+        raise AbtestError(f"{name} is not valid TOML: {error}.") from error
     except RecursionError as error:
         raise AbtestError(
-            f"{path} is nested too deeply: the limit is {MAX_NESTING} levels."
+            f"{name} is nested too deeply: the limit is {limits.NESTING} levels."
         ) from error
+
+
+def moved_paths(text: str, moved: Mapping[str, str]) -> str:
+    """With each of the `moved` folders in its new place, in a path, a list of them, or code."""
+    if not moved:
+        return text
+    whole_path = rf"(?<![\w./-])({'|'.join(map(re.escape, moved))})(?=[/:'\"]|$)"
+    return re.sub(whole_path, lambda found: moved[found[1]], text)
 
 
 def digest(*parts: Any) -> str:

@@ -16,6 +16,7 @@ from abtest.errors import AbtestError
 from abtest.model.case import HELPERS, Case, Check, PytestFiles
 from abtest.model.metrics import PEAK_MEMORY, Metric
 from abtest.options.values import as_code
+from abtest.system import limits
 from abtest.system.files import read_text
 from abtest.workloads.processes import RUN_PROCESS
 from abtest.workloads.tables.files import suite_files
@@ -94,7 +95,7 @@ def asv_settings(config: Path) -> Mapping[str, Any]:
     import json5  # As asv does, for the comments.
 
     try:
-        settings = json5.loads(read_text(config))
+        settings = json5.loads(read_text(config, limits.ASV_CONFIG_BYTES))
     except (ValueError, RecursionError) as error:
         raise AbtestError(f"{config} is not valid JSON: {error}.") from error
     return settings if isinstance(settings, dict) else {}
@@ -177,12 +178,23 @@ def pytest_files(cases: Sequence[Case]) -> PytestFiles | None:
     for case in (case for case in cases if not case.skip):
         if case.setup != _setup_for("pytest_benchmark"):
             return None
-        arguments = next(n for n in ast.walk(ast.parse(case.host)) if isinstance(n, ast.Starred))
-        file, import_mode, _ = ast.literal_eval(arguments.value)
+        file, import_mode, _ = _arguments_of(case.host)
         if file not in files:
             files.add(file)
             projects.add((import_mode, _project_of(Path(file))))
     return PytestFiles(sorted(files), projects.pop()[0]) if len(projects) == 1 else None
+
+
+def _arguments_of(host: str) -> Any:
+    """They begin with the suite's folder, or the test's file."""
+    arguments = next(node for node in ast.walk(ast.parse(host)) if isinstance(node, ast.Starred))
+    return ast.literal_eval(arguments.value)
+
+
+def folders_of(cases: Sequence[Case]) -> list[Path]:
+    """Those that hold the benchmarks of other tools among the cases, with their settings."""
+    places = dict.fromkeys(Path(_arguments_of(case.host)[0]) for case in cases if case.host)
+    return list(dict.fromkeys(place if place.is_dir() else _project_of(place) for place in places))
 
 
 def _project_of(file: Path) -> Path:

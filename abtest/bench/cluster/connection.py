@@ -9,11 +9,11 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from abtest.bench.cluster.survey import code_digest, survey
+from abtest.bench.cluster.survey import code_digest, free_resources, survey
 from abtest.bench.hardware import Hardware
 from abtest.errors import AbtestError
 from abtest.lanes import valgrind
@@ -31,6 +31,11 @@ class NodeOffer:
     gpus: int
     """Both as Ray counts them, and free when it was asked."""
     facts: Mapping[str, Any]
+
+    @property
+    def kind(self) -> tuple[str, ...]:
+        models = self.facts["gpus"] if self.gpus else ()
+        return self.facts["cpu"], self.facts["cpu_design"], *models
 
     @property
     def cores(self) -> int:
@@ -68,6 +73,8 @@ def connect(address: str) -> Any:
 
     if ray.is_initialized():
         return ray
+    if address.startswith("ray://") and not importlib.util.find_spec("grpc"):
+        raise AbtestError("--ray: a ray:// address needs Ray's client: pip install 'ray[client]'.")
     if place := re.fullmatch(r"(?:ray://)?(.+):(\d+)", address):
         try:  # Ray itself would keep trying for minutes.
             socket.create_connection((place[1].strip("[]"), int(place[2])), 10).close()
@@ -103,18 +110,12 @@ def cluster_hardware(placement: PlacementOptions) -> ClusterHardware:
         offers = [replace(offer, gpus=0) for offer in offers]
     groups: dict[tuple[str, ...], list[NodeOffer]] = {}
     for offer in offers:
-        models = offer.facts["gpus"] if offer.gpus else ()
-        groups.setdefault((offer.facts["cpu"], offer.facts["cpu_design"], *models), []).append(
-            offer
-        )
+        groups.setdefault(offer.kind, []).append(offer)
     if not groups:
         raise AbtestError(" ".join(["--ray: no node has a free CPU.", *left_out]))
     nodes = max(groups.values(), key=lambda g: (sum(n.gpus for n in g), sum(n.cores for n in g)))
     left_out += [
-        f"Node {offer.name} is left out: it has other hardware ({', '.join(kind)})."
-        for kind, group in groups.items()
-        for offer in group
-        if group is not nodes
+        _unlike(offer) for group in groups.values() if group is not nodes for offer in group
     ]
     nodes = _with_gpus(nodes, placement.num_gpus or math.inf)
     found = sum(node.gpus for node in nodes)
@@ -130,6 +131,22 @@ def cluster_hardware(placement: PlacementOptions) -> ClusterHardware:
     return ClusterHardware(cores, gpus, devices, shortfalls, math.inf, nodes, left_out)
 
 
+def newcomers(
+    ray: Any, ids: Collection[str], hardware: ClusterHardware, placement: PlacementOptions
+) -> tuple[list[NodeOffer], list[str]]:
+    """Those of these nodes that are like the run's, and a note on each other."""
+    offers, left_out = _offers(ray, ids)
+    if not hardware.gpus:
+        offers = [replace(offer, gpus=0) for offer in offers]
+    left_out += [_unlike(offer) for offer in offers if offer.kind != hardware.nodes[0].kind]
+    alike = [offer for offer in offers if offer.kind == hardware.nodes[0].kind]
+    return _with_gpus(alike, 0 if placement.num_gpus else math.inf), left_out
+
+
+def _unlike(offer: NodeOffer) -> str:
+    return f"Node {offer.name} is left out: it has other hardware ({', '.join(offer.kind)})."
+
+
 def _with_gpus(nodes: Sequence[NodeOffer], most: float) -> list[NodeOffer]:
     kept = []
     for node in sorted(nodes, key=lambda node: -node.gpus):
@@ -140,8 +157,10 @@ def _with_gpus(nodes: Sequence[NodeOffer], most: float) -> list[NodeOffer]:
 
 def _free(ray: Any) -> dict[str, dict[str, float]]:
     try:
-        return dict(ray._private.state.available_resources_per_node())
-    except Exception:  # It is no part of Ray's stable interface, and a client lacks it.
+        if ray.util.client.ray.is_connected():  # A client has no view of its own.
+            return dict(ray.get(ray.remote(num_cpus=0)(free_resources).remote(), timeout=_ANSWER_S))
+        return free_resources()
+    except Exception:  # It is no part of Ray's stable interface.
         return {node["NodeID"]: node["Resources"] for node in ray.nodes()}
 
 
@@ -159,9 +178,10 @@ def _name(node: Mapping[str, Any]) -> str:
     return f"{node['NodeManagerHostname']}-{node['NodeID'][:4]}"
 
 
-def _offers(ray: Any) -> tuple[list[NodeOffer], list[str]]:
+def _offers(ray: Any, only: Collection[str] | None = None) -> tuple[list[NodeOffer], list[str]]:
     free = _free(ray)
     alive = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+    alive = [node for node in alive if only is None or node["NodeID"] in only]
     nodes = [node for node in alive if free.get(node["NodeID"], {}).get("CPU", 0) >= 1]
     task = ray.remote(num_cpus=0, max_retries=0)(survey)
     asked = [task.options(scheduling_strategy=on_node(n["NodeID"])).remote() for n in nodes]
@@ -171,7 +191,7 @@ def _offers(ray: Any) -> tuple[list[NodeOffer], list[str]]:
         name, resources = _name(node), free[node["NodeID"]]
         try:
             facts = ray.get(answer, timeout=_ANSWER_S)
-        except ray.exceptions.RayError as error:
+        except (ray.exceptions.RayError, ConnectionError) as error:
             said = str(error).strip().splitlines()[-1]
             left_out.append(f"Node {name} is left out: it cannot run abtest ({said}).")
             continue

@@ -21,7 +21,7 @@ _POLL_S, _GRACE_S = 0.25, 30.0
 # These are quick on a healthy node. The others build or measure, for as long as that takes.
 _PATIENCE_S = {
     **dict.fromkeys(("cancel", "end", "close"), _GRACE_S),
-    **dict.fromkeys(("begin", "check", "change_parents", "end_profiling"), 60.0),
+    **dict.fromkeys(("begin", "lacks_folders", "check", "change_parents", "end_profiling"), 60.0),
     "lacks": 120.0,  # The first, which also waits for Ray to start the actor.
 }
 
@@ -61,7 +61,7 @@ class RemoteNode:
             except ray.exceptions.GetTimeoutError:
                 if self._is_overdue(request):
                     self.lost = "it stopped answering"
-            except ray.exceptions.RayError as error:
+            except (ray.exceptions.RayError, ConnectionError) as error:
                 self.lost = type(error).__name__
         raise LaneLost
 

@@ -1,6 +1,7 @@
 """The actor on each node: a local bench whose lanes take their batches from the coordinator."""
 
 import random
+import tempfile
 import time
 from collections.abc import Collection, Generator, Mapping, Sequence
 from contextlib import ExitStack
@@ -8,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from abtest.bench.cluster.folders import folder_mark, with_folders
 from abtest.bench.cluster.shipping import Recipe, built_from, installation_mark
 from abtest.bench.hardware import find_hardware
 from abtest.bench.interface import Profiling
@@ -23,6 +25,7 @@ from abtest.model.case import Case
 from abtest.model.profiles import Profile
 from abtest.model.results import Difference
 from abtest.system.listener import Listener
+from abtest.system.privacy import shown_variables
 
 
 class Node:
@@ -39,6 +42,10 @@ class Node:
             side for side in environments if installation_mark(environments[side]) != marks[side]
         ]
 
+    def lacks_folders(self, marks: Mapping[Path, str]) -> dict[Path, bool]:
+        """Those that it does not share, and whether it has a folder of its own at that path."""
+        return {path: path.is_dir() for path, mark in marks.items() if folder_mark(path) != mark}
+
     def start(
         self,
         setup: Setup,
@@ -46,8 +53,12 @@ class Node:
         gpus: int,
         parent: int,
         recipes: Mapping[str, Recipe],
+        archives: Mapping[Path, bytes],
     ) -> dict[str, Any]:
         """Each side's description, with a stamp that does not depend on where it lies."""
+        shown = {side: shown_variables(given) for side, given in setup.sides.variables.items()}
+        place = Path(self._held.enter_context(tempfile.TemporaryDirectory(prefix="abtest-")))
+        setup = with_folders(setup, archives, place)
         sides = setup.sides
         built = {side: built_from(recipes[side], sides.environments[side]) for side in recipes}
         folder = sides.working_folder if sides.working_folder.is_dir() else Path.cwd()
@@ -61,7 +72,11 @@ class Node:
         self._bench = self._held.enter_context(LocalBench(here, Listener()))
         self._bench.start(parent)
         return {
-            side: {**fingerprint.description, "code": fingerprint.imported_code()}
+            side: {
+                **fingerprint.description,
+                "variables": shown[side],
+                "code": fingerprint.imported_code(),
+            }
             for side, fingerprint in self._bench.fingerprints.items()
         }
 

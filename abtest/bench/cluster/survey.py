@@ -23,6 +23,13 @@ def survey() -> dict[str, Any]:
     }
 
 
+def free_resources() -> dict[str, dict[str, float]]:
+    """For each node, by its id."""
+    import ray
+
+    return dict(ray._private.state.available_resources_per_node())
+
+
 @cache
 def code_digest() -> str:
     """Of abtest itself, since two checkouts can share a version number."""

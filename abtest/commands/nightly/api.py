@@ -30,8 +30,8 @@ def nightly(**options: Unpack[NightlyKeywords]) -> Night:
     refuse_dry_run(given)
     exports = ExportOptions.of(given)
     check_targets(exports, given.get("out"))
-    night = steps.nightly(NightlyOptions.of(given), RunOptions.of(given), Listener())
-    write_night(night, exports)
+    with steps.nightly(NightlyOptions.of(given), RunOptions.of(given), Listener()) as night:
+        write_night(night, exports)
     return night
 
 

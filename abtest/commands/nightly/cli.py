@@ -1,6 +1,7 @@
 """`abtest nightly`"""
 
 import argparse
+from contextlib import ExitStack
 
 from abtest.commands.nightly.exports import write_night
 from abtest.commands.nightly.options import (
@@ -23,9 +24,11 @@ from abtest.terminal.display import (
 def main(parsed: argparse.Namespace, given: Given) -> int:
     exports = ExportOptions.of(given)
     check_targets(exports, given.get("out"))
-    with Display(exports.quiet) as display:
-        night = nightly(NightlyOptions.of(given), RunOptions.of(given), display)
-    note = f"Tonight's runs: {night.folder}" if night.folder and not exports.quiet else ""
-    show_lines(night_lines(night, exports.quiet), exports, note)
-    write_night(night, exports)
+    with ExitStack() as unreported:
+        with Display(exports.quiet) as display:
+            running = nightly(NightlyOptions.of(given), RunOptions.of(given), display)
+            night = unreported.enter_context(running)
+        note = f"Tonight's runs: {night.folder}" if night.folder and not exports.quiet else ""
+        show_lines(night_lines(night, exports.quiet), exports, note)
+        write_night(night, exports)
     return night.exit_code

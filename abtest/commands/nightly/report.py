@@ -1,19 +1,17 @@
 """Alerts in words, and a night's report."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from abtest.bisection.results import Bisected
-from abtest.commands.nightly.state import Alert, Night, Regression, Values, Version
+from abtest.commands.nightly.state import Night, Regression, Values, Version
 from abtest.model.case import Case
 from abtest.model.findings import ALL_CASES, Finding
 from abtest.model.metrics import TIME
 from abtest.model.results import Result
 from abtest.report import formats
 from abtest.report.sections import Line
-from abtest.system.privacy import shown_variables
 
-_CHAT_CHARACTERS, _ALERT_CHARACTERS = 12_000, 1500
 _GOOD_NEWS = ("recovery", "resumed")
 
 
@@ -147,23 +145,6 @@ def culprit_text(regression: Regression, error: str = "") -> str:
     if regression.culprits:
         return f"{start} comes from {regression.culprits}."
     return f"{start}: the bisection found no culprit."
-
-
-def chat_text(alerts: Sequence[Alert], labels: Mapping[str, str]) -> str:
-    """With the three characters escaped by which Slack would mention people or make links."""
-    facts = ", ".join(f"{key}={value}" for key, value in shown_variables(labels).items())
-    lines = [f"abtest nightly ({facts})" if facts else "abtest nightly"]
-    room = _CHAT_CHARACTERS
-    for number, alert in enumerate(alerts):
-        text = alert.text
-        if len(text) > _ALERT_CHARACTERS:  # A build's error is at the end of its log.
-            text = f"{text[: _ALERT_CHARACTERS // 3]}\n…\n{text[-2 * _ALERT_CHARACTERS // 3 :]}"
-        room -= len(text)
-        if room < 0:
-            lines.append(f"and {len(alerts) - number} more: see `abtest history`.")
-            break
-        lines.append(text)
-    return "\n".join(lines).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
 def open_lines(regressions: Sequence[Regression]) -> Iterator[Line]:

@@ -50,7 +50,15 @@ class NightRuns:
         self._environments = NightEnvironments(state, listener)
         self._done: list[tuple[Version, Version, Result]] = []
         self._count = 0
-        shutil.rmtree(self.folder, ignore_errors=True)  # Left by a try that was cut short.
+
+    def clear(self) -> None:
+        """Of what a try that was cut short has left."""
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    @property
+    def latest(self) -> Path | None:
+        """The folder of its latest run."""
+        return self._done[-1][2].folder
 
     def whole(self, old: Version, name: str) -> Result | None:
         """The core and tonight's new cases. None if `old` cannot be had."""
@@ -67,6 +75,8 @@ class NightRuns:
     ) -> Sequence[CaseResult]:
         """With a `metric`, which may be time, nothing else is measured."""
         self._count += 1
+        while (self.folder / f"again-{self._count}").exists():  # An earlier night's.
+            self._count += 1
         if not metric or metric == TIME or rules_of(self.options.verdicts).fails_on(metric):
             self.decisive |= {old, new}
         options = self.options.changed(findings=False)

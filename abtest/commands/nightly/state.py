@@ -119,6 +119,19 @@ class Alert:
 
 
 @dataclass
+class Search:
+    """A bisection that is owed. It is recorded with its regressions, so it outlasts a kill."""
+
+    regressions: list[int]
+    """Their numbers. They share their versions and their metric."""
+    run: str
+    """The folder of the run that confirmed them."""
+    folder: str
+    restarts: int = 0
+    """How often it has begun anew, since its folder was gone."""
+
+
+@dataclass
 class State(Serialisable):
     key: str
     """Tells this job's environments and runs from another's in the same home."""
@@ -138,6 +151,9 @@ class State(Serialisable):
     """What it follows, so that another project's nights do not land in it."""
     anchors: dict[str, Version] = field(default_factory=dict)
     """For each case that the baseline cannot run, the first version that could."""
+    unreported: list[Alert] = field(default_factory=list)
+    """What no run has printed and exited for, since it was killed first."""
+    searches: list[Search] = field(default_factory=list)
 
     def with_status(self, *statuses: Status) -> list[Regression]:
         return [regression for regression in self.regressions if regression.status in statuses]

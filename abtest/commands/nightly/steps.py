@@ -3,20 +3,28 @@
 import contextlib
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from abtest.bench.hardware import machine_name
 from abtest.bisection.following import has_run
 from abtest.commands.nightly import report as wording
 from abtest.commands.nightly import webhook
-from abtest.commands.nightly.culprits import culprit_alerts
+from abtest.commands.nightly.culprits import culprit_alerts, is_at_hand, searches_for
 from abtest.commands.nightly.decisions import Watch
 from abtest.commands.nightly.options import NightlyOptions
 from abtest.commands.nightly.places import state_folder
 from abtest.commands.nightly.review import review_night
 from abtest.commands.nightly.runs import Broken, NightRuns, prune
-from abtest.commands.nightly.state import Alert, AlertKind, Night, Regression, State, Version
+from abtest.commands.nightly.state import (
+    Alert,
+    AlertKind,
+    Night,
+    Regression,
+    Search,
+    State,
+    Version,
+)
 from abtest.commands.nightly.storage import Measured, StateFolder, StoredCase
 from abtest.commands.nightly.tracking import check_trackable, pinned, project_of, scheme_of
 from abtest.commands.nightly.troubles import worsening
@@ -35,7 +43,11 @@ from abtest.workloads.selection import select
 from abtest.workloads.side_code import check_same_code
 
 
-def nightly(options: NightlyOptions, run_options: RunOptions, listener: Listener) -> Night:
+@contextlib.contextmanager
+def nightly(
+    options: NightlyOptions, run_options: RunOptions, listener: Listener
+) -> Iterator[Night]:
+    """Report the night inside the block. If that does not end, the next run has its alerts too."""
     if not options.track:
         raise AbtestError('Say what to follow: track = "git:main" under [nightly], or --track.')
     if options.explore >= 1:
@@ -48,7 +60,10 @@ def nightly(options: NightlyOptions, run_options: RunOptions, listener: Listener
     folder = state_folder(options)
     with held(folder.path, create=True):
         folder.create()
-        return _Tonight(options, run_options, folder, listener).run()
+        night = _Tonight(options, run_options, folder, listener).run()
+        yield night
+        if (state := folder.state()).unreported:
+            folder.save(replace(state, unreported=[]))
 
 
 class _Tonight:
@@ -62,14 +77,17 @@ class _Tonight:
         self._options, self._folder, self._listener = options, folder, listener
         self._run_options, self._building = run_options, run_options.building
         self._state = folder.state()
-        self._night = Night(self._state, rules=rules_of(run_options.verdicts))
+        self._night = Night(
+            self._state, alerts=list(self._state.unreported), rules=rules_of(run_options.verdicts)
+        )
         self._secrets = secrets_in(os.environ, run_options.sides.ref_var, run_options.sides.new_var)
+        self._secrets += filter(None, [options.webhook])
 
     def run(self) -> Night:
         state, night = self._state, self._night
         self._check_project()
         try:
-            runs, opened = self._record()
+            self._record()
         except AbtestError as error:
             with contextlib.suppress(AbtestError):  # The state itself may be what failed.
                 afresh = _Tonight(self._options, self._run_options, self._folder, self._listener)
@@ -77,10 +95,10 @@ class _Tonight:
             raise
         try:
             self._deliver()
-            if runs and opened and self._options.bisect:
-                self._bisect(runs, opened)
+            while state.searches and self._options.bisect:
+                self._bisect(state.searches[0])
             prune(state, self._run_options.control.out, self._options.keep_nights)
-        except KeyboardInterrupt:  # No later run would report this night's alerts.
+        except KeyboardInterrupt:
             night.gaps.append("It was interrupted after the night had been recorded.")
         self._listener.concluding()
         if state.outbox:
@@ -100,19 +118,20 @@ class _Tonight:
             )
         state.project = now
 
-    def _record(self) -> tuple[NightRuns | None, list[Regression]]:
-        """Tonight's runs, and the regressions that they opened."""
+    def _runs_of(self, version: Version) -> NightRuns:
+        explore = self._options.explore
+        return NightRuns(self._run_options, explore, self._state, version, self._listener)
+
+    def _record(self) -> None:
         if version := self._refresh():
             self._pin_baseline()
-            runs = NightRuns(
-                self._run_options, self._options.explore, self._state, version, self._listener
-            )
+            (runs := self._runs_of(version)).clear()
             try:
-                return runs, self._measure(runs, version)
+                self._measure(runs, version)
+                return
             except Broken as error:
                 self._note_broken(version, str(error))
         self._folder.save(self._state)
-        return None, []
 
     def tell_of_failure(self, error: AbtestError) -> None:
         """Once there is a history, since somebody watches the first night."""
@@ -125,6 +144,8 @@ class _Tonight:
         metric = about.metric if about and about.trouble == worsening(about.metric) else None
         alert = Alert(kind, scrubbed(text, self._secrets), about.number if about else None, metric)
         self._night.alerts.append(alert)
+        if kind != "failed":  # That one is the run's error.
+            self._state.unreported.append(alert)
         if self._options.webhook:
             self._state.outbox.append(alert)
 
@@ -181,7 +202,7 @@ class _Tonight:
         if scheme_of(version.spec) == "git":
             cleanup.remove_failed_build(version.spec.removeprefix("git:"))
 
-    def _measure(self, runs: NightRuns, version: Version) -> list[Regression]:
+    def _measure(self, runs: NightRuns, version: Version) -> None:
         state, night = self._state, self._night
         # On the first night it meets itself, which shows that the cases run here.
         baseline = state.baseline or version
@@ -209,8 +230,10 @@ class _Tonight:
             for c in runs.core
         ]
         by_id = ({result.case.id: result for result in results} for results in (step, drift))
+        opened = [regression for watch in watches for regression in watch.opened]
+        if opened and self._options.bisect:
+            state.searches += searches_for(runs, opened, self._seen())
         self._folder.save(state, Measured(about, cases, *by_id) if some else None)
-        return [regression for watch in watches for regression in watch.opened]
 
     def _tell(self, watches: Sequence[Watch], runs: NightRuns, version: Version) -> None:
         state, night = self._state, self._night
@@ -250,18 +273,32 @@ class _Tonight:
         if not (state.outbox and options.webhook):
             return
         self._listener.status("Posting the alerts")
-        if why := webhook.post(options.webhook, state.outbox, self._run_options.control.label):
-            self._night.notes.append(f"The webhook failed ({why}). The next run tries again.")
-        else:
-            state.outbox.clear()
+
+        def delivered(count: int) -> None:
+            del state.outbox[:count]
             self._folder.save(state)
 
-    def _bisect(self, runs: NightRuns, opened: list[Regression]) -> None:
+        labels = self._run_options.control.label
+        if why := webhook.post(options.webhook, list(state.outbox), labels, delivered):
+            self._night.notes.append(f"The webhook failed ({why}). The next run tries again.")
+
+    def _seen(self) -> list[Version]:
+        return [Version(night.version, night.number) for night in self._folder.read()[1]]
+
+    def _bisect(self, search: Search) -> None:
         """After the alerts are out, since it may take hours."""
-        seen = [Version(night.version, night.number) for night in self._folder.read()[1]]
-        for regression, text in culprit_alerts(runs, opened, seen, self._listener):
-            self._alert("culprit", text, regression)
-            self._folder.save(self._state)
+        state = self._state
+        if group := [r for r in state.with_status("open") if r.number in search.regressions]:
+            if not is_at_hand(search):
+                search.restarts += 1
+                self._folder.save(state)
+            runs = self._runs_of(replace(group[0].bad, night=group[0].night))
+            for regression, text in culprit_alerts(
+                search, group, runs, self._seen(), self._listener
+            ):
+                self._alert("culprit", text, regression)
+        state.searches.remove(search)
+        self._folder.save(state)
         self._deliver()
 
 

@@ -15,7 +15,7 @@ from abtest.run.conclude import only_matching, stored_result
 from abtest.run.metric_names import check_metric_names
 from abtest.run.plan import rules_of
 from abtest.store.pickle_reader import read_pickles
-from abtest.system.privacy import shown_variables
+from abtest.system.privacy import shown_labels
 
 _CHANGEABLE = (*VerdictOptions.flags(), "columns", "label")
 
@@ -45,5 +45,5 @@ def _from_pickles(paths: Sequence[Path], rules: Rules, labels: Mapping[str, str]
         result,
         cases=cases,
         environments={side: {"name": str(path)} for side, path in zip(SIDES, paths, strict=True)},
-        labels=shown_variables(labels),
+        labels=shown_labels(labels),
     )

@@ -10,9 +10,11 @@ from typing import Any
 from abtest.commands.select.results import Shape, Template, TemplateLog
 from abtest.errors import AbtestError
 from abtest.report import formats
+from abtest.store import cache
+from abtest.system import limits
+from abtest.system.files import read_bytes
 
 TRITON_FIELDS = ("BLOCK_M", "BLOCK_N", "BLOCK_K", "num_stages", "num_warps")
-_TUNING_FORMAT = 2
 # jq rewrites Infinity as the largest float.
 _LONGEST_TIME = 1e100
 _FAILED_TIMES = (None, "inf", "Infinity", "nan", "NaN")
@@ -38,9 +40,8 @@ def read_template_log(path: Path) -> TemplateLog:
 
 
 def _read_json(path: Path) -> Any:
-    """Not through `read_text`, whose size limit real logs pass."""
     try:
-        data = path.read_bytes()
+        data = read_bytes(path, limits.TEMPLATE_LOG_BYTES)
         if not data.strip():
             raise AbtestError(f"{path} is empty. {_EXPECTED}")
         return json.loads(data)
@@ -223,7 +224,7 @@ def _subject(tuning: Any, number: int) -> object:
 
 class _TuningReader(_Reader):
     def read(self, document: Mapping[str, Any]) -> TemplateLog:
-        if "format" in document and _field(document, "format", int) > _TUNING_FORMAT:
+        if "format" in document and _field(document, "format", int) > cache.FORMAT:
             raise AbtestError("it was written by a newer abtest. Upgrade abtest to read it.")
         tunings = _field(document, "tunings", list)
         # An edited suite leaves its earlier tunings behind, higher up in the cache.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from abtest.commands.tune.candidates import migrated
 from abtest.commands.tune.results import Tuning
 from abtest.errors import AbtestError, suggestion
 from abtest.lanes import cpus, gpus
@@ -25,7 +26,7 @@ class Wanted:
 
 def best_cached(cache_file: Path | None, wanted: Wanted) -> list[dict[str, Any]]:
     """The candidates of the newest tuning that fits, the best first."""
-    cache, workload = Cache(cache_file, "tunings", Tuning), wanted.workload
+    cache, workload = Cache(cache_file, "tunings", Tuning, migrated), wanted.workload
     entries = cache.entries()
     tunings = [tuning for tuning in entries if tuning.workload == workload]
     if not tunings:

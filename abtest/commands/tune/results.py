@@ -35,7 +35,7 @@ class Tuning:
     ci: Sequence[float] = ()
     verdict: str | None = None
     candidates: Sequence[Mapping[str, Any]] = ()
-    """The `options` and `seconds` of each that gave right outputs, the best first."""
+    """The `options`, `seconds` and `stages` of each that gave right outputs, the fastest first."""
     trials: int = 0
     losses: Sequence[Mapping[str, Any]] = ()
     """The `options`, `kind` and `reason` of each that was wrong, crashed or hung."""

@@ -9,11 +9,12 @@ from typing import Literal, Protocol
 from abtest.commands.tune.tunables import Candidate, Tunable
 from abtest.model.reasons import Reason
 from abtest.model.results import Reading
+from abtest.stats.estimate import Estimate
 from abtest.stats.stopping import looks_faster
 from abtest.workloads.genetic import Evolution, Habitat, Score, evolve
 
 Stage = Literal["search", "final", "confirm"]
-_FINALISTS = 8
+FINALISTS = 8
 _CONFIRMED_AT_MOST = 3
 
 
@@ -51,9 +52,14 @@ class Search:
     """Each candidate's latest."""
     finalists: list[Trial] = field(default_factory=list)
     confirmation: Trial | None = None
+    stages: dict[str, dict[Stage, Estimate]] = field(default_factory=dict)
+    """Each candidate's log ratio to the defaults, in each stage that timed it."""
 
-    def note(self, trials: Sequence[Trial]) -> None:
+    def note(self, trials: Sequence[Trial], stage: Stage) -> None:
         self.trials |= {key_of(trial.options): trial for trial in trials if trial.was_tried}
+        for trial in trials:
+            if trial.reading:
+                self.stages.setdefault(key_of(trial.options), {})[stage] = trial.reading.estimate
 
     @property
     def winner(self) -> Candidate | None:
@@ -95,7 +101,7 @@ def tune(
     def score(candidates: Sequence[Candidate]) -> list[Score | None]:
         nonlocal latest
         latest = attempt(candidates, "search")
-        found.note(latest)
+        found.note(latest, "search")
         return [trial.score for trial in latest]
 
     habitat = Habitat(tunable.draw, tunable.build, key_of, score, always_breeds=True)
@@ -112,9 +118,9 @@ def tune(
 
 def _hold_final(found: Search, defaults: Candidate, attempt: Trier) -> None:
     """Measure the best few again. If that times none of them, the search's order stands."""
-    rivals = [trial.options for trial in found.ranked() if trial.options != defaults][:_FINALISTS]
+    rivals = [trial.options for trial in found.ranked() if trial.options != defaults][:FINALISTS]
     finals = attempt(rivals, "final")
-    found.note(finals)
+    found.note(finals, "final")
     if timed := [trial for trial in finals if trial.reading]:
         found.finalists = sorted(timed, key=lambda trial: trial.log_ratio)
     else:
@@ -125,7 +131,7 @@ def _confirm(found: Search, attempt: Trier) -> None:
     """The best of many looks better than it is, so it must win again. Only a loss gives way."""
     for finalist in found.finalists[:_CONFIRMED_AT_MOST]:
         (trial,) = attempt([finalist.options], "confirm")
-        found.note([trial])
+        found.note([trial], "confirm")
         if not trial.loss:
             found.confirmation = trial
             return

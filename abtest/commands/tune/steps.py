@@ -4,10 +4,10 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from abtest.bench.local import LocalBench
 from abtest.commands.tune import search
+from abtest.commands.tune.candidates import entry, fastest_first, migrated
 from abtest.commands.tune.options import THRESHOLD, TuneOptions
 from abtest.commands.tune.precompile import precompile
 from abtest.commands.tune.report import generation_lines, title
@@ -54,7 +54,7 @@ def tune(
     options: TuneOptions, breeding: EvolutionOptions, run_options: RunOptions, listener: Listener
 ) -> Tuned:
     evolution = evolution_of(breeding)
-    cache = Cache(options.cache_file, "tunings", Tuning)
+    cache = Cache(options.cache_file, "tunings", Tuning, migrated)
     cache.put(())  # Fail now if it cannot be written.
     plan, shapes, notes = _plan(options, run_options, listener)
     settings = _Settings(options, evolution, plan.rules, plan.options.workloads.seed)
@@ -171,8 +171,12 @@ class _Tuner:
         tried = {key_of(entry["options"]) for entry in (*tuning.candidates, *tuning.losses)}
         others = {key_of(best): best for best in winners if key_of(best) not in tried}.values()
         allowed = [best for best in others if self._shape.allows(best) and not tuning.problem]
-        timed = [_entry(t, tuning) for t in self._attempt(allowed, "search") if t.reading]
-        return replace(tuning, candidates=[*tuning.candidates, *timed])
+        timed = [
+            entry(trial.options, {"search": trial.reading.estimate}, tuning)
+            for trial in self._attempt(allowed, "search")
+            if trial.reading
+        ]
+        return replace(tuning, candidates=fastest_first([*tuning.candidates, *timed]))
 
     def _attempt(self, candidates: Sequence[Candidate], stage: Stage) -> list[Trial]:
         bench, device = self._bench, self._shape.case.device
@@ -247,7 +251,9 @@ class _Tuner:
             delta=reading.change.delta if reading else None,
             ci=reading.change.ci if reading else (),
             verdict=reading.verdict if reading else None,
-            candidates=[_entry(trial, tuning) for trial in found.ranked()],
+            candidates=fastest_first(
+                entry(t.options, found.stages[key_of(t.options)], tuning) for t in found.ranked()
+            ),
             trials=len(found.trials),
             losses=[
                 {"options": t.options, "kind": t.loss[0], "reason": t.loss[1]}
@@ -267,12 +273,6 @@ class _Tuner:
         if not (rivals and rivals[0] and rivals[0].change.delta < 0):
             return worded("nothing_faster_yet")
         return worded("best_unconfirmed", delta=rivals[0].change.delta)
-
-
-def _entry(trial: Trial, tuning: Tuning) -> dict[str, Any]:
-    """From the paired ratio, so that the machine's drift does not reorder the candidates."""
-    ratio = 1.0 if trial.options == tuning.defaults else math.exp(trial.log_ratio)
-    return {"options": trial.options, "seconds": (tuning.default_s or 0) * ratio}
 
 
 def _restored(wanted: Tuning, cached: Sequence[Tuning]) -> list[Candidate]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from abtest.errors import AbtestError
+from abtest.system import limits
 from abtest.system.files import read_text
 from abtest.workloads.recorded.call import Call, Constant, Device, Unreadable, tensor
 
@@ -28,6 +29,11 @@ _ATEN = re.compile(r"aten\.([A-Za-z_]\w*)(?:\.(\w+))?", re.ASCII)
 def read_log(path: Path) -> list[Call]:
     calls, operator = [], None
     for number, line in enumerate(map(str.strip, read_text(path).split("\n")), 1):
+        if len(line) > limits.CODE_CHARACTERS:
+            raise AbtestError(
+                f"{path}, line {number}, is longer than the limit of "
+                f"{limits.CODE_CHARACTERS:,} characters."
+            )
         if found := _OPERATOR.fullmatch(line):
             operator = found[1]
         elif operator and (found := _COUNT.fullmatch(line)):

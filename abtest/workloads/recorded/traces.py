@@ -1,6 +1,7 @@
 """Read the Chrome trace that `torch.profiler` exports with `record_shapes=True`."""
 
 import gzip
+import io
 import json
 import math
 import re
@@ -14,9 +15,10 @@ import webencodings
 
 from abtest.errors import AbtestError
 from abtest.model.case import TensorSpec
+from abtest.system import limits
+from abtest.system.files import read_bytes
 from abtest.workloads.recorded.call import Call, Unreadable, tensor
 
-MAX_TRACE_BYTES = 2**30
 _GZIP_MAGIC = b"\x1f\x8b"
 _DTYPES = {
     "float": "float32",
@@ -70,13 +72,26 @@ def _details(event: Mapping[str, Any]) -> Mapping[str, Any]:
     return details if isinstance(details, dict) else {}
 
 
+def _unpacked(packed: bytes, path: Path) -> bytes:
+    """Measured first, so that one which is too large takes no memory."""
+    in_step = max(limits.GZIP_ANY_RATIO_BYTES, limits.GZIP_RATIO * len(packed))
+    most = min(limits.TRACE_BYTES, in_step)
+    with gzip.GzipFile(fileobj=io.BytesIO(packed)) as stream:
+        stated = int.from_bytes(packed[-4:], "little")  # Its size less any 4 GiB, if it is whole.
+        if stream.seek(limits.GZIP_ANY_RATIO_BYTES + 1) > limits.GZIP_ANY_RATIO_BYTES and (
+            stated > most or stream.seek(most + 1) > most
+        ):
+            raise AbtestError(
+                f"{path} unpacks to more than the limit of {limits.in_words(most)}: at most "
+                f"{limits.GZIP_RATIO} times its size, and {limits.in_words(limits.TRACE_BYTES)}."
+            )
+    return gzip.decompress(packed)
+
+
 def _events(path: Path) -> list[Any]:
     try:
-        with path.open("rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
-            data = stream.read(MAX_TRACE_BYTES + 1)
-        if len(data) > MAX_TRACE_BYTES:
-            raise AbtestError(f"{path} is larger than the limit of 1 GiB: profile fewer steps.")
+        if (data := read_bytes(path, limits.TRACE_BYTES)).startswith(_GZIP_MAGIC):
+            data = _unpacked(data, path)
         # torch writes stack frames and names unescaped.
         document = json.loads(webencodings.decode(data, "utf-8", "replace")[0], strict=False)
     except (OSError, EOFError, zlib.error) as error:

@@ -5,11 +5,13 @@ import textwrap
 from typing import Any
 
 from abtest.options import values
+from abtest.system import limits
 
 
 def read_code(raw: Any, flags: int = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT) -> str:
     source = textwrap.dedent(values.lines(raw)).strip()
     try:
+        limits.parsed(source)
         compile(source, "<code>", "exec", flags, dont_inherit=True)
     except SyntaxError as error:
         raise ValueError(f"not valid Python: {error.msg} (line {error.lineno})") from error

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from abtest.options import values
+from abtest.system import limits
 from abtest.system.files import read_toml
 from abtest.workloads.located import located
 from abtest.workloads.tables.keys import checked_table
@@ -52,6 +53,8 @@ def _defaults(document: Mapping[str, Any], chain: Sequence[Path]) -> dict[str, A
             base = chain[-1].parent / values.path(document["extends"])
             if base.resolve() in map(Path.resolve, chain):
                 raise ValueError(f"{base.name} extends itself")
+            if len(chain) > limits.NESTING:
+                raise ValueError(f"more files extend each other than the limit of {limits.NESTING}")
             inherited = _defaults(checked_table(read_toml(base), _FILE_KEYS), [*chain, base])
     with located("defaults"):
         return merged(inherited, document.get("defaults", {}))

@@ -14,6 +14,7 @@ class Webhook(HTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/services/s3cr3t-path"
         self.statuses, self.posts, self.tries = [], [], 0
+        self.headers, self.refuses = {}, lambda body: False
 
     def take(self):
         """The alerts since the last call."""
@@ -25,11 +26,13 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         status = self.server.statuses.pop(0) if self.server.statuses else 200
+        status = 400 if self.server.refuses(body) else status
         self.server.tries += 1
         if status == 200:
             self.server.posts.append(body)
         self.send_response(status)
-        self.send_header("Content-Length", "0")
+        for name, value in {"Content-Length": "0", **self.server.headers}.items():
+            self.send_header(name, value)
         self.end_headers()
 
     def log_message(self, *arguments):

@@ -38,7 +38,7 @@ def test_change_points_are_the_true_ones_across_a_new_baseline_and_missing_cases
     one = frame.query("night == 20 and workload == '[red]op' and parameters == 'n=0'")
     assert one["step"].item() == pytest.approx(math.expm1(0.8), abs=0.15)
     shown = abtest("history", "--state", state, "[red]op").text
-    assert "[red]op" in shown and "on 2025-02-19, at demo==50" in shown and "calm" not in shown
+    assert "[red]op" in shown and "on 2025-02-19, by demo==50" in shown and "calm" not in shown
 
 
 def test_neither_a_new_baseline_nor_a_missed_night_hides_or_makes_a_change(tmp_path):

@@ -8,8 +8,6 @@ import pytest
 
 import abtest as api
 from abtest.commands.nightly.runs import NightRuns
-from abtest.commands.nightly.state import Alert
-from abtest.commands.nightly.webhook import post
 from abtest.store.run_folder import held
 from tests.conftest import abtest, write_suite
 from tests.environments.projects import Repo, make_wheel, project
@@ -165,7 +163,9 @@ def test_a_slowdown_that_could_not_be_confirmed_makes_the_night_incomplete(index
     monkeypatch.setattr(NightRuns, "again", left_open)
     second = night("2", 0.01)
     assert (second.exit_code, second.alerts) == (3, [])
-    assert second.gaps == ["1 case looked worse, and measuring again did not settle it: stmt."]
+    assert second.gaps == [
+        "1 case looked worse, and measuring again did not settle it: demo.work()."
+    ]
 
 
 def test_a_force_push_a_typo_and_a_job_that_cannot_run_are_all_seen(webhook, own_home):
@@ -191,20 +191,6 @@ def test_a_force_push_a_typo_and_a_job_that_cannot_run_are_all_seen(webhook, own
     repo.commit("Next")
     assert [night("--recipe", "none.toml")[:2] for _ in range(2)] == [(2, ["failed"]), (2, [])]
     assert "not of pip:other" in night("--track", "pip:other")[2]
-
-
-def test_a_post_is_retried_a_few_times_and_mentions_nobody(webhook):
-    alerts = [Alert("regression", "<!channel> & <http://x|y>")]
-    webhook.statuses = [503]
-    assert post(webhook.url, alerts, {"job": "a", "API_KEY": "b"}) is None
-    assert webhook.posts[0]["text"].splitlines() == [
-        "abtest nightly (job=a, API_KEY=(hidden))",
-        "&lt;!channel&gt; &amp; &lt;http://x|y&gt;",
-    ]
-    webhook.statuses, webhook.tries = [500] * 9, 0
-    assert (post(webhook.url, alerts, {}), webhook.tries) == ("HTTP 500", 4)
-    webhook.statuses = [302]
-    assert post(webhook.url, alerts, {}) == "HTTP 302"
 
 
 def test_a_second_job_leaves_the_first_alone():

@@ -3,11 +3,14 @@
 import itertools
 import json
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import abtest as api
+from abtest.commands.tune import candidates
+from abtest.commands.tune.results import Tuning
 from abtest.commands.tune.search import Search, Trial, tune
 from abtest.commands.tune.tunables import Tunable
 from abtest.errors import AbtestError
@@ -199,3 +202,40 @@ def test_the_examples_have_the_spaces_that_the_manual_says(name, count):
     shape = Tunable(workload, draw_cases(workload, Draw(), workload.declared_devices[0])[0])
     every = itertools.product(*workload.options.values())
     assert sum(shape.allows(dict(zip(workload.options, c, strict=True))) for c in every) == count
+
+
+def test_candidates_are_ranked_by_figures_that_can_be_compared():
+    tuning = Tuning(
+        "k", "op", "fwd", "cpu", 1, {}, "", "", "", 0, {"n": 0}, {"n": 1}, default_s=1.0
+    )
+
+    def timed(n, **stages):
+        errors = {"search": 0.04, "final": 0.02, "confirm": 0.01}
+        estimates = {s: reading("improved", r, errors[s]).estimate for s, r in stages.items()}
+        return candidates.entry({"n": n}, estimates, tuning)
+
+    # A plain loop reads the winner otherwise than quick turns read them all.
+    entries = [
+        timed(3, search=0.7),
+        timed(2, search=0.5, final=0.6),
+        timed(1, search=0.5, final=0.5, confirm=0.8),
+    ]
+    ranked = candidates.fastest_first(entries)
+    assert [(each["options"]["n"], round(each["seconds"], 2)) for each in ranked] == [
+        (1, 0.5),
+        (2, 0.58),
+        (3, 0.7),
+    ]
+
+    # As it was once kept: the winner by its confirmation, and another shape's winner at the end.
+    stored = [
+        {"options": {"n": n}, "seconds": s} for n, s in ((1, 0.8), (2, 0.6), (0, 1.0), (4, 0.65))
+    ]
+    old = candidates.migrated(replace(tuning, candidates=stored, trials=3, verdict="improved"))
+    assert [options["n"] for options in old.ranked()] == [1, 2, 4, 0]
+    assert [each["stages"] for each in old.candidates[:3]] == [
+        {"confirm": 0.8},
+        {"final": 0.6},
+        {"search": 0.65},
+    ]
+    assert candidates.migrated(old) == old

@@ -1,0 +1,1 @@
+"""abtest under kills, on inputs past its limits, and on hosts that share nothing."""
