@@ -15,6 +15,7 @@ from abtest.environments.environment import Environment
 from abtest.environments.pip_settings import uv_index_arguments, uv_variables
 from abtest.environments.pythons import interpreter_for
 from abtest.environments.requirements import project_name, specs_under_test
+from abtest.system.files import write_whole
 from abtest.system.privacy import without_credentials
 
 LOCK = "requirements.lock"
@@ -121,6 +122,10 @@ def install(prefix: Path, request: PipRequest, pins: Sequence[str] | None, log: 
         *flags,
         files=[lines],
     )
+    # uv notes where each package came from, and leaves a token in the address's query.
+    for note in prefix.glob("lib/python3*/site-packages/*.dist-info/direct_url.json"):
+        if (clean := without_credentials(text := note.read_text("utf-8"))) != text:
+            write_whole(note, clean)
 
 
 def lock_text(request: PipRequest, pins: Sequence[str]) -> str:

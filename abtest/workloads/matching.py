@@ -20,6 +20,8 @@ def matcher(source: str) -> Callable[[Case], bool]:
     words = {f"word{n}": token.lower() for n, token in enumerate(tokens) if token not in _SYNTAX}
     code = " ".join(token if token in _SYNTAX else f"word{n}" for n, token in enumerate(tokens))
     try:
+        if re.search(r"[\d)] \(|\( \)", code):  # Python would take it for a call, or a tuple.
+            raise ValueError(code)
         expression = Expression(code, words, most_characters=len(code))
         if not isinstance(expression(dict.fromkeys(words, True)), bool):
             raise ValueError(code)

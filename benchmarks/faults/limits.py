@@ -56,19 +56,23 @@ def _shared_lists() -> Arguments:
 def _aliases() -> Arguments:
     levels = (f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]" for n in range(25))
     text = "\n".join(["a0: &a0 [x]", *levels, "dependencies: *a25"])
-    return ["env", "create", "--ref", _file("environment.yml", text), "--dry-run"]
+    return _environment(_file("environment.yml", text))
 
 
 def _includes() -> Arguments:
     for number in range(15):
         _file(f"r{number}.txt", f"-r r{number + 1}.txt\n" * 9 * (number < 14))
-    return ["env", "create", "--ref", "r0.txt", "--dry-run"]
+    return _environment("r0.txt")
 
 
 def _extends() -> Arguments:
     for number in range(1500):
         _file(f"_{number}.toml", f"extends = '_{number + 1}.toml'")
     return [*_BOTH_SIDES, "--suite", _file("s.toml", "extends = '_0.toml'\n[[workload]]")]
+
+
+def _environment(file: str) -> Arguments:
+    return ["--ref", file, "--new", file, "--dry-run"]
 
 
 def _shapes(file: str) -> Arguments:
@@ -101,7 +105,7 @@ PAST_A_LIMIT: dict[str, Callable[[], Arguments]] = {
     "a huge trace": lambda: _shapes(_sparse("t.json", 2**32)),
     "a long line of a log": lambda: _shapes(_file("o.txt", "cnt: 1, " + "[1]," * 2**20)),
     "YAML aliases": _aliases,
-    "nested YAML": lambda: ["env", "create", "--ref", _file("e.yml", "[" * 10**5), "--dry-run"],
+    "nested YAML": lambda: _environment(_file("e.yml", "[" * 10**5)),
     "requirements that include each other": _includes,
     "a large asv config": lambda: [*_BOTH_SIDES, "--suite", _file("asv.conf.json", " " * 2**23)],
 }
