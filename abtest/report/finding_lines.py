@@ -81,7 +81,8 @@ def detail_lines(finding: Finding) -> Iterator[Line]:
     values = " → ".join(formats.quantity(value, finding.unit) for value in finding.example_values)
     named = f"{formats.name(case)} " if case.workload != finding.workload else ""
     if about := f"{named}{formats.parameters(case)}".strip():
-        which = "at worst" if finding.changed > 1 and finding.kind != "shift" else "with"
+        extreme = "at worst" if finding.is_regression else "at best"
+        which = extreme if finding.changed > 1 and finding.kind != "shift" else "with"
         yield Line(f"{which} {about}: {values} (--case\xa0{case.id[:8]})", "", 4)
     yield from why_lines(finding)
     if finding.reproducer:

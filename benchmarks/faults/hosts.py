@@ -92,12 +92,12 @@ class Hosts:
 
     def run(self, number: int, command: Sequence[Any]) -> subprocess.Popen[str]:
         variables = {
-            "PATH": os.environ["PATH"], "HOME": "/tmp/home", "BUILD_LOG": os.devnull,
-
-                "RAY_AUTH_MODE": "token",
-                "RAY_AUTH_TOKEN": self._token,
-                "RAY_USAGE_STATS_ENABLED": "0"
-            ,
+            "PATH": os.environ["PATH"],
+            "HOME": "/tmp/home",
+            "BUILD_LOG": os.devnull,
+            "RAY_AUTH_MODE": "token",
+            "RAY_AUTH_TOKEN": self._token,
+            "RAY_USAGE_STATS_ENABLED": "0",
             "PIP_INDEX_URL": f"http://{_HEAD}:8000/simple",
         }
         enter = f'hostname host{number} && mount --bind "$0" /tmp && cd /tmp && exec "$@"'

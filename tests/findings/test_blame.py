@@ -122,6 +122,12 @@ def test_a_slower_kernel_is_told_from_another_and_from_more_launches():
     assert found == [("slow", "same"), ("often", "launches"), ("come", "other")]
 
 
+def test_a_kernel_keeps_the_templates_that_tell_it_from_others():
+    name = "void at::native::reduce_kernel<512, at::native::sum_functor<float>>(int, char*)"
+    (found,) = blamed_kernels({}, {name: Kernel(1, 1)}, 1)
+    assert found.function == "reduce_kernel<512, sum_functor<float>>"
+
+
 LIBRARY = """
 import zlib
 data = bytes(range(256)) * 400

@@ -192,6 +192,20 @@ def test_marked_tests_and_the_fixtures_names_work_as_with_the_plugins():
     }
 
 
+def test_tests_from_inside_a_package_reach_the_one_that_each_side_installed():
+    test = "from ...work import work\nfrom ..sizes import N\ndef test_it(benchmark): benchmark(work, N)"
+    write({"copy/pkg/tests/__init__.py": "", "copy/pkg/tests/sizes.py": "N = 0.001"})
+    write({"copy/pkg/tests/speed/__init__.py": "", "copy/pkg/tests/speed/test_it.py": test})
+    flags = ["--suite", "copy/pkg/tests/speed", "--threshold", "60", "--stretch", "0"]
+    for side, factor in (("ref", 1), ("new", 5)):
+        work = f"import time\ndef work(n): time.sleep(n * {factor})"
+        write({f"{side}/pkg/__init__.py": "", f"{side}/pkg/work.py": work})
+        write({f"{side}/pkg/tests/__init__.py": "", f"{side}/pkg/tests/sizes.py": "N = None"})
+        flags += [f"--{side}", sys.executable, f"--{side}-var", f"PYTHONPATH={Path.cwd() / side}"]
+    outcome = abtest(*flags, "--json", "-")
+    assert verdicts(outcome) == {("test_it.py::test_it",): "regressed"}
+
+
 def test_asv_names_are_read_as_its_runner_reads_them(sides):
     suite = """
         import lib

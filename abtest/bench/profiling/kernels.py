@@ -1,9 +1,9 @@
 """Name the GPU kernels behind a change, and say what happened to each."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
-from abtest.bench.profiling.symbols import short_name
 from abtest.model.profiles import Blamed
 
 _LEAST_SHARE, _SHOWN = 0.1, 4
@@ -38,9 +38,10 @@ def blamed_kernels(
 
 
 def _shown(name: str) -> str:
-    """Its templates tell one elementwise kernel from another, so they stay if they fit."""
-    name = name.removeprefix("void ")
-    return name if len(name) <= _LONGEST_NAME else short_name(name)[:_LONGEST_NAME]
+    """Its templates tell one elementwise kernel from another, so they stay. Its arguments go."""
+    name = re.sub(r"(?<=[>\w])\([^()]*\)$", "", name.removeprefix("void "))
+    name = name.replace("at::native::", "").replace("(anonymous namespace)::", "")
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
 
 
 def _how(before: Kernel, after: Kernel) -> Literal["same", "other", "launches"]:

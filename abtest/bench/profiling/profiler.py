@@ -15,7 +15,7 @@ from abtest.model.profiles import Profile, Sampled
 from abtest.model.records import SIDES
 
 # Of calls on each side. A small change stands out only from many samples.
-_SAMPLED_S, _SAMPLED_S_IF_SMALL = 0.3, 1.5
+_SAMPLED_S, _SAMPLED_S_IF_SMALL = 0.3, 1.0
 _SMALL_CHANGE = math.log(1.5)
 _FEWEST_SAMPLES = 20
 

@@ -6,12 +6,14 @@ import functools
 import inspect
 import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, Callable
 
 import pytest
 
 from .event_loop import call_and_await, run_on_loop, running_loop
 from .found import label, libraries
+from .inner_tests import attach_to_installed_package
 from .seeds import reseed
 
 _FLAGS = [
@@ -229,7 +231,10 @@ def _run(
 ) -> _Plugin:
     plugin = _Plugin(after_collecting)
     reseed()
-    code = pytest.main([*paths, f"--import-mode={mode}", *_FLAGS], plugins=[plugin])
+    flags = [f"--import-mode={mode}", *_FLAGS]
+    if [path for path in paths if attach_to_installed_package(Path(path))]:
+        flags += ["-o", "consider_namespace_packages=true"]  # So that pytest finds them there.
+    code = pytest.main([*paths, *flags], plugins=[plugin])
     if code in (pytest.ExitCode.USAGE_ERROR, pytest.ExitCode.INTERNAL_ERROR) and not plugin.errors:
         path = " ".join(paths)
         problem = f"pytest cannot start: `pytest {path}` in that environment will say why"
