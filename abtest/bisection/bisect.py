@@ -31,7 +31,7 @@ def bisect(
     versions: VersionOptions, options: RunOptions, listener: Listener, only: str | None = None
 ) -> Bisected | None:
     """None after a dry run. With `only`, the ends too are compared in that metric alone."""
-    if only:
+    if only and not options.control.resume:  # A resumed one has stored that.
         options = judging_only(options, only)
     if options.control.resume:
         folder = BisectionFolder.open(options.control.resume)

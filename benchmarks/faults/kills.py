@@ -76,7 +76,8 @@ def night_with_a_regression() -> Iterator[tuple[list[str], Callable[[Sequence[in
                 "one number": {alert["regression"] for alert in alerts} == {1},
                 "a clean exit": not {2, 3}.intersection(codes),
             }
-            return ", ".join(name for name, holds in checks.items() if not holds)
+            missing = ", ".join(name for name, holds in checks.items() if not holds)
+            return missing and f"{missing}. It posted {[alert['text'] for alert in alerts]}"
 
         yield job, lost
         webhook.shutdown()

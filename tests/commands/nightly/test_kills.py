@@ -24,6 +24,12 @@ def test_no_alert_is_lost_to_a_kill_wherever_the_job_writes_its_state():
         assert abtest(*job).code == 0
 
 
+def test_a_bisection_that_was_cut_short_is_resumed():
+    with night_with_a_regression() as (job, lost):
+        kills, last = killed_everywhere(lambda: job, "bisection/folder.py")
+        assert kills > 1 and lost([last.returncode]) == "", last.stderr
+
+
 def test_a_bisection_that_was_cut_short_is_done_on_another_machine(own_home):
     with night_with_a_regression() as (job, lost):
         killing = [sys.executable, MEASURED / "killed.py", "places", "bisection/folder.py", *job]
