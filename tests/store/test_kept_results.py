@@ -41,6 +41,16 @@ def test_caches_in_format_1_open_whole():
     ]
 
 
+def test_a_cache_in_format_3_opens_with_the_times_of_each_stage():
+    folder = Path(shutil.copytree(HERE / "cache-format-3", "cache"))
+    (tuning,) = Cache(folder / "tunings.json", "tunings", Tuning).entries()
+    assert [(each["options"]["way"], [*each["stages"]]) for each in tuning.candidates] == [
+        ("quick", ["search", "final", "confirm"]),
+        ("middling", ["search", "final"]),
+        ("usual", ["search"]),
+    ]
+
+
 def test_caches_in_format_2_open_whole_and_take_in_those_of_format_1():
     folder = Path(shutil.copytree(HERE / "cache-format-2", "cache"))
     (tuning,) = Cache(folder / "tunings.json", "tunings", Tuning).entries()

@@ -19,6 +19,7 @@ from abtest.system import limits
 from abtest.system.files import read_bytes
 from abtest.workloads.recorded.call import Call, Unreadable, tensor
 
+_GZIP_STEP_BYTES = 8 * limits.MIB
 _GZIP_MAGIC = b"\x1f\x8b"
 _DTYPES = {
     "float": "float32",
@@ -74,17 +75,17 @@ def _details(event: Mapping[str, Any]) -> Mapping[str, Any]:
 
 def _unpacked(packed: bytes, path: Path) -> bytes:
     """Measured first, so that one which is too large takes no memory."""
-    in_step = max(limits.GZIP_ANY_RATIO_BYTES, limits.GZIP_RATIO * len(packed))
-    most = min(limits.TRACE_BYTES, in_step)
-    with gzip.GzipFile(fileobj=io.BytesIO(packed)) as stream:
-        stated = int.from_bytes(packed[-4:], "little")  # Its size less any 4 GiB, if it is whole.
-        if stream.seek(limits.GZIP_ANY_RATIO_BYTES + 1) > limits.GZIP_ANY_RATIO_BYTES and (
-            stated > most or stream.seek(most + 1) > most
-        ):
-            raise AbtestError(
-                f"{path} unpacks to more than the limit of {limits.in_words(most)}: at most "
-                f"{limits.GZIP_RATIO} times its size, and {limits.in_words(limits.TRACE_BYTES)}."
-            )
+    stated = int.from_bytes(packed[-4:], "little")  # Its size less any 4 GiB, if it is whole.
+    source, size = io.BytesIO(packed), 0
+    with gzip.GzipFile(fileobj=source) as stream:
+        while size < (size := stream.seek(size + _GZIP_STEP_BYTES)):
+            if size > limits.GZIP_ANY_RATIO_BYTES and (
+                size > limits.GZIP_RATIO * source.tell() or max(size, stated) > limits.TRACE_BYTES
+            ):
+                raise AbtestError(
+                    f"{path} unpacks to more than the limit: at most {limits.GZIP_RATIO} times its "
+                    f"size, and {limits.in_words(limits.TRACE_BYTES)}."
+                )
     return gzip.decompress(packed)
 
 
