@@ -37,9 +37,8 @@ def record(environment: str, name: str, with_hogs: bool, seconds: float) -> None
     cases = make_cases(python, 32, 2e-6, 20e-3, (0,))
     with hogs(allowed_cpus() if with_hogs else ()):
         # No case can be settled at this threshold, so each gets replicates until the budget ends.
-        folder = RunFolder(
-            abtest_on(python, cases, "--threshold", 0.001, "--budget", seconds).folder
-        )
+        flags = ["--threshold", 0.001, "--budget", seconds, "--stretch", 0, "--no-findings"]
+        folder = RunFolder(abtest_on(python, cases, *flags).folder)
     lines = []
     for evidence in gather(folder.cases(), folder.records(folder.cases())).values():
         parents: dict[int, list[list[int]]] = {}

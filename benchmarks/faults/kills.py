@@ -92,6 +92,7 @@ def nightly(given: argparse.Namespace) -> tuple[int, str]:
 def at_random(given: argparse.Namespace) -> tuple[int, str]:
     """Each trial starts from the night before, and is killed until a run gets to its end."""
     rng, home, kills, losses = random.Random(0), Path(os.environ["ABTEST_HOME"]), 0, []
+    only_printed = 0
     with night_with_a_regression() as (job, lost):
         shutil.copytree(home, "before", symlinks=True)
         began = time.monotonic()
@@ -100,15 +101,20 @@ def at_random(given: argparse.Namespace) -> tuple[int, str]:
         while kills < given.kills:
             shutil.rmtree(home)
             shutil.copytree("before", home, symlinks=True)
+            was_printed = False
             while True:
                 try:
                     after_s = rng.uniform(0, whole_s)
                     done = subprocess.run(_abtest(*job), capture_output=True, timeout=after_s)
                     break
-                except subprocess.TimeoutExpired:  # It has been sent SIGKILL.
+                except subprocess.TimeoutExpired as killed:  # It has been sent SIGKILL.
                     kills += 1
-            losses.append(lost([done.returncode]))
-    return kills, "; ".join(filter(None, losses))
+                    was_printed |= b"Regression 1:" in (killed.stdout or b"")
+            # No exit code can be made to survive a kill between the last write and the exit.
+            only_printed += (was_enough := was_printed and done.returncode == 0)
+            losses.append(lost([1 if was_enough else done.returncode]))
+    note = f"the exit code alone, {only_printed} times, after the alert was printed and posted"
+    return kills, "; ".join(filter(None, [*losses, only_printed and note]))
 
 
 def bisect(given: argparse.Namespace) -> tuple[int, str]:
