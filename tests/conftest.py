@@ -50,10 +50,16 @@ def own_home(tmp_path, monkeypatch):
     monkeypatch.setenv("ABTEST_CLAIMS", str(tmp_path / "claims"))
     monkeypatch.delenv("ABTEST_WEBHOOK", raising=False)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setenv("ABTEST_SAMPLING", "0")  # It adds seconds to each run with a finding.
     monkeypatch.delenv("COLUMNS", raising=False)
     (tmp_path / "cwd").mkdir()
     monkeypatch.chdir(tmp_path / "cwd")
     return tmp_path / "home é"
+
+
+@pytest.fixture
+def sampling(own_home, monkeypatch):
+    monkeypatch.delenv("ABTEST_SAMPLING")
 
 
 @pytest.fixture(autouse=True)

@@ -13,6 +13,8 @@ from tests.environments.conftest import index  # noqa: F401
 from tests.environments.projects import make_wheel
 from tests.made_up import case_result
 
+pytestmark = pytest.mark.usefixtures("sampling")
+
 NAMES = [f"p{number:02}" for number in range(30)]
 
 

@@ -40,7 +40,7 @@ def test_a_huge_change_needs_half_the_replicates_and_fewer_parents(ratio, verdic
 def test_an_open_case_says_what_would_settle_it():
     run = run_fake({"near": Truth(ratio=1.048)}, noise=Noise(0.001, 0.001, 0))
     assert run["near"].verdict == "inconclusive"
-    assert "close to the threshold" in run["near"].reason
+    assert "either side of the threshold" in run["near"].reason
     assert run.machine.clock < 60
 
 

@@ -47,7 +47,7 @@ def test_a_landed_pr_that_slows_a_c_extension_through_its_generator(builds):
     assert "1 regressed" in first.out
     assert (
         first.err.index(landed[:12])
-        < first.err.index("workloads: stmt")
+        < first.err.index("workloads: demo.work()")
         < first.err.index("building")
     )
     assert json.loads(Path("run/locks/new/build.json").read_text())["commit"] == landed

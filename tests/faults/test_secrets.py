@@ -15,6 +15,8 @@ from tests.conftest import abtest, write_suite
 from tests.environments.conftest import builds, index  # noqa: F401
 from tests.environments.projects import Repo, make_wheel, project
 
+pytestmark = pytest.mark.usefixtures("sampling")
+
 MARKER = "mrk7Qz"
 GIVEN = {
     "DB_URL": f"postgresql://u:{MARKER}-db@host/db",

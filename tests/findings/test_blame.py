@@ -13,6 +13,8 @@ from abtest.model.profiles import Frame, Sampled, Stack
 from abtest.project.touched import functions_around
 from tests.conftest import abtest, make_env, site_of
 
+pytestmark = pytest.mark.usefixtures("sampling")
+
 
 def sampled(ref, new, touched=(), same=(), samples_a_ms=200):
     """Each side is the milliseconds of each stack, as in {"f g": 1}."""

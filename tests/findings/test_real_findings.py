@@ -3,12 +3,16 @@
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from abtest.model.case import Case
 from abtest.model.findings import Finding
 from abtest.options.groups import WorkloadOptions
 from abtest.report.reproducer import reproducer
 from abtest.workloads.selection import select, select_cases
 from tests.conftest import abtest
+
+pytestmark = pytest.mark.usefixtures("sampling")
 
 SUITE = """
 [[workload]]

@@ -45,10 +45,13 @@ def test_the_commands_that_read_what_is_stored_run(own_home, monkeypatch, capsys
     shutil.copytree(STORED / "format-3", "DIR")
     shutil.copytree(STORED / "history-format-1", own_home / "nightly")
     shutil.copytree(STORED / "cache-format-1", own_home / "cache")
+    for run in ("pr", "slower"):  # Those of the guides.
+        shutil.copytree("DIR", run)
     for name in ("tuned.json", "mm.json", "mm_log.json"):
         shutil.copy(own_home / "cache" / "tunings.json", name)
     readers = ("report", "history", "select", "list", "completion")
     own = [words for words in commands() if words[0] in readers or "--stats" in words]
+    own = [words for words in own if words[:3] != ["history", "accept", "1"]]  # See test_guides.
     # Accepting needs a regression that is still open, and a new baseline closes them all.
     for words in sorted(own, key=lambda words: "rebaseline" in words):
         assert main(words) == (1 if words[0] == "report" else 0), (words, capsys.readouterr().err)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from abtest.bench.profiling.frames import merged
-from abtest.bench.profiling.sampler import CannotSample, Sampler
+from abtest.bench.profiling.sampler import CannotSample, Sampler, is_switched_off
 from abtest.bench.profiling.traced import traced
 from abtest.lanes.interface import WorkerFault
 from abtest.lanes.worker_process import WorkerProcess
@@ -43,7 +43,7 @@ class Profiler(contextlib.ExitStack):
                 worker.load(case, 0, False)
                 if not case.whole_process:
                     worker.time(1)
-            if samples and not case.whole_process:
+            if samples and not (case.whole_process or is_switched_off()):
                 try:
                     sampled = _sampled(self._workers, dict(zip(SIDES, times_s, strict=True)))
                 except CannotSample as why:

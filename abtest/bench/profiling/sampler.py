@@ -95,6 +95,10 @@ class Sampler:
         return Samples(stacks, self._about["search_path"], self._about["standard_library"])
 
 
+def is_switched_off() -> bool:
+    return os.environ.get("ABTEST_SAMPLING") == "0"
+
+
 def _program() -> str:
     beside_abtest = shutil.which("py-spy", path=sysconfig.get_path("scripts"))
     if program := beside_abtest or shutil.which("py-spy"):

@@ -1,8 +1,10 @@
 """Choosing templates, from the file to the curve."""
 
+import contextlib
 import os
 import signal
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
@@ -52,13 +54,11 @@ def run_apart(program: Callable[[float], Answer], seconds: float) -> Answer:
         return Answer(None, 0.0)
     reader, writer = Pipe(duplex=False)
     with reader, writer:
-        # Ctrl-C reaches the child too, which must never unwind into the caller's code.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM))
         child = 0
         try:
-            if not (child := os.fork()):
-                _answer(program, seconds, writer)
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            with _interrupts_put_off():
+                if not (child := os.fork()):
+                    _answer(program, seconds, writer)
             writer.close()
             # `poll` overflows on a wait of weeks.
             ready = reader.poll(seconds + _OVERRUN_S if seconds < 1e6 else None)
@@ -69,10 +69,30 @@ def run_apart(program: Callable[[float], Answer], seconds: float) -> Answer:
             if child:
                 os.kill(child, signal.SIGKILL)
                 os.waitpid(child, 0)
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     if not isinstance(outcome, Answer):
         raise outcome
     return outcome
+
+
+@contextlib.contextmanager
+def _interrupts_put_off() -> Iterator[None]:
+    """Python's fork hooks would swallow Ctrl-C, and a child must not unwind into the caller's code.
+
+    A signal mask would not do, since any other thread may take the signal.
+    """
+    heard: list[int] = []
+    is_main = threading.current_thread() is threading.main_thread()
+    handlers = {
+        number: signal.signal(number, lambda number, frame: heard.append(number))
+        for number in ((signal.SIGINT, signal.SIGTERM) if is_main else ())
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if heard:
+            signal.raise_signal(heard[0])
 
 
 def _answer(program: Callable[[float], Answer], seconds: float, writer: Connection) -> NoReturn:

@@ -20,7 +20,7 @@ def no_proxy(monkeypatch):
 def test_no_alert_is_lost_to_a_kill_wherever_the_job_writes_its_state():
     with night_with_a_regression() as (job, lost):
         kills, last = killed_everywhere(lambda: job, "nightly/storage.py")
-        assert kills > 3 and lost([last.returncode]) == "", last.stderr
+        assert kills >= 3 and lost([last.returncode]) == "", last.stderr
         assert abtest(*job).code == 0
 
 

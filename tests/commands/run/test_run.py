@@ -144,7 +144,7 @@ def test_variables_are_inherited_or_set_for_one_side_and_secrets_are_not_stored(
     assert "$MS: 1 → 3" in outcome.out
     assert "same build" not in outcome.out
     assert not any("hunter2" in file.read_text() for file in Path("run").rglob("*.*"))
-    assert "give --new-var again" in abtest("--resume", "run").err
+    assert "give --new-var HF_TOKEN=VALUE again" in abtest("--resume", "run").err
     assert abtest("--resume", "run", "--new-var", "HF_TOKEN=hunter2").code == 1
 
 
@@ -268,7 +268,7 @@ def test_a_closed_pipe_or_an_ascii_terminal_does_not_change_the_exit_code(sides)
 
 
 def test_help_shows_dashed_flags_and_doctor_runs():
-    assert "--num-gpus" in (shown := abtest("--help").out)
+    assert "--num-gpus" in (shown := abtest("--help-all").out)
     assert "--num_gpus" not in shown
     doctor = abtest("doctor")
     assert doctor.code == 0

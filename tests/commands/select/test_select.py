@@ -287,7 +287,7 @@ def test_a_log_may_be_larger_than_other_inputs():
         ('[{"s": [{"type": "triton", "time": 1}]}]', '"BLOCK_M" is missing'),
         (json.dumps([{"s": [cublas(-1)]}]), "not negative, not -1"),
         (json.dumps([{"s": [cublas("1,5")]}]), 'a number.*"1,5"'),
-        ('{"format": 3}', "Upgrade abtest"),
+        ('{"format": 99}', "Upgrade abtest"),
         ('{"format": 1, "tunings": []}', "no shape has a time"),
         (json.dumps({"tunings": [tuning(1, 1, {}, candidates=7)]}), 'tuning 1: "candidates"'),
     ],
