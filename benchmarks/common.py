@@ -72,9 +72,8 @@ def abtest(*flags: Any, checkout: Path | None = None) -> Timed:
     return Timed(seconds, json.loads((folder / "results.json").read_text()), folder)
 
 
-def abtest_on(
-    python: Path, cases: Sequence[RaceCase], *flags: Any, checkout: Path | None = None
-) -> Timed:
+@contextlib.contextmanager
+def race_suite(cases: Sequence[RaceCase]) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as scratch:
         suite = Path(scratch, "race.toml")
         suite.write_text(
@@ -84,6 +83,13 @@ def abtest_on(
                 for number, case in enumerate(cases)
             )
         )
+        yield suite
+
+
+def abtest_on(
+    python: Path, cases: Sequence[RaceCase], *flags: Any, checkout: Path | None = None
+) -> Timed:
+    with race_suite(cases) as suite:
         sides = ["--ref", python, "--new", python, "--ref-var", "PLANT=0", "--new-var", "PLANT=1"]
         workloads = ["--suite", suite, "--path", MEASURED, "--device", "cpu"]
         return abtest(*sides, *workloads, *flags, checkout=checkout)

@@ -5,14 +5,17 @@ import json
 import math
 import random
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from abtest.bench.measure import measure
+from abtest.bench.places import bench_for
 from abtest.engine.assess import assess
-from abtest.engine.evidence import gather
+from abtest.engine.evidence import Evidence, gather
 from abtest.engine.job import Method
+from abtest.engine.measurement import Budget
 from abtest.engine.rotation import Parents
 from abtest.engine.schedule import Schedule
 from abtest.engine.slicing import is_sliced
@@ -20,27 +23,41 @@ from abtest.lanes.cpus import allowed_cpus
 from abtest.model.case import Case
 from abtest.model.records import NEW, REF, Replicate, Timing
 from abtest.model.results import Result, Rules
+from abtest.options.run import RunOptions
+from abtest.run.planning import plan_run
+from abtest.stats.constants import PARENTS
 from abtest.stats.ratios import log_ratio
-from abtest.store.run_folder import RunFolder
-from benchmarks.common import abtest_on, hogs, make_cases, print_header, print_row, python_of
+from abtest.system.listener import Listener
+from benchmarks.common import MEASURED, hogs, make_cases, print_header, print_row, python_of, race_suite
 
 NOISE = Path(__file__).parent / "noise"
 _START_S = 4.0
+_REPLICATES_A_PARENT = 12
 _UNIT = 1000  # Log ratios are stored in thousandths.
 
 Recording = Sequence[dict[str, Any]]
 """For each case: its call time, whether it was sliced, and its blocks' log ratios by parent and replicate."""
 
 
-def record(environment: str, name: str, with_hogs: bool, seconds: float) -> None:
+def _evenly_measured(environment: str, with_hogs: bool) -> Iterable[Evidence]:
+    """A run favours its cheap cases. A replay would repeat the others' few replicates exactly."""
     python = python_of(environment)
-    cases = make_cases(python, 32, 2e-6, 20e-3, (0,))
-    with hogs(allowed_cpus() if with_hogs else ()):
-        # No case can be settled at this threshold, so each gets replicates until the budget ends.
-        flags = ["--threshold", 0.001, "--budget", seconds, "--stretch", 0, "--no-findings"]
-        folder = RunFolder(abtest_on(python, cases, *flags).folder)
+    with race_suite(make_cases(python, 32, 2e-6, 20e-3, (0,))) as suite:
+        sides = {"ref": python, "new": python, "path": MEASURED, "device": "cpu"}
+        # No case can be settled at this threshold.
+        plan = plan_run(RunOptions.read({**sides, "suite": suite, "threshold": 0.001}), Listener())
+    assert plan
+    evidence = list(gather(plan.cases, ()).values())
+    purpose = Method(replicates=PARENTS * _REPLICATES_A_PARENT, search=True)
+    with hogs(allowed_cpus() if with_hogs else ()), bench_for(plan.setup, Listener()) as bench:
+        bench.start()
+        measure(bench, evidence, plan.rules, Budget(3600, chosen=True), purpose)
+    return evidence
+
+
+def record(environment: str, name: str, with_hogs: bool) -> None:
     lines = []
-    for evidence in gather(folder.cases(), folder.records(folder.cases())).values():
+    for evidence in _evenly_measured(environment, with_hogs):
         parents: dict[int, list[list[int]]] = {}
         for replicate in evidence.quick.replicates:
             pairs = zip(replicate.sides[REF].own_wall, replicate.sides[NEW].own_wall, strict=True)
@@ -139,17 +156,18 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=2000, help="with no change; a tenth with some")
     parser.add_argument("--record", metavar="NAME", help="record this machine's noise instead")
     parser.add_argument("--hogs", action="store_true", help="record beside a hog on every core")
-    parser.add_argument("--seconds", type=float, default=90, help="how long to record")
+    parser.add_argument("--only", nargs="+", choices=recordings(), help="recordings to replay")
     parser.add_argument("--env", default="pr_demo")
     given = parser.parse_args()
     if given.record:
-        record(given.env, given.record, given.hogs, given.seconds)
+        record(given.env, given.record, given.hogs)
         return
     print_header(
         *("Noise", "planted", "runs", "with a false alarm", "looking slower", "found"),
         *("inconclusive", "intervals covering", "replicates a case"),
     )
-    for name, recording in recordings().items():
+    for name in given.only or recordings():
+        recording = recordings()[name]
         for slowdowns, runs in (((0.0,), given.runs), ((0.0, 0.0, 0.1), given.runs // 10)):
             seen = calibrate(recording, slowdowns, runs)
             planted, found = (

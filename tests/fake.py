@@ -47,6 +47,8 @@ class Truth:
     blind: bool = False
     plain: Callable | None = None
     """From a worker that takes no shortcuts, to how many times longer its next call takes."""
+    quick: Callable | None = None
+    """Likewise, from a worker in quick turns."""
     counts: dict = field(default_factory=dict)
     """Side to what quick workers count."""
     plain_counts: dict = field(default_factory=dict)
@@ -106,7 +108,8 @@ class FakeWorker:
                 machine.clock += 60
             raise WorkerFault(kind, reason)
         self.poisoned = truth.poisons and self.side == "new"
-        parent_luck = random.Random(f"{machine.seed} {self.parent} {self.side} {case.id}").gauss()
+        parent = self.luck if self.stretch and self.stretch.fresh else self.parent
+        parent_luck = random.Random(f"{machine.seed} {parent} {self.side} {case.id}").gauss()
         luck = machine.noise.parent * parent_luck + machine.rng.gauss(0, machine.noise.process)
         self.factor = (1 + slowdown) * math.exp(luck / math.sqrt(2))
         self.calls = 0
@@ -125,8 +128,8 @@ class FakeWorker:
         if truth.stall_every and is_new:
             stalls = (self.calls + loops) // truth.stall_every - self.calls // truth.stall_every
             seconds += stalls * truth.stall_every * truth.call_s
-        if self.stretch and truth.plain:
-            seconds *= truth.plain(self)
+        if slower := truth.plain if self.stretch else truth.quick:
+            seconds *= slower(self)
         self.calls += loops
         machine.clock += seconds
         machine.blocks.append(self.side)

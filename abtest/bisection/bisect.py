@@ -1,6 +1,7 @@
 """`bisect`: begin or resume a bisection, and gather its answer."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -45,15 +46,9 @@ def bisect(
             options = options.changed(repo=repo)
         folder = _begun(versions, options, listener)
     repository = None if versions.envs else Repository(options.building.repo, listener)
-    if options.control.dry_run and versions.packages:
-        listener.say(f"the packages that differ between {' and '.join(folder.versions)}")
-        listener.say("about 8 comparisons for one culprit among 30")
-        return None
     if options.control.dry_run:
-        ends = " to ".join(short_name(folder.versions[end], repository) for end in (0, -1))
-        pairs = 2 * (len(folder.versions) - 2).bit_length() + 2
-        listener.say(f"{len(folder.versions)} versions, from {ends}")
-        listener.say(f"about {pairs} comparisons for one culprit")
+        for line in _preview(folder.versions, versions.packages, repository):
+            listener.say(line)
         return None
     folder.save()
     kind = PackageSteps if versions.packages else Steps
@@ -83,6 +78,15 @@ def bisect(
     )
     write_whole(folder.path / JSON, result.as_text())
     return result
+
+
+def _preview(versions: Sequence[str], packages: bool, repository: Repository | None) -> list[str]:
+    if packages:
+        searched = f"the packages that differ between {' and '.join(versions)}"
+        return [searched, "about 8 comparisons for one culprit among 30"]
+    ends = " to ".join(short_name(versions[end], repository) for end in (0, -1))
+    pairs = 2 * (len(versions) - 2).bit_length() + 2
+    return [f"{len(versions)} versions, from {ends}", f"about {pairs} comparisons for one culprit"]
 
 
 def _two_environments(

@@ -214,6 +214,10 @@ BACKGROUND_SHARE = 0.02
 CLEAR_DRIFT = math.log(1.5)
 # With fewer, the early and the late blocks are too few to have a typical one.
 FEWEST_BLOCKS_FOR_DRIFT = 8
+# Between the quartiles of a case's replicates. A shared machine's noise leaves them 3 to 7% apart.
+WIDE_SCATTER = math.log(1.15)
+# In a replicate's own standard errors. Where blocks scatter as much, the machine is to blame.
+WIDE_SCATTER_IN_ERRORS = 4
 
 # ---- Plain loops: who gets one, and how long ----
 
@@ -225,6 +229,8 @@ LONGEST_STRETCH_S = 2.0
 SHORTEST_STRETCH_S = 0.1
 # Once the first has shown no drift and no rare stall, later ones need not be as long.
 LATER_STRETCH_S = 0.4
+# Plain replicates that lie this far apart need more processes, and longer ones would add nothing.
+LUCK_BETWEEN_PROCESSES = math.log(1.5)
 # For each lane and side, so that stretches leave a small run quick.
 SPARE_FOR_STRETCHES_S = 12.0
 # A budget must hold the six long replicates that it takes to overrule the quick ones.
@@ -243,6 +249,8 @@ FEWEST_CALLS_IN_STRETCH = 4
 LARGE_CHANGE = math.log(1.2)
 # Its warm-up outlasts caches. A PR can change a hundred cases, and each pays for this.
 STRETCH_FOR_LARGE_CHANGE_S = 0.2
+# Its blocks have their full length, so that a side soon wins the branch predictor back.
+STRETCH_AFTER_SCATTER_S = 0.16
 # Pauses let a working set be evicted, and a change this large can bear the noise of having none.
 UNBROKEN_FROM_CHANGE = math.log(2.5)
 

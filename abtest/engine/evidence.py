@@ -74,6 +74,7 @@ class Evidence:
         self.goes_first = False
         """The run has reason to expect a change here. It bears on the order alone."""
         self._signs: dict[tuple[int, float], list[str]] = {}
+        self._has_scattered = False
 
     def add(self, record: Record) -> None:
         if isinstance(record, Skip):
@@ -96,6 +97,9 @@ class Evidence:
         self.replicates.append(replicate)
         self.quick.add(replicate)
         self.metrics.add_replicate(replicate)
+        # A run that was stored without counts had no plain loops, and keeps its verdicts.
+        if self.case.device == "cpu" and replicate.sides[REF].counts:
+            self._has_scattered |= signs.scatters(self.quick)
 
     @property
     def is_sliced(self) -> bool:
@@ -133,7 +137,7 @@ class Evidence:
             found = list(dict.fromkeys([*found, signs.TEMPORARIES]))
         if len(self.plain.probes) >= PROCESSES_FOR_LUCK and self.faults_as_expected(threshold):
             found = [sign for sign in found if sign != signs.TEMPORARIES]
-        return found
+        return [*found, signs.SCATTER] if self._has_scattered else found
 
     def faults_as_expected(self, threshold: float) -> bool:
         """Whether each plain process so far has faulted as the quick ones do."""
@@ -183,9 +187,11 @@ class Evidence:
             alpha * ALPHA_SHARES["plain"],
             bias,
         )
-        plain_settles = decisions["wall"] == "inconclusive" and check.decision != "inconclusive"
-        if check.standing == "quick" and plain_settles:
-            check = replace(check, standing="plain")
+        if check.standing == "quick" and decisions["wall"] == "inconclusive":
+            if check.decision != "inconclusive":
+                check = replace(check, standing="plain")
+            elif signs.SCATTER in found and self.plain.may_yet_settle:
+                check = replace(check, standing="unconfirmed")
         if check.is_shown and check.estimate:
             estimates = estimates | {"wall": check.estimate}
         if check.standing != "quick":

@@ -13,6 +13,7 @@ from abtest.engine.constants import (
     FAILURES_TO_GIVE_UP,
     FEWEST_BLOCKS_TO_SPLIT,
     LATER_STRETCH_S,
+    LUCK_BETWEEN_PROCESSES,
     PROCESSES_FOR_LUCK,
     SLOW_START,
     SLOW_START_IN_ERRORS,
@@ -24,7 +25,7 @@ from abtest.engine.constants import (
 from abtest.engine.signs import drift, has_busy_company
 from abtest.model.records import NEW, REF, SIDES, Failure, Replicate, Stretch, Timing
 from abtest.stats import agreement
-from abtest.stats.constants import PAIR_NOISE
+from abtest.stats.constants import PAIR_NOISE, REPLICATES_TO_CALL_IT_NOISE
 from abtest.stats.estimate import Estimate, Sample, estimate
 from abtest.stats.ratios import Ratio, mean, total_ratio
 from abtest.stats.stopping import Decision, decide, is_change
@@ -87,6 +88,17 @@ class PlainEvidence:
     @property
     def given_up(self) -> bool:
         return len(self.failures) >= FAILURES_TO_GIVE_UP
+
+    @property
+    def may_yet_settle(self) -> bool:
+        """Whether it is too soon to say that they only scatter."""
+        return len(self.counted) < REPLICATES_TO_CALL_IT_NOISE and not self.given_up
+
+    @property
+    def differ_by_luck(self) -> bool:
+        """As when some processes fault their temporaries in on every call, and others never."""
+        ratios = [_ratio(replicate).value for replicate in self.counted]
+        return max(ratios, default=0) - min(ratios, default=0) > LUCK_BETWEEN_PROCESSES
 
     def samples(self) -> list[Sample]:
         """By total time, as a program would feel it. A fresh interpreter is its own parent."""

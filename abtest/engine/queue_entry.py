@@ -55,6 +55,11 @@ class Entry:
         return (self.spent_s + left_s) / head_start - lead_s
 
     @property
+    def awaits_first_probe(self) -> bool:
+        """Its time is settled, and one probe usually settles its metrics."""
+        return bool(self.probing and self.evidence.replicates and not self.evidence.metrics.probes)
+
+    @property
     def needs_own_workers(self) -> bool:
         """For a plain replicate or a probe; or it failed, and an earlier case may be to blame."""
         return bool(self.stretch or self.probing or self.evidence.failures)

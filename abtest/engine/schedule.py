@@ -9,7 +9,7 @@ import math
 import random
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from abtest.engine import time_left
 from abtest.engine.constants import (
@@ -41,8 +41,7 @@ from abtest.model.metrics import TIME
 from abtest.model.records import Probe, Record, Replicate
 from abtest.model.results import Rules
 from abtest.stats.constants import PARENTS
-from abtest.stats.estimate import Estimate
-from abtest.stats.stopping import looks_slower, needs_fresh_parent, replicates_to_settle
+from abtest.stats.stopping import looks_slower, needs_fresh_parent, replicates_wanted
 
 
 @dataclass(frozen=True)
@@ -96,7 +95,8 @@ class Schedule:
 
     @property
     def open_cases(self) -> int:
-        return len(self._open)
+        """For the progress bar, which would stand still while timed cases await a first probe."""
+        return sum(not self._entries[case_id].awaits_first_probe for case_id in self._open)
 
     @property
     def finished(self) -> bool:
@@ -249,7 +249,7 @@ class Schedule:
         quick_wanted = len(evidence.replicates)
         if wants_quick:
             most = method.replicates or self._most_quick(judgement.quick, threshold)
-            quick_wanted = _replicates_wanted(
+            quick_wanted = replicates_wanted(
                 judgement.quick.estimates["wall"], threshold, self._alpha, most
             )
         entry.outlook = outlook(evidence, judgement, quick_wanted, method, threshold)
@@ -367,12 +367,6 @@ class Schedule:
             weigh_call=method.memory and visits < WEIGHED_REPLICATES,
             allowance_s=allowance_s,
         )
-
-
-def _replicates_wanted(estimate: Estimate, threshold: float, alpha: float, most: int) -> int:
-    """If it may yet prove a slowdown, a noisy start must not make it look hopeless."""
-    slower = replace(estimate, value=estimate.value + estimate.error)
-    return min(replicates_to_settle(each, threshold, alpha, most) for each in (estimate, slower))
 
 
 def _kind(entry: Entry) -> object:

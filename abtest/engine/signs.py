@@ -11,13 +11,18 @@ from abtest.engine.constants import (
     ALIKE_WITHIN,
     ALWAYS_RETURNED_BYTES,
     BACKGROUND_SHARE,
+    BLOCK_S,
     CLEAR_DRIFT,
     COLLECTION_S,
     FEWEST_BLOCKS_FOR_DRIFT,
     LEAST_RETURNED_BYTES,
     PAGE_FAULT_S,
+    QUICK_BEFORE_PLAIN,
     WATERED_DOWN_MARGIN,
+    WIDE_SCATTER,
+    WIDE_SCATTER_IN_ERRORS,
 )
+from abtest.engine.quick_evidence import QuickEvidence
 from abtest.model.case import Case
 from abtest.model.records import NEW, REF, SIDES, Replicate, Timing
 from abtest.stats.ratios import log_ratio
@@ -29,6 +34,7 @@ COMPANY = "company"
 """Background threads or processes."""
 POOL = "pool"
 DRIFT = "drift"
+SCATTER = "scatter"
 
 _PAGE_BYTES = 4096
 
@@ -65,6 +71,22 @@ def may_be_watered_down(replicates: Sequence[Replicate], change: float, threshol
         abs(change) - watered > ALIKE_WITHIN
         or math.log1p(threshold) > WATERED_DOWN_MARGIN * watered
     )
+
+
+def scatters(quick: QuickEvidence) -> bool:
+    """Whether processes disagree by far more than their blocks do, and than the change is large.
+
+    In brief turns the sides compete for the core's branch predictor, and either may win. A sort
+    that takes 40 µs alone read anything from 44 to 215 µs on each side.
+    """
+    if len(quick.replicates) < QUICK_BEFORE_PLAIN or max(quick.call_s.values()) > BLOCK_S:
+        return False
+    if quick.stalls:  # Totals scatter for a reason of their own.
+        return False
+    samples = quick.samples()["wall"]
+    low, middle, high = statistics.quantiles(sample.ratio.value for sample in samples)
+    own_error = math.sqrt(statistics.median(sample.ratio.variance for sample in samples))
+    return high - low > max(WIDE_SCATTER, WIDE_SCATTER_IN_ERRORS * own_error, abs(middle) / 2)
 
 
 def fault_as_quick_turns_do(

@@ -143,17 +143,18 @@ class Stretcher:
             return {}
         call_s = {side: self._job.call_s[side] for side in self._workers}
         loops: dict[str, int] = {}
-        plans: list[_Plan] = []
+        blocks = 0
 
         def run_side(side: str) -> None:
+            nonlocal blocks
             worker = self._workers[side]
             worker.time(1)
             call_s[side] = self._warm_up(side)
-            plans.append(plan := self._plan(call_s))
+            plan = self._plan(call_s)
             follows_the_first = loops and len(set(plan.loops.values())) == 1
             loops[side] = next(iter(loops.values())) if follows_the_first else plan.loops[side]
-            count = plans[0].turns * BLOCKS_A_TURN
-            self._blocks[side] = worker.time_in_a_row(loops[side], count, plan.most_s)
+            blocks = blocks or plan.turns * BLOCKS_A_TURN
+            self._blocks[side] = worker.time_in_a_row(loops[side], blocks, plan.most_s)
 
         self._lane.start_watch()
         self._sides.on_each_side(run_side)

@@ -143,6 +143,7 @@ def _profiles(
     sampling_s = max(_SAMPLING_S, _SHARE_FOR_SAMPLING * allowance.measured_s)
     # The kernels say why, and the host's stacks would only show it waiting for them.
     in_kernels = {result.case.id for result in results if result.cause == "kernel"}
+    last_sampled_s = 0.0
     with bench.profiler() as profile_of:
         for finding in findings:
             case, spent_s = finding.example, time.monotonic() - began
@@ -152,7 +153,10 @@ def _profiles(
                 continue
             bench.listener.status("Profiling an example of each finding")
             is_wanted = finding.kind != "shift" and case.id not in in_kernels
-            profile = profile_of(case, finding.example_s, is_wanted and spent_s < sampling_s)
+            has_time = spent_s + last_sampled_s / 2 < sampling_s
+            profile = profile_of(case, finding.example_s, is_wanted and has_time)
+            if profile.sampled:
+                last_sampled_s = time.monotonic() - began - spent_s
             profiles[case.id] = _with_blame(profile, touched)
     return profiles
 

@@ -178,6 +178,7 @@ _SIGNS = {
     "company": "background threads or processes",
     "pool": "a thread pool",
     "drift": "drift",
+    "scatter": "processes that disagree",
 }
 
 UNPAIRED_WARNING = (

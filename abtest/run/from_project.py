@@ -11,6 +11,7 @@ from abtest.environments.requirements import project_name, without_versions
 from abtest.errors import AbtestError
 from abtest.model.metrics import FIRST_CALL
 from abtest.model.records import NEW, REF
+from abtest.options import DEFAULT_OPS
 from abtest.options.groups import MODEL_TIMEOUT_S
 from abtest.options.run import RunOptions
 from abtest.project.benchmarks import what_else_to_measure
@@ -18,7 +19,13 @@ from abtest.project.choice import add_needs, use_own_benchmarks
 from abtest.project.needs import Needs
 from abtest.system.listener import Listener
 from abtest.workloads.catalog import catalog
-from abtest.workloads.from_diff import pick_workloads
+from abtest.workloads.from_diff import Pick, pick_workloads
+from abtest.workloads.sampling import DEFAULT_MAX_NUMEL
+
+# Larger inputs are there to try the kernels, and take most of a run's time.
+_MAX_NUMEL_FOR_PYTHON = 2**20
+# Three minutes with the copies and the start. The search for rules would fill any longer one.
+_BUDGET_FOR_PYTHON_S = 160.0
 
 
 @dataclass(frozen=True)
@@ -80,7 +87,24 @@ def _by_pytorchs_diff(options: RunOptions, plan: Plan) -> Fitted:
         options = options.changed(metric=metrics, timeout=timeout)
         if "fail_on" not in options.given:
             options = options.changed(fail_on=(*options.verdicts.fail_on, FIRST_CALL.name))
+    if plan.prebuilt and pick.runs_operators:
+        options = _for_a_python_change(options, pick, plan)
     return Fitted(options, devices=pick.devices)
+
+
+def _for_a_python_change(options: RunOptions, pick: Pick, plan: Plan) -> RunOptions:
+    """With nothing to build, the measuring is all that the user waits for."""
+    if options.workloads.max_numel:
+        return options
+    plan.warnings.append(
+        "No kernel has changed, so inputs have at most 1Mi elements. If the PR treats larger ones "
+        f"otherwise, give --max-numel {DEFAULT_MAX_NUMEL}."
+    )
+    options = options.changed(max_numel=_MAX_NUMEL_FOR_PYTHON)
+    has_more_work = options.given & {"cases", "mode", "threads", "metric", "threshold", "stretch"}
+    if has_more_work or len(pick.ops) > len(DEFAULT_OPS):
+        return options
+    return options.changed(budget=options.control.budget or _BUDGET_FOR_PYTHON_S)
 
 
 def _command(options: RunOptions) -> str:

@@ -40,12 +40,14 @@ def _shows_the_change(quick: Estimate, plain: Estimate) -> bool:
 
 
 def only_the_size_differs(quick: Estimate, plain: Estimate, threshold: float) -> bool:
-    """For a change that quick turns have proven: `plain` shows it too, and can say how large."""
+    """For a change that quick turns have proven: `plain` shows it too, and says how large."""
     if plain.replicates < REPLICATES_TO_SET_A_SIZE or not _shows_the_change(quick, plain):
         return False
     nearest_to_none = min(end if quick.value > 0 else -end for end in plain.interval)
     is_precise = 2 * plain.error <= SAME_SIZE + SHARE_OF_CHANGE * abs(plain.value)
-    return is_precise and nearest_to_none > math.log1p(threshold)
+    # Where some processes are far slower than others, no number of them gives a precise size.
+    has_many_sizes = plain.replicates >= REPLICATES_TO_CALL_IT_NOISE
+    return (is_precise or has_many_sizes) and nearest_to_none > math.log1p(threshold)
 
 
 def only_scatters(quick: Estimate, plain: Estimate, threshold: float) -> bool:

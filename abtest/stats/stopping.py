@@ -145,6 +145,12 @@ def replicates_to_settle(estimate: Estimate, threshold: float, alpha: float, mos
     return most
 
 
+def replicates_wanted(estimate: Estimate, threshold: float, alpha: float, most: int) -> int:
+    """Likewise, but a noisy start must not make a possible slowdown look hopeless."""
+    slower = replace(estimate, value=estimate.value + estimate.error)
+    return min(replicates_to_settle(each, threshold, alpha, most) for each in (estimate, slower))
+
+
 def resolvable_change(
     spread: float, parent_bias: float, replicates: int, parents: int, alpha: float
 ) -> float:

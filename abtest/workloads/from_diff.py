@@ -23,6 +23,7 @@ _OPERATOR_FILE = re.compile(r"aten/src/ATen/native/.*\.(cpp|cu|mm)$")
 _AFTER_OPERATORS_NAME = re.compile(r"(Kernels?|Impl|_kernel)$")
 _OPERATOR_IN_TITLE = re.compile(r"\b(?:torch\.|aten::|aten\.|F\.)((?:[a-z_]+\.)*[a-z_]\w*)")
 _NOT_OPERATORS = ("compile", "export", "nn", "cuda", "fx", "jit", "autograd", "distributed")
+_COMPILED = frozenset({"dynamo", "aot_autograd", "inductor"})
 _ON_DEVICE = {"cpu": " on the CPU", "cuda": " on the GPU"}
 
 
@@ -37,7 +38,11 @@ class Pick:
 
     @property
     def compiles(self) -> bool:
-        return not {"dynamo", "aot_autograd", "inductor"}.isdisjoint(self.ops)
+        return not _COMPILED.isdisjoint(self.ops)
+
+    @property
+    def runs_operators(self) -> bool:
+        return not _COMPILED.issuperset(self.ops)
 
 
 def _words(text: str) -> set[str]:

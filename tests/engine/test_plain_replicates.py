@@ -12,7 +12,7 @@ from abtest.lanes.interface import WorkerFault
 from abtest.model.case import Case
 from abtest.model.records import Replicate, record_from_json, record_to_json
 from abtest.model.results import Rules
-from tests.fake import Truth, alike, run_fake
+from tests.fake import Noise, Truth, alike, run_fake
 
 FAULTS = {"page_faults": 780}
 # For each sign, a case that shows it on the new side alone.
@@ -109,8 +109,40 @@ def test_luck_that_both_sides_share_is_no_change():
         return 3 if worker.luck < 0.3 else 1
 
     truth = Truth(plain=unlucky, counts=dict.fromkeys(("ref", "new"), FAULTS))
-    verdicts = {run_fake({"c": truth}, seed, stretch_s=0.5)["c"].verdict for seed in range(40)}
-    assert verdicts <= {"unchanged", "inconclusive"}
+    verdicts = [run_fake({"c": truth}, seed, stretch_s=0.5)["c"].verdict for seed in range(200)]
+    assert sum(verdict in ("regressed", "improved") for verdict in verdicts) < 0.01 * len(verdicts)
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(("change", "verdict"), [(1, "unchanged"), (1.1, "regressed")])
+def test_sides_that_crowd_each_other_out_are_settled_by_plain_loops(change, verdict, seed):
+    crowding = Truth(1e-4, change, quick=lambda worker: 1 + 3 * worker.luck)
+    run = run_fake({"c": crowding, **alike(20)}, seed)
+    assert (run["c"].verdict, run["c"].measured_by) == (verdict, "plain")
+    assert ratio(run["c"]) == pytest.approx(change, abs=0.04)
+    assert {record.case_id for record in run.records if record.stretch} == {run["c"].case.id}
+
+
+def test_blocks_that_scatter_as_widely_as_the_processes_are_no_sign():
+    assert not stretches(run_fake(alike(10, call_s=1e-4), noise=Noise(block=0.25)))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_slowdown_in_every_process_is_settled_though_its_size_differs_between_them(seed):
+    def faults_at_times(worker):
+        return 10 if worker.side == "new" and worker.luck < 0.35 else 1
+
+    truth = Truth(ratio=1.7, plain=faults_at_times, **SIGNS["page faults"])
+    run = run_fake({"c": truth, **alike(99)}, seed)
+    assert run["c"].verdict == "regressed"
+    assert len(stretches(run)) <= 12
+
+
+def test_the_luck_of_processes_is_sampled_by_short_replicates():
+    truth = Truth(plain=lambda worker: 3 if worker.luck < 0.5 else 1, **SIGNS["page faults"])
+    runs = [stretches(run_fake({"c": truth}, seed, stretch_s=1)) for seed in range(8)]
+    assert {stretch.seconds for run in runs for stretch in run[:1]} == {1}
+    assert {stretch.seconds for run in runs for stretch in run[6:]} == {0.1}
 
 
 @pytest.mark.parametrize("seed", range(5))

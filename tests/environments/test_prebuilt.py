@@ -1,5 +1,6 @@
 """PRs that are compared with nothing built."""
 
+import re
 import time
 import venv
 from datetime import date, timedelta
@@ -134,3 +135,16 @@ def test_a_landed_cpp_pr_is_judged_by_the_nightlies_around_it(index, builds):
     assert (code, builds()) == (1, 0)
     assert "holds the PR and 2 other commits" in said
     assert "build it by the pytorch-cpu recipe" in repo.run("--dry-run")[1]
+
+
+@pytest.mark.parametrize(("flags", "largest"), [((), 2**20), (("--max-numel", 2**24), 2**24)])
+def test_a_python_pr_leaves_out_the_largest_inputs_and_says_so(flags, largest, index):
+    repo = PyTorch(index)
+    repo.commit("Meanwhile")
+    repo.night(5, 2)
+    repo.open_pr(1, "Check the arguments of sort", {"torch/__init__.py": source(8)})
+    plan = abtest("--pr", 1, "--repo", repo.path, "--dry-run", *flags)
+    sizes = [int(n.replace(",", "")) for n in re.findall(r"numel=([\d,]+)", plan.out)]
+    assert largest / 8 < max(sizes) <= largest
+    assert ("at most 1Mi elements" in plan.text) == (not flags)
+    assert f"the budget of {4 if flags else 3} min" in plan.text

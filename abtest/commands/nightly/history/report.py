@@ -24,12 +24,14 @@ _LEAST_SPAN = 0.1  # Or noise alone would fill the height.
 _SHOWN_POINTS, _SHOWN_CLOSED = 3, 5
 
 
-def title_of(trend: Trend) -> str:
-    return workload_title(trend.workload, trend.device)
+def title_of(trend: Trend | MetricTrend) -> str:
+    # The history keeps no code, and follows whatever `--stmt` was on each night.
+    name = "the statement" if trend.workload == "stmt" else trend.workload
+    return workload_title(name, trend.device)
 
 
 def metric_title(trend: MetricTrend) -> str:
-    return f"{workload_title(trend.workload, trend.device)}: {trend.metric.name}"
+    return f"{title_of(trend)}: {trend.metric.name}"
 
 
 def machine_notes(history: History) -> list[str]:
