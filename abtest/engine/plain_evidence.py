@@ -14,6 +14,7 @@ from abtest.engine.constants import (
     FEWEST_BLOCKS_TO_SPLIT,
     LATER_STRETCH_S,
     LUCK_BETWEEN_PROCESSES,
+    PAGE_FAULT_S,
     PROCESSES_FOR_LUCK,
     SLOW_START,
     SLOW_START_IN_ERRORS,
@@ -96,9 +97,10 @@ class PlainEvidence:
 
     @property
     def differ_by_luck(self) -> bool:
-        """As when some processes fault their temporaries in on every call, and others never."""
+        """Some processes fault their temporaries in on every call, and others never do."""
         ratios = [_ratio(replicate).value for replicate in self.counted]
-        return max(ratios, default=0) - min(ratios, default=0) > LUCK_BETWEEN_PROCESSES
+        are_apart = max(ratios, default=0) - min(ratios, default=0) > LUCK_BETWEEN_PROCESSES
+        return are_apart and any(varying_faults(self.counted, side) for side in SIDES)
 
     def samples(self) -> list[Sample]:
         """By total time, as a program would feel it. A fresh interpreter is its own parent."""
@@ -121,14 +123,19 @@ class PlainEvidence:
         if not self.counted:
             return PlainCheck("unconfirmed" if too_few else "quick")
         noise = UNBROKEN_NOISE if self.pauses_matter else PAIR_NOISE
-        plain = estimate(self.samples(), parent_bias, trim=False, noise=noise)
+        samples = self.samples()
+        plain = estimate(samples, parent_bias, trim=False, noise=noise)
+        values = [sample.ratio.value for sample in samples]
+        is_proven = is_change(quick_decision)
         decision = decide(plain, threshold, alpha)
         standing: Standing = "disputed"
         if agreement.agrees(quick, plain, threshold):
             standing = "unconfirmed" if too_few else "quick"
+        elif is_proven and not self.uneven and agreement.most_agree(quick, plain, values):
+            standing = "quick"
         elif decision != "inconclusive" and agreement.may_overrule(quick, plain, threshold):
             standing = "plain"
-        elif is_change(quick_decision) and agreement.only_the_size_differs(quick, plain, threshold):
+        elif is_proven and agreement.only_the_size_differs(quick, plain, threshold):
             standing, decision = "plain", quick_decision
         elif agreement.only_scatters(quick, plain, threshold):
             standing = "quick"
@@ -138,6 +145,18 @@ class PlainEvidence:
 def stretch_of(replicate: Replicate) -> Stretch:
     assert replicate.stretch
     return replicate.stretch
+
+
+def usual_call_s(replicates: Sequence[Replicate], side: str) -> float:
+    return statistics.median(mean(replicate.sides[side].own_wall) for replicate in replicates)
+
+
+def varying_faults(replicates: Sequence[Replicate], side: str) -> tuple[float, float] | None:
+    """The fewest and the most page faults a call, if that gap between processes matters."""
+    faults = [replicate.sides[side].counts.get("page_faults", 0) for replicate in replicates]
+    fewest, most = min(faults), max(faults)
+    matters = PAGE_FAULT_S * (most - fewest) > STALL_SHARE * usual_call_s(replicates, side)
+    return (fewest, most) if matters and most > 2 * fewest else None
 
 
 def _ratio(replicate: Replicate, blocks: int | None = None) -> Ratio:

@@ -16,12 +16,12 @@ from abtest.engine.constants import (
     WORTH_NAMING,
 )
 from abtest.engine.evidence import Evidence, Judgement
-from abtest.engine.plain_evidence import stalled_share, stretch_of
+from abtest.engine.plain_evidence import stalled_share, stretch_of, usual_call_s, varying_faults
 from abtest.engine.signs import always_drifts, drift, typical_counts
 from abtest.model.reasons import Code, Reason
 from abtest.model.records import NEW, REF, SIDES, Replicate
 from abtest.report.wording import fault_reason, worded
-from abtest.stats.ratios import log_ratio, mean
+from abtest.stats.ratios import log_ratio
 from abtest.stats.stopping import is_change
 
 _COSTS_S: dict[Code, float] = {
@@ -57,7 +57,7 @@ def notes(evidence: Evidence, judgement: Judgement) -> Iterator[Reason]:
 def _moved(evidence: Evidence) -> Reason:
     """With no count to explain it: which side's time the two ways disagree on."""
     gaps = {
-        side: log_ratio(evidence.quick.mean_call_s(side), _call_s(evidence.plain.counted, side))
+        side: log_ratio(evidence.quick.mean_call_s(side), usual_call_s(evidence.plain.counted, side))
         for side in SIDES
     }
     furthest = max(SIDES, key=lambda side: abs(gaps[side]))
@@ -66,7 +66,7 @@ def _moved(evidence: Evidence) -> Reason:
 
 def _differences(replicates: Sequence[Replicate]) -> Iterator[Reason]:
     ref, new = (typical_counts(replicates, side) for side in SIDES)
-    call_s = min(_call_s(replicates, side) for side in SIDES)
+    call_s = min(usual_call_s(replicates, side) for side in SIDES)
 
     def both(name: str) -> tuple[float, float]:
         return ref.get(name, 0), new.get(name, 0)
@@ -97,16 +97,10 @@ def _differences(replicates: Sequence[Replicate]) -> Iterator[Reason]:
         yield worded("time_in_stalls", ref=ref_stalled, new=new_stalled)
 
 
-def _call_s(replicates: Sequence[Replicate], side: str) -> float:
-    return statistics.median(mean(replicate.sides[side].own_wall) for replicate in replicates)
-
-
 def _luck(replicates: Sequence[Replicate]) -> Iterator[Reason]:
     for side in SIDES:
-        faults = [replicate.sides[side].counts.get("page_faults", 0) for replicate in replicates]
-        cost_s = PAGE_FAULT_S * (max(faults) - min(faults))
-        if max(faults) > 2 * min(faults) and cost_s > STALL_SHARE * _call_s(replicates, side):
-            yield worded("page_faults_vary", side=side, fewest=min(faults), most=max(faults))
+        if faults := varying_faults(replicates, side):
+            yield worded("page_faults_vary", side=side, fewest=faults[0], most=faults[1])
 
 
 def _drift(replicates: Sequence[Replicate]) -> Iterator[Reason]:
@@ -130,7 +124,7 @@ def _drift(replicates: Sequence[Replicate]) -> Iterator[Reason]:
 def _crowded(replicates: Sequence[Replicate]) -> bool:
     for side in SIDES:
         counts = typical_counts(replicates, side)
-        busy = counts.get("other_threads_s", 0) > CROWDING_SHARE * _call_s(replicates, side)
+        busy = counts.get("other_threads_s", 0) > CROWDING_SHARE * usual_call_s(replicates, side)
         if busy or counts.get("has_children"):
             return True
     return False

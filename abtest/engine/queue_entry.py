@@ -32,6 +32,8 @@ class Entry:
     """Set if its next visit is a plain one."""
     probing: Probing | None = None
     """Set if its next visit is a probe."""
+    probes_are_due: bool = False
+    """A metric was asked for, so probes will follow its time."""
     outlook: Outlook | None = None
     """Set while its time is open, once that has been judged."""
 

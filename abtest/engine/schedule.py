@@ -86,6 +86,9 @@ class Schedule:
         self._alpha = alpha_per_case(rules, (case.case for case in evidence.values()))
         self._biases: Biases = {}
         self._entries = {case_id: Entry.of(case) for case_id, case in evidence.items()}
+        for entry in self._entries.values() if method.watches else ():
+            asked = filter(rules.asks_for, rules.metrics_of(entry.evidence.case))
+            entry.probes_are_due = any(not metric.from_turns for metric in asked)
         self._open: set[str] = set()
         self._since_review = 0
         self._devices = {

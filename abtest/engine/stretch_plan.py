@@ -79,7 +79,7 @@ def next_stretch(
         and _has_changed_by(judgement.quick, UNBROKEN_FROM_CHANGE)
     )
     stretch = Stretch(
-        seconds=_seconds(evidence, first_s, signs.SCATTER in judgement.signs),
+        seconds=_seconds(evidence, first_s, judgement.signs),
         fresh=method.fresh,
         unbroken=plain.pauses_matter or goes_by_the_clock or can_spare_pauses,
         unshare=unshare,
@@ -116,16 +116,16 @@ def _has_changed_by(quick: Judgement, log_ratio: float) -> bool:
     return is_change(quick.decisions["wall"]) and abs(quick.estimates["wall"].value) > log_ratio
 
 
-def _seconds(evidence: Evidence, first_s: float, scatters: bool) -> float:
+def _seconds(evidence: Evidence, first_s: float, found: Sequence[str]) -> float:
     plain = evidence.plain
     if plain.failures:  # An input may have run out.
         return SHORTEST_STRETCH_S
     if plain.uneven:
         return stretch_of(plain.longest[0]).seconds
-    if plain.differ_by_luck:
+    if plain.differ_by_luck and signs.POOL not in found:  # A pool takes a while to spread out.
         return SHORTEST_STRETCH_S
     seconds = min(first_s, LATER_STRETCH_S) if plain.replicates else first_s
-    return max(STRETCH_AFTER_SCATTER_S if scatters else SHORTEST_STRETCH_S, seconds)
+    return max(STRETCH_AFTER_SCATTER_S if signs.SCATTER in found else SHORTEST_STRETCH_S, seconds)
 
 
 def stretch_cost_s(evidence: Evidence, stretch_s: float) -> float:

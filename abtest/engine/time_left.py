@@ -36,9 +36,14 @@ def seconds_left(
 
 
 def _case_seconds(entry: Entry) -> float:
+    evidence = entry.evidence
     if entry.outlook:
-        return max(entry.cost_s, entry.outlook.left_s)
+        # A probe starts from nothing, as the dearest visit so far did.
+        visits = (*evidence.replicates, *evidence.plain.replicates)
+        probes_s = REPLICATES_FOR_CHANGE * max(visit.cost_s for visit in visits)
+        return max(entry.cost_s, entry.outlook.left_s) + (probes_s if entry.probes_are_due else 0)
     if entry.probing:
-        probes = len(entry.evidence.metrics.probes)
-        return entry.cost_s * max(1, min(probes, REPLICATES_FOR_CHANGE - probes))
+        taken = len(evidence.metrics.probes)
+        wanted = REPLICATES_FOR_CHANGE - taken
+        return entry.cost_s * max(1, wanted if entry.probes_are_due else min(taken, wanted))
     return entry.cost_s

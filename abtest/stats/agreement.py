@@ -1,11 +1,13 @@
 """Whether a plain loop bears out what the quick turns read. All sizes are log ratios."""
 
 import math
+from collections.abc import Sequence
 
 from abtest.stats.constants import (
     LARGE_CHANGE_IN_ERRORS,
     NOISE_IN_ERRORS,
     P_FOR_SMALL_CHANGE,
+    REPLICATES_FOR_CHANGE,
     REPLICATES_FOR_SMALL_CHANGE,
     REPLICATES_TO_CALL_IT_NOISE,
     REPLICATES_TO_SET_A_SIZE,
@@ -37,6 +39,18 @@ def _shows_the_change(quick: Estimate, plain: Estimate) -> bool:
         return shown > LARGE_CHANGE_IN_ERRORS * plain.error
     enough = plain.replicates >= REPLICATES_FOR_SMALL_CHANGE
     return enough and shown > 0 and plain.p_value < P_FOR_SMALL_CHANGE
+
+
+def most_agree(quick: Estimate, plain: Estimate, values: Sequence[float]) -> bool:
+    """For a large change that quick turns have proven: the usual plain process shows just that.
+
+    The other processes had luck of their own, which must not cancel the change on average.
+    """
+    if plain.replicates < REPLICATES_FOR_CHANGE or abs(quick.value) < WORTH_KNOWING:
+        return False
+    near = max(SAME_SIZE, SHARE_OF_CHANGE * abs(quick.value))
+    alike = sum(abs(value - quick.value) <= near for value in values)
+    return 2 * alike > len(values) and plain.value / quick.value > 1 / 2
 
 
 def only_the_size_differs(quick: Estimate, plain: Estimate, threshold: float) -> bool:

@@ -138,8 +138,18 @@ def test_a_slowdown_in_every_process_is_settled_though_its_size_differs_between_
     assert len(stretches(run)) <= 12
 
 
+def test_a_few_unlucky_processes_do_not_set_the_size_of_a_change():
+    truth = Truth(ratio=0.2, plain=lambda worker: 4 if worker.luck < 0.1 else 1, **SIGNS["a child"])
+    sizes = [ratio(run_fake({"c": truth}, seed)["c"]) for seed in range(30)]
+    assert sum(size == pytest.approx(0.2, rel=0.1) for size in sizes) >= 28
+
+
 def test_the_luck_of_processes_is_sampled_by_short_replicates():
-    truth = Truth(plain=lambda worker: 3 if worker.luck < 0.5 else 1, **SIGNS["page faults"])
+    def faults_at_times(worker):
+        truth.plain_counts[worker.side] = FAULTS if worker.luck < 0.5 else {}
+        return 3 if worker.luck < 0.5 else 1
+
+    truth = Truth(plain=faults_at_times, **SIGNS["page faults"])
     runs = [stretches(run_fake({"c": truth}, seed, stretch_s=1)) for seed in range(8)]
     assert {stretch.seconds for run in runs for stretch in run[:1]} == {1}
     assert {stretch.seconds for run in runs for stretch in run[6:]} == {0.1}
