@@ -6,6 +6,7 @@ import os
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -62,6 +63,20 @@ def race(
     report(name, cases, answers, time.monotonic() - start)
 
 
+def side_by_side(
+    python: Path, cases: Sequence[RaceCase], baseline: Path, cores: Sequence[int]
+) -> tuple[list[Timed], list[Timed]]:
+    """A run on each core, every other one the baseline's, so that all meet the same noise."""
+
+    def run_on(place: int) -> Timed:
+        os.sched_setaffinity(0, [cores[place]])  # Of this thread, and so of what it starts.
+        return abtest_on(python, cases, checkout=baseline if place % 2 else None)
+
+    with ThreadPoolExecutor(len(cores)) as threads:
+        runs = list(threads.map(run_on, range(len(cores))))
+    return runs[::2], runs[1::2]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--env", default="pr_demo", help="an environment with torch")
@@ -71,12 +86,16 @@ def main() -> None:
     parser.add_argument("--small-runs", type=int, default=5, help="at --threshold 1")
     parser.add_argument("--baseline", type=Path, help="a checkout of another abtest, run in turns")
     parser.add_argument("--baseline-runs", type=int, default=5)
+    parser.add_argument("--at-once", action="store_true", help="its runs and the baseline's")
     parser.add_argument("--pyperf-cases", type=int, default=2, help="each takes minutes")
     parser.add_argument("--classic-step", type=int, default=1, help="2 gives it half of the cases")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--plant-by", choices=("wall", "cpu"), default="wall", help="which clock")
     given = parser.parse_args()
     os.environ["PLANT_BY"] = given.plant_by
+    cores = allowed_cpus()
+    if given.at_once and not (given.baseline and len(cores) >= 2 * given.runs):
+        parser.error("--at-once needs --baseline, and two cores for each run")
     os.sched_setaffinity(0, [given.cpu])
     python = python_of(given.env)
     cases = make_cases(python, given.cases, 20e-6, 20e-3, (0, 0, 10))
@@ -86,10 +105,12 @@ def main() -> None:
         "intervals covering",
     )
     runs, baselines = [], []
-    for _ in range(given.runs if "abtest" in given.only else 0):
+    for _ in range(given.runs if "abtest" in given.only and not given.at_once else 0):
         runs.append(abtest_on(python, cases))
         if given.baseline and len(baselines) < given.baseline_runs:
             baselines.append(abtest_on(python, cases, checkout=given.baseline))
+    if given.at_once:
+        runs, baselines = side_by_side(python, cases, given.baseline, cores[: 2 * given.runs])
     for name, own in (("abtest", runs), ("baseline", baselines)):
         if own:
             pooled = [answer for run in own for answer in answers_of(run)]

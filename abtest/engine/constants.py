@@ -214,6 +214,8 @@ BACKGROUND_SHARE = 0.02
 CLEAR_DRIFT = math.log(1.5)
 # With fewer, the early and the late blocks are too few to have a typical one.
 FEWEST_BLOCKS_FOR_DRIFT = 8
+# A plain replicate costs ten quick ones, and this many quick ones settle most cases that scatter.
+SCATTER_FROM_REPLICATES = 20
 # Between the quartiles of a case's replicates. A shared machine's noise leaves them 3 to 7% apart.
 WIDE_SCATTER = math.log(1.15)
 # In a replicate's own standard errors. Where blocks scatter as much, the machine is to blame.

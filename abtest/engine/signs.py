@@ -17,7 +17,7 @@ from abtest.engine.constants import (
     FEWEST_BLOCKS_FOR_DRIFT,
     LEAST_RETURNED_BYTES,
     PAGE_FAULT_S,
-    QUICK_BEFORE_PLAIN,
+    SCATTER_FROM_REPLICATES,
     WATERED_DOWN_MARGIN,
     WIDE_SCATTER,
     WIDE_SCATTER_IN_ERRORS,
@@ -79,9 +79,10 @@ def scatters(quick: QuickEvidence) -> bool:
     In brief turns the sides compete for the core's branch predictor, and either may win. A sort
     that takes 40 µs alone read anything from 44 to 215 µs on each side.
     """
-    if len(quick.replicates) < QUICK_BEFORE_PLAIN or max(quick.call_s.values()) > BLOCK_S:
+    if len(quick.replicates) < SCATTER_FROM_REPLICATES:
         return False
-    if quick.stalls:  # Totals scatter for a reason of their own.
+    # Longer calls have nothing left of the last turn to lose, and totals scatter anyway.
+    if max(quick.call_s.values()) > BLOCK_S or quick.stalls:
         return False
     samples = quick.samples()["wall"]
     low, middle, high = statistics.quantiles(sample.ratio.value for sample in samples)

@@ -153,7 +153,7 @@ def _profiles(
                 continue
             bench.listener.status("Profiling an example of each finding")
             is_wanted = finding.kind != "shift" and case.id not in in_kernels
-            has_time = spent_s + last_sampled_s / 2 < sampling_s
+            has_time = spent_s + last_sampled_s < sampling_s
             profile = profile_of(case, finding.example_s, is_wanted and has_time)
             if profile.sampled:
                 last_sampled_s = time.monotonic() - began - spent_s
