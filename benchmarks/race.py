@@ -64,17 +64,20 @@ def race(
 
 
 def side_by_side(
-    python: Path, cases: Sequence[RaceCase], baseline: Path, cores: Sequence[int]
+    python: Path, cases: Sequence[RaceCase], baseline: Path, runs: int, cores: Sequence[int]
 ) -> tuple[list[Timed], list[Timed]]:
-    """A run on each core, every other one the baseline's, so that all meet the same noise."""
+    """A run on each core, every other one the baseline's, so that both meet the same noise."""
 
-    def run_on(place: int) -> Timed:
-        os.sched_setaffinity(0, [cores[place]])  # Of this thread, and so of what it starts.
-        return abtest_on(python, cases, checkout=baseline if place % 2 else None)
+    def run_on(core: int, checkout: Path | None) -> Timed:
+        os.sched_setaffinity(0, [core])  # Of this thread, and so of what it starts.
+        return abtest_on(python, cases, checkout=checkout)
 
-    with ThreadPoolExecutor(len(cores)) as threads:
-        runs = list(threads.map(run_on, range(len(cores))))
-    return runs[::2], runs[1::2]
+    done: list[Timed] = []
+    while pairs := min(len(cores) // 2, runs - len(done) // 2):
+        with ThreadPoolExecutor(2 * pairs) as threads:
+            done += threads.map(run_on, cores, [None, baseline] * pairs)
+        cores = cores[::-1]
+    return done[::2], done[1::2]
 
 
 def main() -> None:
@@ -94,8 +97,8 @@ def main() -> None:
     given = parser.parse_args()
     os.environ["PLANT_BY"] = given.plant_by
     cores = allowed_cpus()
-    if given.at_once and not (given.baseline and len(cores) >= 2 * given.runs):
-        parser.error("--at-once needs --baseline, and two cores for each run")
+    if given.at_once and not (given.baseline and len(cores) > 1):
+        parser.error("--at-once needs --baseline, and two cores")
     os.sched_setaffinity(0, [given.cpu])
     python = python_of(given.env)
     cases = make_cases(python, given.cases, 20e-6, 20e-3, (0, 0, 10))
@@ -110,7 +113,7 @@ def main() -> None:
         if given.baseline and len(baselines) < given.baseline_runs:
             baselines.append(abtest_on(python, cases, checkout=given.baseline))
     if given.at_once:
-        runs, baselines = side_by_side(python, cases, given.baseline, cores[: 2 * given.runs])
+        runs, baselines = side_by_side(python, cases, given.baseline, given.runs, cores)
     for name, own in (("abtest", runs), ("baseline", baselines)):
         if own:
             pooled = [answer for run in own for answer in answers_of(run)]

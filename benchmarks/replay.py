@@ -28,7 +28,15 @@ from abtest.run.planning import plan_run
 from abtest.stats.constants import PARENTS
 from abtest.stats.ratios import log_ratio
 from abtest.system.listener import Listener
-from benchmarks.common import MEASURED, hogs, make_cases, print_header, print_row, python_of, race_suite
+from benchmarks.common import (
+    MEASURED,
+    hogs,
+    make_cases,
+    print_header,
+    print_row,
+    python_of,
+    race_suite,
+)
 
 NOISE = Path(__file__).parent / "noise"
 _START_S = 4.0

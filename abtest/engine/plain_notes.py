@@ -57,7 +57,9 @@ def notes(evidence: Evidence, judgement: Judgement) -> Iterator[Reason]:
 def _moved(evidence: Evidence) -> Reason:
     """With no count to explain it: which side's time the two ways disagree on."""
     gaps = {
-        side: log_ratio(evidence.quick.mean_call_s(side), usual_call_s(evidence.plain.counted, side))
+        side: log_ratio(
+            evidence.quick.mean_call_s(side), usual_call_s(evidence.plain.counted, side)
+        )
         for side in SIDES
     }
     furthest = max(SIDES, key=lambda side: abs(gaps[side]))

@@ -6,9 +6,11 @@ import ctypes
 import os
 import sys
 import sysconfig
+import time
 from typing import Any, Callable
 
 _PR_SET_PTRACER = 0x59616D61
+_PARTS = 10
 
 
 def allow_sampling(coordinator: int) -> dict[str, Any]:
@@ -22,6 +24,10 @@ def allow_sampling(coordinator: int) -> dict[str, Any]:
     }
 
 
-def counted_calls(run: Callable[[int], Any], loops: int) -> None:
+def counted_calls(run: Callable[[int], Any], loops: int, most_s: float) -> None:
     """Only the samples that have this function on their stack count."""
-    run(loops)
+    end, parts = time.monotonic() + most_s, min(loops, _PARTS)
+    for _ in range(parts):
+        run(loops // parts)
+        if time.monotonic() > end:
+            break

@@ -20,6 +20,8 @@ from abtest.lanes.worker_process import WorkerProcess
 
 # A sample of torch's deep stacks holds the worker for about a millisecond.
 _SAMPLES_A_SECOND = 500
+# Such calls then take three times as long, and give their samples that much sooner.
+_MOST_SAMPLED_S = 1.0
 # py-spy reads a library's symbols when it first meets it, and then samples in a burst to catch up.
 _UNCOUNTED_S = 0.05
 _STOP_TIMEOUT_S = 10
@@ -80,7 +82,7 @@ class Sampler:
         if "Sampling process" not in (said := self._process.stdout.readline()):
             raise CannotSample(_why(said + self._process.stdout.read()))
         self._worker.time(loops_for(_UNCOUNTED_S, call_s))
-        self._worker.ask("be_sampled", loops=loops_for(seconds, call_s))
+        self._worker.ask("be_sampled", loops=loops_for(seconds, call_s), most_s=_MOST_SAMPLED_S)
         self._worker.thaw()
         self._process.send_signal(signal.SIGINT)
 
