@@ -293,6 +293,8 @@ UNBROKEN_NOISE = 0.06
 FEWEST_BLOCKS_TO_SPLIT = 16
 # A turn's first block that is this much slower than its second pays for the pause.
 SLOW_START = 0.15
+# Winning the branch predictor back costs both sides about 15%, and leaves their ratio as it is.
+SLOW_START_AFTER_SCATTER = 0.3
 # Less is enough between the sides, since that goes straight into the ratio.
 UNEQUAL_START = 0.05
 # In standard errors. Going without pauses is noisier, so noise alone must not bring it about.

@@ -87,7 +87,7 @@ class Evidence:
             is_the_stretchs = record.in_stretch and not record.confirmed
             (self.plain.failures if is_the_stretchs else self.failures).append(record)
         elif record.stretch:
-            self.plain.add(record, on_cpu=self.case.device == "cpu")
+            self.plain.add(record, self.case.device == "cpu", self._has_scattered)
         else:
             self._add_replicate(record)
 

@@ -17,6 +17,7 @@ from abtest.engine.constants import (
     PAGE_FAULT_S,
     PROCESSES_FOR_LUCK,
     SLOW_START,
+    SLOW_START_AFTER_SCATTER,
     SLOW_START_IN_ERRORS,
     STALL_SHARE,
     UNBROKEN_NOISE,
@@ -68,7 +69,8 @@ class PlainEvidence:
         self.counted: list[Replicate] = []
         self.longest: list[Replicate] = []
 
-    def add(self, replicate: Replicate, on_cpu: bool) -> None:
+    def add(self, replicate: Replicate, on_cpu: bool, scatters: bool) -> None:
+        """A case that `scatters` in quick turns is expected to start each turn somewhat slowly."""
         if stretch_of(replicate).counts_only:
             self.probes.append(replicate)
             return
@@ -78,7 +80,7 @@ class PlainEvidence:
             self.pauses_matter
             or stretch_of(replicate).unbroken
             or (on_cpu and (has_busy_company(replicate) or _stalls_by_the_clock(replicate)))
-            or _turns_start_slowly(paced)
+            or _turns_start_slowly(paced, SLOW_START_AFTER_SCATTER if scatters else SLOW_START)
         )
         longest_s = max(stretch_of(r).seconds for r in self.replicates)
         self.longest = [r for r in self.replicates if stretch_of(r).seconds == longest_s]
@@ -172,13 +174,13 @@ def _stalls_by_the_clock(replicate: Replicate) -> bool:
     )
 
 
-def _turns_start_slowly(paced: Sequence[Replicate]) -> bool:
+def _turns_start_slowly(paced: Sequence[Replicate], slow_start: float) -> bool:
     """Whether a turn's first block pays for the pause: caches are cold, or a timer has run out."""
     if sum(len(r.sides[REF].wall) for r in paced) < FEWEST_BLOCKS_TO_SPLIT:
         return False
     ref, new = (_start_against_end([r.sides[side] for r in paced]) for side in SIDES)
     gap = Ratio(abs(new.value - ref.value), new.variance + ref.variance)
-    limits = ((ref, SLOW_START), (new, SLOW_START), (gap, UNEQUAL_START))
+    limits = ((ref, slow_start), (new, slow_start), (gap, UNEQUAL_START))
     return any(
         r.value > max(limit, SLOW_START_IN_ERRORS * math.sqrt(r.variance)) for r, limit in limits
     )
