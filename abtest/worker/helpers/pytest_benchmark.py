@@ -174,8 +174,7 @@ class _Plugin:
         """Run an asynchronous test that no plugin took, as when `addopts` had set its mode."""
         if not inspect.iscoroutinefunction(pyfuncitem.obj):
             return None
-        names = pyfuncitem._fixtureinfo.argnames
-        run_on_loop(pyfuncitem.obj(**{name: pyfuncitem.funcargs[name] for name in names}))
+        run_on_loop(pyfuncitem.obj(**_arguments(pyfuncitem)))
         return True
 
     def pytest_exception_interact(self, node: Any, call: Any) -> None:
@@ -216,10 +215,13 @@ def _timed_whole(item: Any, fixture: _Fixture) -> Callable[[], None]:
     """The test's function alone, since pytest's own calling would outweigh a short one."""
 
     def runtest() -> None:
-        names = item._fixtureinfo.argnames
-        fixture(item.obj, **{name: item.funcargs[name] for name in names})
+        fixture(item.obj, **_arguments(item))
 
     return runtest
+
+
+def _arguments(item: Any) -> dict[str, Any]:
+    return {name: item.funcargs[name] for name in item._fixtureinfo.argnames}
 
 
 def _name(item: Any) -> str:

@@ -1,5 +1,6 @@
 """Find suite files, and give each workload's table with its file's defaults filled in."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -49,7 +50,8 @@ def _defaults(document: Mapping[str, Any], chain: Sequence[Path]) -> dict[str, A
     """`chain` has the files that led here by `extends`, ending with the document's."""
     inherited: dict[str, Any] = {}
     if "extends" in document:
-        with located("extends"):
+        # Only the first says so, or a long chain would repeat the word for each file.
+        with located("extends") if len(chain) == 1 else contextlib.nullcontext():
             base = chain[-1].parent / values.path(document["extends"])
             if base.resolve() in map(Path.resolve, chain):
                 raise ValueError(f"{base.name} extends itself")
