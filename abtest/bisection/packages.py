@@ -53,7 +53,7 @@ class PackageSteps(Steps):
 
     def _shown(self, version: str) -> str:
         if version in self._specs:
-            return version
+            return super()._shown(version)
         names = [upgrade.name for upgrade in self._mixes[version]]
         return (
             f"the new {', '.join(names)}"

@@ -19,6 +19,7 @@ from abtest.bisection.following import Results, has_run, judging_only, worth_fol
 from abtest.bisection.lineage import parents_of, side_branch
 from abtest.bisection.results import Culprit
 from abtest.bisection.search import Bisection, Unusable
+from abtest.environments import managed
 from abtest.environments.commands import Unreachable
 from abtest.environments.git import Repository
 from abtest.errors import AbtestError, BuildError, EnvironmentNotMade
@@ -27,6 +28,7 @@ from abtest.model.records import NEW
 from abtest.model.results import Result
 from abtest.options.groups import DRAWING_OPTIONS
 from abtest.options.run import RunOptions
+from abtest.report.formats import clipped
 from abtest.run.comparison import finished, run
 from abtest.run.conclude import stored_result
 from abtest.run.earlier import with_run_defaults
@@ -41,9 +43,15 @@ _NOT_FOR_STEPS = ("out", "resume", "ref", "new", "pr", "test_variance")
 _KEPT_FOR_SITTINGS = ("cpus", "gpus", "ray", "ref_var", "new_var")
 _SITTING_S_A_CASE = 60.0
 
+_LONGEST_NAME = 70
+
 
 def short_name(version: str, repository: Repository | None) -> str:
-    return version[:10] if repository else version
+    if repository:
+        return version[:10]
+    # `--from` names an environment that abtest made by its folder, which says nothing of it.
+    record = managed.read_record(Path(version)) if Path(version).is_absolute() else None
+    return clipped(record.source, _LONGEST_NAME) if record else version
 
 
 class Steps:

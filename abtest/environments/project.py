@@ -25,6 +25,12 @@ def is_for_tests(path: str) -> bool:
     return any(map(_FOR_TESTS.fullmatch, PurePosixPath(path).parent.parts))
 
 
+def table_in(document: Any, *keys: str) -> dict[str, Any]:
+    for key in keys:
+        document = document.get(key) if isinstance(document, dict) else None
+    return document if isinstance(document, dict) else {}
+
+
 class Project:
     def __init__(self, repository: Repository, commit: str) -> None:
         self.repository, self.commit = repository, commit
@@ -50,23 +56,26 @@ class Project:
 
     def table(self, *keys: str) -> dict[str, Any]:
         """From pyproject.toml. Empty if it is not there."""
-        found: Any = self._pyproject
-        for key in keys:
-            found = found.get(key) if isinstance(found, dict) else None
-        return found if isinstance(found, dict) else {}
+        return table_in(self._pyproject, *keys)
 
     @cached_property
     def _pyproject(self) -> dict[str, Any]:
+        return self.toml("pyproject.toml")
+
+    def toml(self, path: str) -> dict[str, Any]:
         # A file that cannot be read is left to the build, whose error says more.
         with contextlib.suppress(AbtestError):
-            return parse_toml(self.text("pyproject.toml"), "pyproject.toml")
+            return parse_toml(self.text(path), path)
         return {}
 
     @cached_property
     def setup_cfg(self) -> configparser.RawConfigParser:
+        return self.ini("setup.cfg")
+
+    def ini(self, path: str) -> configparser.RawConfigParser:
         parser = configparser.RawConfigParser(strict=False)
         with contextlib.suppress(configparser.Error):
-            parser.read_string(self.text("setup.cfg"))
+            parser.read_string(self.text(path))
         return parser
 
     @cached_property

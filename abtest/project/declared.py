@@ -1,5 +1,6 @@
 """The packages that a project declares besides its dependencies, in whichever way it does."""
 
+import ast
 import contextlib
 import posixpath
 import re
@@ -9,7 +10,7 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from abtest.environments.project import Project
+from abtest.environments.project import Project, table_in
 
 _REQUIREMENT_FILE = re.compile(r"(.*/)?(requirements?/[^/]*|[^/]*requirements[^/]*)\.txt")
 _DEEPEST_FOLDER, _DEEPEST_INCLUDE = 2, 10
@@ -22,6 +23,10 @@ def declared_sets(project: Project) -> dict[str, list[Requirement]]:
     sets |= {f"the extra {name}": reader.extra(name) for name in reader.extras}
     sets |= {
         f"the group {name}": reader.lines(names) for name, names in _tools_groups(project).items()
+    }
+    sets |= {
+        f"the tox environment {name}": reader.listing(lines, "")
+        for name, lines in _tox_environments(project).items()
     }
     files = filter(_REQUIREMENT_FILE.fullmatch, sorted(project.paths))
     sets |= {path: reader.file(path) for path in files if path.count("/") <= _DEEPEST_FOLDER}
@@ -40,11 +45,58 @@ def _tools_groups(project: Project) -> dict[str, list[Any]]:
     return _lists(groups | project.table("tool", "pdm", "dev-dependencies"))
 
 
+def _tox_environments(project: Project) -> dict[str, list[Any]]:
+    """Their `deps`. A line that holds for some factors alone is no requirement, and is left out."""
+    found: dict[str, Any] = {}
+    for ini in (project.setup_cfg, project.ini("tox.ini")):
+        for section in ini.sections():
+            if section.partition(":")[0] == "testenv":
+                deps = ini.get(section, "deps", fallback="").replace("{toxinidir}/", "")
+                found[section.rpartition(":")[2]] = deps.splitlines()
+    for settings in (project.table("tool", "tox"), project.toml("tox.toml")):
+        tables = {"testenv": table_in(settings, "env_run_base"), **table_in(settings, "env")}
+        found |= {
+            name: table["deps"] for name, table in tables.items() if "deps" in table_in(table)
+        }
+    return _lists(found)
+
+
+def _extras_in_setup(source: str) -> dict[str, list[Any]]:
+    """Those that setup.py writes out, in the call or in a variable, since it is not to be run."""
+    try:
+        nodes = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError, RecursionError):
+        return {}
+    assigned = {
+        ast.unparse(node.targets[0]): node.value for node in nodes if isinstance(node, ast.Assign)
+    }
+    passed = {node.arg: node.value for node in nodes if isinstance(node, ast.keyword)}
+
+    def resolved(node: ast.expr) -> ast.expr:
+        return assigned.get(node.id, node) if isinstance(node, ast.Name) else node
+
+    def texts(node: ast.expr) -> list[Any]:
+        lists = (part for part in ast.walk(resolved(node)) if isinstance(part, ast.List))
+        return [
+            item.value for each in lists for item in each.elts if isinstance(item, ast.Constant)
+        ]
+
+    extras = {"tests": texts(passed["tests_require"])} if "tests_require" in passed else {}
+    if "extras_require" in passed and isinstance(
+        table := resolved(passed["extras_require"]), ast.Dict
+    ):
+        for key, value in zip(table.keys, table.values, strict=True):
+            if isinstance(key, ast.Constant):
+                extras[str(key.value)] = texts(value)
+    return _lists(extras)
+
+
 class _Reader:
     def __init__(self, project: Project) -> None:
         self._project = project
         self.groups = _lists(project.table("dependency-groups"))
-        self.extras = _lists(project.table("project", "optional-dependencies"))
+        self.extras = _extras_in_setup(project.text("setup.py"))
+        self.extras |= _lists(project.table("project", "optional-dependencies"))
         if project.setup_cfg.has_section("options.extras_require"):
             stated = project.setup_cfg.items("options.extras_require")
             self.extras |= _lists({name: lines.splitlines() for name, lines in stated})
@@ -60,12 +112,17 @@ class _Reader:
         return self.lines(self.extras.get(canonicalize_name(name), ()), depth)
 
     def file(self, path: str, depth: int = 0) -> Iterator[Requirement]:
-        for raw in self._project.text(path).replace("\\\n", " ").splitlines():
-            line = re.sub(r"(^|\s)#.*|\s--hash[= ]\S+", "", raw).strip()
+        lines = self._project.text(path).replace("\\\n", " ").splitlines()
+        return self.listing(lines, posixpath.dirname(path), depth)
+
+    def listing(self, lines: Iterable[Any], folder: str, depth: int = 0) -> Iterator[Requirement]:
+        """The lines of a requirements file in `folder`."""
+        for raw in lines:
+            line = re.sub(r"(^|\s)#.*|\s--hash[= ]\S+", "", str(raw)).strip()
             included = re.fullmatch(r"(-r|--requirement)[= ]*(.+)", line)
             own_extras = re.fullmatch(r"(-e *)?\.(\[.*\])", line)
             if included and depth < _DEEPEST_INCLUDE:
-                beside = posixpath.join(posixpath.dirname(path), included[2])
+                beside = posixpath.join(folder, included[2])
                 yield from self.file(posixpath.normpath(beside), depth + 1)
             else:
                 yield from self.lines([self._project.name + own_extras[2] if own_extras else line])

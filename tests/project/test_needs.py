@@ -60,6 +60,11 @@ def test_the_projects_own_modules_cannot_be_imported_from_beside_its_benchmarks(
         {"pyproject.toml": NAMED + '[project.optional-dependencies]\nbase = ["helper>1"]\ntests = ["pytest", "demo[base]"]'},
         {"pyproject.toml": NAMED + '[tool.pdm.dev-dependencies]\ntest = ["pytest", "helper>1"]'},
         {"setup.cfg": "[options.extras_require]\ntesting =\n  pytest\n  helper>1\n"},
+        {"tox.ini": "[testenv]\ndeps =\n  black\n  pytest\n  py38: old\n  -r{toxinidir}/more.in\n", "more.in": "helper>1"},
+        {"tox.toml": '[env_run_base]\ndeps = ["pytest", "helper>1"]\n[env.lint]\ndeps = ["other"]'},
+        {"pyproject.toml": NAMED + '[tool.tox.env.bench]\ndeps = ["pytest", "helper>1", {replace = "ref"}]'},
+        {"setup.py": 'TESTS = ["pytest", "helper>1"]\nsetup(extras_require={"test": TESTS, "docs": ["other"]})'},
+        {"setup.py": 'setup(tests_require=["pytest"] + ["helper>1"] + read("other"), extras_require=computed())'},
         {"requirements/test.txt": "-e .\n-r base.txt\npytest  # Runs them\nx @ https://example.invalid/x.whl", "requirements/base.txt": "helper>1"},
     ],
 )  # fmt: skip

@@ -111,6 +111,7 @@ def test_the_guide_to_an_upgrade_finds_the_package_and_its_release():
     compared, package, release = (run(each, **only_these) for each in guide("weigh-an-upgrade"))
     assert compared[0] == 1 and "validate is" in compared[1]
     assert package[0] == 1 and "jsonschema==3.2.0" in package[1]
+    assert "against today.txt" in package[1]
     assert release[0] == 1 and "at pip:jsonschema==4.0.0" in release[1]
 
 

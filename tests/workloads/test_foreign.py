@@ -315,6 +315,13 @@ def test_a_file_that_one_side_cannot_import_fails_only_its_own_cases():
     assert "No module named 'not_there'" in outcome.cases["test_broken.py::test_sleep"]["reason"]
 
 
+def test_a_conftest_that_cannot_be_imported_says_what_it_lacks():
+    write({"t/conftest.py": "import not_there", "t/test_speed.py": NOTING_TESTS})
+    sides = ["--ref", sys.executable, "--new", sys.executable]
+    outcome = abtest(*sides, "--suite", "t")
+    assert outcome.code != 0 and "No module named 'not_there'" in outcome.text, outcome.text
+
+
 def test_the_settings_of_a_pytest_suite_do_not_reach_a_statement_beside_it():
     files = {"t/test_speed.py": NOTING_TESTS, "t/pytest.ini": "[pytest]\nfilterwarnings = error\n"}
     stmt = ["--setup", "import warnings", "--stmt", "warnings.warn('old', DeprecationWarning)"]

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from abtest.bisection.following import looking_worse
 from abtest.bisection.results import Bisected, Culprit, Moved, Packages
+from abtest.bisection.steps import short_name
 from abtest.model.metrics import TIME
 from abtest.report import formats
 from abtest.report.finding_lines import blame_lines
@@ -34,10 +35,10 @@ def _colour(result: Bisected) -> str:
 
 
 def _named(version: str, result: Bisected) -> str:
-    """A commit by its short hash and its subject, and any other version as it is."""
+    """A commit by its short hash and its subject, and an environment by its name."""
     if version in result.subjects:
         return f"{version[:10]} {result.subjects[version]}"
-    return version
+    return short_name(version, None)
 
 
 def _step_lines(step: Culprit, result: Bisected) -> Iterator[Line]:

@@ -20,6 +20,7 @@ _FLAGS = [
     *("-q", "--capture=no", "--assert=plain", "--continue-on-collection-errors"),
     # The project's own settings could put its checkout in front of what is installed.
     *("-o", "addopts=", "-o", "pythonpath=", "-W", "ignore::pytest.PytestConfigWarning"),
+    "-pno:python_path",  # Before 8.1 it fails on that option, if there is no file of settings.
     *("-o", "required_plugins="),  # Some of those are switched off below.
     *(f"-pno:{name}" for name in ("benchmark", "codspeed", "cacheprovider", "timeout", "cov")),
 ]
@@ -125,6 +126,7 @@ class _Plugin:
         self.items: list[Any] = []
         """The tests that use the fixture, or are marked as benchmarks."""
         self.errors: list[tuple[str, BaseException]] = []
+        self.start_error: BaseException | None = None
         self._fixture: _Fixture
         self._after_collecting = after_collecting
 
@@ -151,6 +153,12 @@ class _Plugin:
             if name.startswith("pytest_"):
                 pytest.hookspec(spec)
         pluginmanager.add_hookspecs(_Hooks)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_load_initial_conftests(self) -> Iterator[None]:
+        outcome: Any = yield
+        if outcome.excinfo:
+            self.start_error = outcome.excinfo[1].__cause__
 
     def pytest_configure(self, config: Any) -> None:
         for marker in (*_MARKERS, "timeout"):
@@ -240,7 +248,7 @@ def _run(
     if code in (pytest.ExitCode.USAGE_ERROR, pytest.ExitCode.INTERNAL_ERROR) and not plugin.errors:
         path = " ".join(paths)
         problem = f"pytest cannot start: `pytest {path}` in that environment will say why"
-        plugin.errors.append((path, RuntimeError(problem)))
+        plugin.errors.append((path, plugin.start_error or RuntimeError(problem)))
     return plugin
 
 
