@@ -59,7 +59,8 @@ class Entry:
     @property
     def awaits_first_probe(self) -> bool:
         """Its time is settled, and one probe usually settles its metrics."""
-        return bool(self.probing and self.evidence.replicates and not self.evidence.metrics.probes)
+        is_first = self.evidence.replicates and not self.evidence.metrics.probes
+        return bool(self.probing and is_first and not self.probes_are_due)
 
     @property
     def needs_own_workers(self) -> bool:

@@ -159,4 +159,6 @@ def _the_rest(finding: Finding) -> str:
         return f", and {finding.outside_changed} of {others}"
     if finding.outside_unchanged == count:
         return f"; {others} {'is' if one else 'are'} unchanged"
+    if finding.amount:  # Its sentence has no "is" for "are not" to answer.
+        return f"; not in {others}"
     return f"; {others} {'is' if one else 'are'} not"

@@ -11,6 +11,9 @@ from abtest.commands.nightly.state import Alert, Night, State, Version
 from abtest.options.groups import ExportOptions
 from abtest.report import formats
 from abtest.report.markdown import Section, as_markdown, code, escape, fitted, table
+from abtest.report.markdown.syntax import bullets
+from abtest.report.sections import Line
+from tests.fake import Truth, run_fake
 from tests.report import runs
 
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -57,6 +60,20 @@ def test_the_report_leads_with_the_conclusion_and_findings():
     assert places == sorted(places)
     assert "Left out" not in text
     assert "kernel slower; device clock +4" in as_markdown(runs.on_a_gpu())
+
+
+def test_the_parts_of_a_functions_share_are_listed_below_it():
+    indents = (0, 4, 6, 4, 0)
+    items = bullets(Line(f"at {indent}", "", indent) for indent in indents)
+    assert list(items) == ["- at 0\n  - at 4\n    - at 6\n  - at 4", "- at 0"]
+
+
+@pytest.mark.parametrize(("fail_on", "is_folded"), [(("time",), True), (("all",), False)])
+def test_metrics_that_do_not_fail_the_run_give_way_to_the_cases_that_do(fail_on, is_folded):
+    truths = {"slower": Truth(ratio=2), "leaks": Truth(leak={"new": 200})}
+    text = as_markdown(run_fake(truths, watches=True, fail_on=fail_on).result)
+    assert ("<summary>Metrics that got worse" in text) == is_folded
+    assert ("### Metrics that got worse" in text) != is_folded
 
 
 def test_users_text_stays_text_throughout_a_report():

@@ -101,7 +101,11 @@ def _metric_tables(result: Result) -> Iterator[Section]:
         is_worse = row.reading.verdict in ("regressed", "failed") or row.reading.looks_worse
         (worse if is_worse else others).append(table_row(cells[column] for column in columns))
     head = table_head(columns, _NUMBERS)
-    yield Section("Metrics that got worse", worse, head, visible=_VISIBLE_ITEMS)
+    # The findings speak of them, and the room is for the cases that fail the run.
+    gives_way = result.summary["regressed"] > 0 and not any(
+        row.case.counts(row.reading.metric.name) for row in metric_rows(result)
+    )
+    yield Section("Metrics that got worse", worse, head, gives_way, _VISIBLE_ITEMS)
     yield Section("Other metrics", others, head, folded=True)
 
 

@@ -62,12 +62,14 @@ def bullets(lines: Iterable[Line]) -> Iterator[str]:
     """A list's items. Indented lines nest, and stay in one item with the line above them."""
     item: list[str] = []
     outermost = None
+    around: list[int] = []
     for line in (line for line in lines if line.text.strip()):
         outermost = line.indent if outermost is None else min(outermost, line.indent)
         if item and line.indent == outermost:
             yield "\n".join(item)
             item = []
-        marker = "  -" if item else "-"
-        item.append(f"{marker} {escape(line.text)}")
+        around = [indent for indent in around if indent < line.indent]
+        item.append(f"{'  ' * len(around)}- {escape(line.text)}")
+        around.append(line.indent)
     if item:
         yield "\n".join(item)
