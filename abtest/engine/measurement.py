@@ -50,11 +50,12 @@ class Budget:
     """If this is a part of a run's `--budget`, the other parts together."""
 
     @classmethod
-    def of(cls, given: float | None, cases: int) -> "Budget":
+    def of(cls, given: float | None, cases: int, default_s: float | None = None) -> "Budget":
+        """`default_s` is for a kind of run that has a default of its own."""
         if given:
             return cls(given, chosen=True, rest_s=0.0)
         budgeted = max(FEWEST_CASES_BUDGETED, cases)
-        return cls(DEFAULT_BUDGET_S_A_CASE * budgeted, chosen=False, rest_s=0.0)
+        return cls(default_s or DEFAULT_BUDGET_S_A_CASE * budgeted, chosen=False, rest_s=0.0)
 
     def part(self, seconds: float) -> "Budget":
         rest_s = None if self.rest_s is None else self.rest_s + self.seconds - seconds

@@ -133,7 +133,9 @@ class PlainEvidence:
         standing: Standing = "disputed"
         if agreement.agrees(quick, plain, threshold):
             standing = "unconfirmed" if too_few else "quick"
-        elif is_proven and not self.uneven and agreement.most_agree(quick, plain, values):
+        elif (
+            is_proven and not self.uneven and agreement.most_agree(quick, plain, values, threshold)
+        ):
             standing = "quick"
         elif decision != "inconclusive" and agreement.may_overrule(quick, plain, threshold):
             standing = "plain"

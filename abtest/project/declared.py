@@ -24,13 +24,18 @@ def declared_sets(project: Project) -> dict[str, list[Requirement]]:
     sets |= {
         f"the group {name}": reader.lines(names) for name, names in _tools_groups(project).items()
     }
-    sets |= {
-        f"the tox environment {name}": reader.listing(lines, "")
-        for name, lines in _tox_environments(project).items()
-    }
     files = filter(_REQUIREMENT_FILE.fullmatch, sorted(project.paths))
     sets |= {path: reader.file(path) for path in files if path.count("/") <= _DEEPEST_FOLDER}
     return {name: list(requirements) for name, requirements in sets.items()}
+
+
+def tox_sets(project: Project) -> dict[str, list[Requirement]]:
+    """Often a part of what an environment installs, or pins of old versions: a last resort."""
+    reader = _Reader(project)
+    return {
+        f"the tox environment {name}": list(reader.listing(lines, ""))
+        for name, lines in _tox_environments(project).items()
+    }
 
 
 def _tools_groups(project: Project) -> dict[str, list[Any]]:
@@ -75,11 +80,14 @@ def _extras_in_setup(source: str) -> dict[str, list[Any]]:
     def resolved(node: ast.expr) -> ast.expr:
         return assigned.get(node.id, node) if isinstance(node, ast.Name) else node
 
-    def texts(node: ast.expr) -> list[Any]:
-        lists = (part for part in ast.walk(resolved(node)) if isinstance(part, ast.List))
-        return [
-            item.value for each in lists for item in each.elts if isinstance(item, ast.Constant)
-        ]
+    def texts(node: ast.expr, depth: int = 0) -> list[Any]:
+        """Of lists and their sums. A string anywhere else may be no package's name."""
+        match resolved(node):
+            case ast.List(items):
+                return [item.value for item in items if isinstance(item, ast.Constant)]
+            case ast.BinOp(left, ast.Add(), right) if depth < _DEEPEST_INCLUDE:
+                return [*texts(left, depth + 1), *texts(right, depth + 1)]
+        return []
 
     extras = {"tests": texts(passed["tests_require"])} if "tests_require" in passed else {}
     if "extras_require" in passed and isinstance(

@@ -15,7 +15,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from abtest.environments.project import Project
-from abtest.project.declared import declared_sets
+from abtest.project.declared import declared_sets, tox_sets
 from abtest.workloads.foreign import ASV_CONFIGS, asv_settings, foreign_suite
 
 # The likeliest first. Each is tried as a word in the name of a group, an extra or a file.
@@ -43,7 +43,7 @@ class Needs:
 
 def needs_of(project: Project, suites: Sequence[Path], top: Path) -> Needs:
     """`top` is the folder above which no suite has helpers."""
-    sets = declared_sets(project)
+    sets, in_tox = declared_sets(project), tox_sets(project)
     found: dict[str, list[Requirement]] = {}
     imported: set[str] = set()
     for path in suites:
@@ -52,7 +52,7 @@ def needs_of(project: Project, suites: Sequence[Path], top: Path) -> Needs:
             found[path.name] = list(_matrix(asv_settings(path)))
         if suite and suite.kind == "pytest_benchmark":
             imported.add("pytest")
-            found |= _set_for_tests(sets)
+            found |= _set_for_tests(sets) or _set_for_tests(in_tox)
         if suite:
             start = suite.root / suite.only if suite.kind != "asv" else suite.root
             imported |= _imported_from(start, top)
@@ -62,7 +62,8 @@ def needs_of(project: Project, suites: Sequence[Path], top: Path) -> Needs:
         origin: [r for r in each if _name(r) in wanted or not _TOOLS.fullmatch(_name(r))]
         for origin, each in found.items()
     }
-    for origin, requirements in sorted(sets.items(), key=lambda item: len(item[1])):
+    smallest_first = sorted(sets.items(), key=lambda item: len(item[1]))
+    for origin, requirements in (*smallest_first, *in_tox.items()):
         lacking = wanted - {_name(each) for chosen in found.values() for each in chosen}
         found[origin] = [*found.get(origin, ()), *(r for r in requirements if _name(r) in lacking)]
     chosen = [each for requirements in found.values() for each in requirements]

@@ -136,7 +136,7 @@ def _measure_and_explain(
 ) -> None:
     """A share of the budget is kept for findings. What they do not use goes to the open cases."""
     control, rules = plan.options.control, plan.rules
-    budget = Budget.of(control.budget, len(evidence))
+    budget = Budget.of(control.budget, len(evidence), plan.default_budget_s)
     end = time.monotonic() + budget.seconds
 
     def measure_for(seconds: float) -> None:

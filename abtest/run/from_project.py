@@ -19,13 +19,17 @@ from abtest.project.choice import add_needs, use_own_benchmarks
 from abtest.project.needs import Needs
 from abtest.system.listener import Listener
 from abtest.workloads.catalog import catalog
-from abtest.workloads.from_diff import Pick, pick_workloads
+from abtest.workloads.from_diff import pick_workloads
 from abtest.workloads.sampling import DEFAULT_MAX_NUMEL
 
 # Larger inputs are there to try the kernels, and take most of a run's time.
-_MAX_NUMEL_FOR_PYTHON = 2**20
+MAX_NUMEL_FOR_PYTHON = 2**20
 # Three minutes with the copies and the start. The search for rules would fill any longer one.
 _BUDGET_FOR_PYTHON_S = 160.0
+_MORE_WORK = (
+    *("cases", "mode", "threads", "metric", "fail_on", "threshold", "stretch"),
+    *("min_calls", "isolate", "warmup", "iter"),
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Fitted:
     runs_own_benchmarks: bool = False
     devices: tuple[str, ...] = ()
     """The only kinds whose code has changed, if that is known."""
+    default_budget_s: float | None = None
 
 
 def fit_to_project(options: RunOptions, plan: Plan, listener: Listener) -> Fitted:
@@ -87,24 +92,20 @@ def _by_pytorchs_diff(options: RunOptions, plan: Plan) -> Fitted:
         options = options.changed(metric=metrics, timeout=timeout)
         if "fail_on" not in options.given:
             options = options.changed(fail_on=(*options.verdicts.fail_on, FIRST_CALL.name))
-    if plan.prebuilt and pick.runs_operators:
-        options = _for_a_python_change(options, pick, plan)
-    return Fitted(options, devices=pick.devices)
-
-
-def _for_a_python_change(options: RunOptions, pick: Pick, plan: Plan) -> RunOptions:
-    """With nothing to build, the measuring is all that the user waits for."""
-    if options.workloads.max_numel:
-        return options
+    chooses_sizes = options.workloads.max_numel or options.workloads.param
+    if not (plan.prebuilt and pick.runs_operators) or chooses_sizes:
+        return Fitted(options, devices=pick.devices)
+    # With nothing to build, the measuring is all that the user waits for.
     plan.warnings.append(
         "No kernel has changed, so inputs have at most 1Mi elements. If the PR treats larger ones "
         f"otherwise, give --max-numel {DEFAULT_MAX_NUMEL}."
     )
-    options = options.changed(max_numel=_MAX_NUMEL_FOR_PYTHON)
-    has_more_work = options.given & {"cases", "mode", "threads", "metric", "threshold", "stretch"}
-    if has_more_work or len(pick.ops) > len(DEFAULT_OPS):
-        return options
-    return options.changed(budget=options.control.budget or _BUDGET_FOR_PYTHON_S)
+    is_brief = len(pick.ops) <= len(DEFAULT_OPS) and options.given.isdisjoint(_MORE_WORK)
+    return Fitted(
+        options.changed(max_numel=MAX_NUMEL_FOR_PYTHON),
+        devices=pick.devices,
+        default_budget_s=_BUDGET_FOR_PYTHON_S if is_brief else None,
+    )
 
 
 def _command(options: RunOptions) -> str:

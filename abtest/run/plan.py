@@ -53,6 +53,8 @@ class RunPlan:
     """Each side's commit, where both are known."""
     only_metric: str | None = None
     """For one step of a search, which measures only what it follows."""
+    default_budget_s: float | None = None
+    """In place of the usual one, if no `--budget` is given."""
 
     @property
     def rules(self) -> Rules:

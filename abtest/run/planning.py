@@ -25,7 +25,7 @@ from abtest.options.run import RunOptions
 from abtest.project.choice import thinned
 from abtest.project.reach import Reach
 from abtest.run.earlier import pick_cases, stored_cases, with_run_defaults
-from abtest.run.from_project import fit_to_project
+from abtest.run.from_project import MAX_NUMEL_FOR_PYTHON, fit_to_project
 from abtest.run.metric_names import check_metric_names, unmeasured_metrics
 from abtest.run.models import inquire
 from abtest.run.plan import RunPlan, rules_of, sides_of
@@ -63,6 +63,7 @@ class _Planner:
         self._model_arguments: Mapping[str, ModelArguments] = {}
         self._stored: list[Case] = []
         self._runs_own_benchmarks = False
+        self._default_budget_s: float | None = None
         # A mistake here should not have to wait for a clone.
         self._selection = self._select()
 
@@ -126,6 +127,7 @@ class _Planner:
             commits=needed.commits,
             reaching=reaching,
             projects=needed.projects,
+            default_budget_s=self._default_budget_s,
         )
 
     def _select(self) -> Selection:
@@ -176,6 +178,13 @@ class _Planner:
 
     def _warnings(self, cases: Sequence[Case], needed: Plan) -> list[str]:
         warnings = [*needed.warnings, *self._selection.notes]
+        options = self._options
+        draws_anew = options.control.from_ and not (self._earlier or "max_numel" in options.given)
+        if draws_anew and options.workloads.max_numel == MAX_NUMEL_FOR_PYTHON:
+            # That run may have been of a Python-only PR, whose limit its user never chose.
+            warnings.append(
+                "As in the earlier run, inputs have at most 1Mi elements (--max-numel)."
+            )
         if cases:
             warnings += unmeasured_metrics(rules_of(self._options.verdicts), cases)
         return warnings
@@ -184,6 +193,7 @@ class _Planner:
         """Where the sides are commits, their project knows what to run and what that needs."""
         fitted = fit_to_project(self._options, needed, self._listener)
         self._options, self._runs_own_benchmarks = fitted.options, fitted.runs_own_benchmarks
+        self._default_budget_s = fitted.default_budget_s
         self._hardware = _for_devices(self._hardware, fitted.devices, self._options.placement)
         self._selection = self._select()
 
@@ -251,7 +261,7 @@ class _Planner:
     def _tell_of_dry_run(
         self, cases: Sequence[Case], needed: Plan, unlisted: Sequence[ForeignSuite]
     ) -> None:
-        budget_s = self._options.control.budget
+        budget_s = self._options.control.budget or self._default_budget_s
         lines = list(list_cases(cases, budget_s, self._hardware)) if cases else []
         lines += [*self._shortfalls(cases), *self._warnings(cases, needed)]
         roots = dict.fromkeys(suite.root for suite in unlisted)

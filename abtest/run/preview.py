@@ -33,7 +33,9 @@ def describe_cases(cases: Sequence[Case], reaching: int = 0) -> str:
 def list_cases(cases: Sequence[Case], budget_s: float | None, hardware: Hardware) -> Iterator[str]:
     for case in cases:
         skipped = f" (skipped: {case.skip})" if case.skip else ""
-        title = f"{formats.name(case)} {formats.parameters(case)}".rstrip()
+        # Programs read the workload's name here, so a statement's code comes after it.
+        names = dict.fromkeys([case.workload, formats.name(case)])
+        title = " ".join([*names, formats.parameters(case)]).rstrip()
         yield f"  {case.id} {case.device} {title}{skipped}"
     for difference in code_differences(cases):
         yield f"{difference.what}: {formats.fact(difference.ref)} → {formats.fact(difference.new)}"

@@ -41,12 +41,14 @@ def _shows_the_change(quick: Estimate, plain: Estimate) -> bool:
     return enough and shown > 0 and plain.p_value < P_FOR_SMALL_CHANGE
 
 
-def most_agree(quick: Estimate, plain: Estimate, values: Sequence[float]) -> bool:
+def most_agree(quick: Estimate, plain: Estimate, values: Sequence[float], threshold: float) -> bool:
     """For a large change that quick turns have proven: the usual plain process shows just that.
 
     The other processes had luck of their own, which must not cancel the change on average.
     """
     if plain.replicates < REPLICATES_FOR_CHANGE or abs(quick.value) < WORTH_KNOWING:
+        return False
+    if abs(plain.value) <= math.log1p(threshold) or not _shows_the_change(quick, plain):
         return False
     near = max(SAME_SIZE, SHARE_OF_CHANGE * abs(quick.value))
     alike = sum(abs(value - quick.value) <= near for value in values)

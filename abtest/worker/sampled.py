@@ -27,7 +27,7 @@ def allow_sampling(coordinator: int) -> dict[str, Any]:
 def counted_calls(run: Callable[[int], Any], loops: int, most_s: float) -> None:
     """Only the samples that have this function on their stack count."""
     end, parts = time.monotonic() + most_s, min(loops, _PARTS)
-    for _ in range(parts):
-        run(loops // parts)
+    for part in range(parts):
+        run((loops + part) // parts)
         if time.monotonic() > end:
             break

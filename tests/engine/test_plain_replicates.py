@@ -142,6 +142,12 @@ def test_a_slowdown_in_every_process_is_settled_though_its_size_differs_between_
     assert len(stretches(run)) <= 12
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_change_does_not_stand_on_plain_loops_that_are_near_it_but_under_the_threshold(seed):
+    truth = Truth(ratio=1.26, plain=new_takes(1.15 / 1.26))
+    assert run_fake({"c": truth}, seed, stretch_s=0.5, threshold=20)["c"].verdict != "regressed"
+
+
 def test_a_few_unlucky_processes_do_not_set_the_size_of_a_change():
     truth = Truth(ratio=0.2, plain=lambda worker: 4 if worker.luck < 0.1 else 1, **SIGNS["a child"])
     sizes = [ratio(run_fake({"c": truth}, seed)["c"]) for seed in range(30)]

@@ -137,7 +137,10 @@ def test_a_landed_cpp_pr_is_judged_by_the_nightlies_around_it(index, builds):
     assert "build it by the pytorch-cpu recipe" in repo.run("--dry-run")[1]
 
 
-@pytest.mark.parametrize(("flags", "largest"), [((), 2**20), (("--max-numel", 2**24), 2**24)])
+@pytest.mark.parametrize(
+    ("flags", "largest"),
+    [((), 2**20), (("--max-numel", 2**24), 2**24), (("--param", "shape=2048x2048"), 2**22)],
+)
 def test_a_python_pr_leaves_out_the_largest_inputs_and_says_so(flags, largest, index):
     repo = PyTorch(index)
     repo.commit("Meanwhile")

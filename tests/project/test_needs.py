@@ -65,6 +65,8 @@ def test_the_projects_own_modules_cannot_be_imported_from_beside_its_benchmarks(
         {"pyproject.toml": NAMED + '[tool.tox.env.bench]\ndeps = ["pytest", "helper>1", {replace = "ref"}]'},
         {"setup.py": 'TESTS = ["pytest", "helper>1"]\nsetup(extras_require={"test": TESTS, "docs": ["other"]})'},
         {"setup.py": 'setup(tests_require=["pytest"] + ["helper>1"] + read("other"), extras_require=computed())'},
+        {"setup.py": 'setup(tests_require=["pytest", "helper>1"] + (["colorama"] if system in ["win32"] else []) + read(["a.txt"]))'},
+        {"setup.cfg": "[options.extras_require]\ntest =\n  pytest\n  helper>1\n", "tox.ini": "[testenv:bench]\nextras = test\ndeps = pytest==6"},
         {"requirements/test.txt": "-e .\n-r base.txt\npytest  # Runs them\nx @ https://example.invalid/x.whl", "requirements/base.txt": "helper>1"},
     ],
 )  # fmt: skip

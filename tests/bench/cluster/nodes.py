@@ -69,6 +69,8 @@ def cluster(monkeypatch):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_AUTH_MODE", "token")
     monkeypatch.setenv("RAY_AUTH_TOKEN", os.urandom(16).hex())
+    # A killed node refuses each check at once, and a busy one still has seconds to answer.
+    monkeypatch.setenv("RAY_health_check_period_ms", "500")
     folder = Path(tempfile.mkdtemp(prefix="ray"))  # Short, since sockets go in it.
     # Without this file, the head asks the clouds' metadata addresses where it is running.
     (folder / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
