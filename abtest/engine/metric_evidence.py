@@ -19,7 +19,7 @@ from abtest.engine.constants import (
     STANDS_OUT_FROM_THRESHOLDS,
 )
 from abtest.model.case import Case
-from abtest.model.metrics import FIRST_CALL, LEAK, Metric, MetricReading, MetricVerdict
+from abtest.model.metrics import FIRST_CALL, LEAK, PEAK_MEMORY, Metric, MetricReading, MetricVerdict
 from abtest.model.reasons import Reason
 from abtest.model.records import NEW, REF, SIDES, Failure, Probe, Replicate
 from abtest.model.results import Rules
@@ -145,6 +145,8 @@ class MetricEvidence:
         if not is_exact and min(abs(ref), abs(new)) >= floor:
             new = value_at(change.value)
         low, _, high = sorted(value - ref for value in (new, *map(value_at, change.interval)))
+        if metric.name in (PEAK_MEMORY.name, FIRST_CALL.name):
+            low = max(low, min(new - ref, -ref))  # These cannot fall below zero.
         return MetricReading(
             metric=replace(metric, floor=floor),
             verdict=verdict,

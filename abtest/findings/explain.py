@@ -10,6 +10,7 @@ from typing import NamedTuple
 from abtest.bench.interface import Bench
 from abtest.bench.measure import measure
 from abtest.engine.assess import assess
+from abtest.engine.constants import LARGE_CHANGE
 from abtest.engine.evidence import gather
 from abtest.engine.job import Method
 from abtest.engine.measurement import Budget
@@ -153,7 +154,9 @@ def _profiles(
                 continue
             bench.listener.status("Profiling an example of each finding")
             is_wanted = finding.kind != "shift" and case.id not in in_kernels
-            has_time = spent_s + last_sampled_s < sampling_s
+            # A large change is worth overrunning for, and a small one seldom has a clear culprit.
+            is_large = max(finding.example_s) > math.exp(LARGE_CHANGE) * min(finding.example_s)
+            has_time = spent_s + (0 if is_large else last_sampled_s) < sampling_s
             profile = profile_of(case, finding.example_s, is_wanted and has_time)
             if profile.sampled:
                 last_sampled_s = time.monotonic() - began - spent_s

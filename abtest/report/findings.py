@@ -119,6 +119,8 @@ def _metric_change(finding: Finding) -> str:
     ref, new = (_span(ends, unit) for ends in (finding.amount.ref, finding.amount.new))
     if finding.metric == LEAK.name and new == "0":
         return f"no longer leaks (was {ref}{per_call})"
+    if finding.metric == PEAK_MEMORY.name and new == "0":
+        return f"takes no extra memory (was {ref})"
     if math.isinf(finding.delta) or not words.factor:
         return f"{words.value.format(new + per_call, name=name)} (was {ref})"
     spread = finding.spread if finding.changed > 1 else None

@@ -4,10 +4,12 @@ import pytest
 
 from abtest.engine.assess import assess
 from abtest.engine.evidence import gather
+from abtest.findings.leads import completed
 from abtest.model.case import Case
 from abtest.model.metrics import Metric
 from abtest.model.records import Fault, Probe
 from abtest.model.results import Rules
+from abtest.report.findings import sentence
 from tests.fake import Noise, Truth, alike, run_fake
 
 MIB = 2**20
@@ -183,3 +185,11 @@ def test_a_metric_that_fails_is_in_the_headline():
     fault = Fault("raised", "NameError: name 'score' is not defined")
     result = with_own(Metric("score", code="score"), 1, fault).result
     assert result.conclusion == (0, "score could not be measured in 1 case.")
+
+
+def test_a_peak_that_vanishes_is_not_said_to_fall_below_zero():
+    result = run_fake({"c": Truth(temporary_bytes={"ref": 2**22})}, watches=True).result
+    reading = result.cases[0].metrics["peak_memory"]
+    assert (reading.verdict, reading.difference_ci[0]) == ("improved", -(2**22))
+    (finding,) = completed((), result.cases)
+    assert sentence(finding) == "c takes no extra memory (was 4 MiB)."
