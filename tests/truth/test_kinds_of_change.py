@@ -14,8 +14,6 @@ from tests.conftest import abtest
 pytestmark = pytest.mark.slow
 
 PLAIN_ROUNDS = 5
-# A pool gets plain loops anyway. With a stretch, each of them would import torch again.
-STRETCHES = {"over_time": 0.8, "threads": 0}
 
 
 def marked(kind):
@@ -34,7 +32,7 @@ def test_the_verdict_is_that_of_a_plain_loop(kind, request):
         *("--ref", python, "--new", python, "--setup", "import lib", "--stmt", "lib.f()"),
         *("--ref-var", f"PYTHONPATH={ref}", "--new-var", f"PYTHONPATH={new}"),
         *("--threads", kind.threads, "--threshold", 40 if kind.equal else 20),
-        *("--stretch", STRETCHES.get(kind.group, 0.4)),
+        *("--stretch", 0.8 if kind.group == "over_time" else 0.4),
         *("--no-findings", "--no-check", "--json", "-"),
     ).cases["stmt"]
     if kind.depends_on_machine and case["verdict"] != "regressed":
