@@ -329,6 +329,15 @@ def test_the_settings_of_a_pytest_suite_do_not_reach_a_statement_beside_it():
     assert Counter(verdicts(outcome).values()) == {"unchanged": 4}
 
 
+def test_a_projects_watchdog_adds_no_thread_to_its_benchmarks():
+    tests = NOTING_TESTS.replace(
+        'f"data {DATA}"', "f\"threads {len(os.listdir('/proc/self/task'))}\""
+    )
+    files = {"t/test_speed.py": tests, "t/pytest.ini": "[pytest]\nfaulthandler_timeout = 30\n"}
+    _, notes = notes_of_a_run(files, "--stretch", "0")
+    assert {note for note in notes if note.startswith("threads")} == {"threads 1"}
+
+
 def test_a_folder_that_cannot_be_run_says_why(sides):
     write({"t/test_speed.py": TESTS, "other/notes.py": "x = 1"})
     assert "No module named 'pytest'" in abtest(*sides, "--suite", "t").err

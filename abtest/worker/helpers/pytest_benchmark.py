@@ -21,6 +21,8 @@ _FLAGS = [
     # The project's own settings could put its checkout in front of what is installed.
     *("-o", "addopts=", "-o", "pythonpath=", "-W", "ignore::pytest.PytestConfigWarning"),
     "-pno:python_path",  # Before 8.1 it fails on that option, if there is no file of settings.
+    # Its watchdog is a thread, which would rule out slices and direct turns for every test.
+    *("-o", "faulthandler_timeout=0"),
     *("-o", "required_plugins="),  # Some of those are switched off below.
     *(f"-pno:{name}" for name in ("benchmark", "codspeed", "cacheprovider", "timeout", "cov")),
 ]
