@@ -15,6 +15,10 @@ from . import child, collector, system
 from .channel import PROTOCOL, Channel
 from .helpers import origin
 
+# pyarrow starts it, and so does whatever imports pyarrow, as pandas and transformers may. It only
+# hands freed pages back, and in a fork jemalloc does that without it.
+_JEMALLOC_THREAD = b"jemalloc_bg_thd"
+
 
 def serve(fd: int) -> NoReturn:
     faulthandler.enable()
@@ -74,8 +78,9 @@ def _is_fit_to_fork() -> bool:
         if pid == 0:
             os._exit(0)
         os.waitpid(pid, 0)
+    needed_threads = system.threads() - system.thread_names().count(_JEMALLOC_THREAD)
     # A fork would lack these, and they would go on running here, beside the workers.
-    return system.threads() == 1 and not system.has_children() and not system.has_timer()
+    return needed_threads == 1 and not system.has_children() and not system.has_timer()
 
 
 def _quiet_fork() -> int:

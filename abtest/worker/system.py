@@ -86,6 +86,14 @@ def threads() -> int:
         return 1
 
 
+def thread_names() -> list[bytes]:
+    try:
+        tasks = os.listdir("/proc/self/task")
+    except OSError:
+        return []
+    return [read(f"/proc/self/task/{task}/comm").strip() for task in tasks]
+
+
 def has_python_threads() -> bool:
     return _thread._count() > 0
 

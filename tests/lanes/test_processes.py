@@ -68,6 +68,19 @@ def test_a_module_that_fails_on_import_costs_only_the_cases_that_need_it(sides, 
     assert (cases["needs_it"]["failed_sides"], cases["fine"]["verdict"]) == (["new"], "unchanged")
 
 
+@pytest.mark.parametrize(("name", "is_shared"), [("jemalloc_bg_thd", True), ("pool", False)])
+def test_only_jemallocs_own_thread_leaves_an_import_to_the_parent(sides, name, is_shared):
+    Path("threaded.py").write_text(
+        "import os, pathlib, threading\n"
+        "thread = threading.Thread(target=threading.Event().wait, daemon=True)\nthread.start()\n"
+        f"pathlib.Path(f'/proc/self/task/{{thread.native_id}}/comm').write_text({name!r})\n"
+        "importer = os.getpid()\n"
+    )
+    setup = "import threaded, os\nprint(threaded.importer != os.getpid(), file=open('log', 'a'))"
+    run(sides, "--stretch", "0", "--threshold", "500", setup=setup, op="pass")
+    assert Path("log").read_text().split()[0] == str(is_shared)
+
+
 def test_a_module_that_starts_a_thread_is_imported_after_the_fork(sides):
     Path("pooled.py").write_text(
         "from concurrent.futures import ThreadPoolExecutor\n"
