@@ -251,8 +251,8 @@ class _Worker:
     def allow_sampling(self, coordinator: int) -> dict[str, Any]:
         return sampled.allow_sampling(coordinator)
 
-    def be_sampled(self, loops: int, most_s: float) -> dict[str, Any]:
-        sampled.counted_calls(self._block, loops, most_s)
+    def be_sampled(self, loops: int, most_s: float, counted: bool) -> dict[str, Any]:
+        (sampled.counted_calls if counted else sampled.timely_calls)(self._block, loops, most_s)
         return {}
 
     def mark_pools(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import time
 from typing import Any, Callable
 
 _PR_SET_PTRACER = 0x59616D61
-_PARTS = 10
+_PARTS = 100
 
 
 def allow_sampling(coordinator: int) -> dict[str, Any]:
@@ -26,6 +26,11 @@ def allow_sampling(coordinator: int) -> dict[str, Any]:
 
 def counted_calls(run: Callable[[int], Any], loops: int, most_s: float) -> None:
     """Only the samples that have this function on their stack count."""
+    timely_calls(run, loops, most_s)
+
+
+def timely_calls(run: Callable[[int], Any], loops: int, most_s: float) -> None:
+    """A profiler that falls behind slows them a hundredfold, so the clock is read often."""
     end, parts = time.monotonic() + most_s, min(loops, _PARTS)
     for part in range(parts):
         run((loops + part) // parts)

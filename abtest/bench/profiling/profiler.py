@@ -61,8 +61,8 @@ def _sampled(workers: Mapping[str, WorkerProcess], call_s: Mapping[str, float]) 
     with contextlib.ExitStack() as held:
         samplers = {}
         for side in SIDES:
-            samplers[side] = Sampler(workers[side], held)
-            samplers[side].record(call_s[side], _SAMPLED_S_IF_SMALL if is_small else _SAMPLED_S)
+            samplers[side] = Sampler(workers[side], call_s[side], held)
+            samplers[side].record(_SAMPLED_S_IF_SMALL if is_small else _SAMPLED_S)
         samples = {side: sampler.samples() for side, sampler in samplers.items()}
     if any(sum(each.stacks.values()) < _FEWEST_SAMPLES for each in samples.values()):
         raise CannotSample("py-spy could read too few stacks")

@@ -20,10 +20,12 @@ from abtest.lanes.worker_process import WorkerProcess
 
 # A sample of torch's deep stacks holds the worker for about a millisecond.
 _SAMPLES_A_SECOND = 500
-# Such calls then take three times as long, and give their samples that much sooner.
+# Where it takes over two, the worker all but stands still. A long call cannot be cut short then.
+_LONG_CALL_S, _SAMPLES_A_SECOND_IF_LONG = 0.02, 200
+# Sampled calls take three times as long, and give their samples that much sooner.
 _MOST_SAMPLED_S = 1.0
 # py-spy reads a library's symbols when it first meets it, and then samples in a burst to catch up.
-_UNCOUNTED_S = 0.05
+_UNCOUNTED_S, _MOST_UNCOUNTED_S = 0.05, 0.5
 _STOP_TIMEOUT_S = 10
 _FRAME = re.compile(r"(?P<function>.*?) \((?P<file>(?:[^()]|\([^()]*\))*?)(?::(?P<line>\d+))?\)")
 _COUNTED, _STATEMENT = "counted_calls", "<stmt>"
@@ -52,12 +54,13 @@ class Samples:
 class Sampler:
     """py-spy writes its samples while the other side is recorded."""
 
-    def __init__(self, worker: WorkerProcess, held: contextlib.ExitStack) -> None:
-        self._worker = worker
+    def __init__(self, worker: WorkerProcess, call_s: float, held: contextlib.ExitStack) -> None:
+        self._worker, self._call_s = worker, call_s
+        self._rate = _SAMPLES_A_SECOND_IF_LONG if call_s > _LONG_CALL_S else _SAMPLES_A_SECOND
         self._about = worker.ask("allow_sampling", coordinator=os.getpid())
         self._output = Path(held.enter_context(tempfile.TemporaryDirectory()), "stacks")
         command = [
-            *(_program(), "record", "--pid", self._about["pid"], "--rate", _SAMPLES_A_SECOND),
+            *(_program(), "record", "--pid", self._about["pid"], "--rate", self._rate),
             *("--idle", "--threads", "--function", "--full-filenames"),
             # It can unwind native stacks on no other processor.
             *(["--native"] if platform.machine() in ("x86_64", "aarch64") else []),
@@ -77,12 +80,15 @@ class Sampler:
         )
         held.callback(self._process.kill)
 
-    def record(self, call_s: float, seconds: float) -> None:
+    def record(self, seconds: float) -> None:
         assert self._process.stdout
         if "Sampling process" not in (said := self._process.stdout.readline()):
             raise CannotSample(_why(said + self._process.stdout.read()))
-        self._worker.time(loops_for(_UNCOUNTED_S, call_s))
-        self._worker.ask("be_sampled", loops=loops_for(seconds, call_s), most_s=_MOST_SAMPLED_S)
+        loops = loops_for(_UNCOUNTED_S, self._call_s)
+        self._worker.ask("be_sampled", loops=loops, most_s=_MOST_UNCOUNTED_S, counted=False)
+        longer = _SAMPLES_A_SECOND / self._rate  # For as many samples.
+        loops, most_s = loops_for(longer * seconds, self._call_s), longer * _MOST_SAMPLED_S
+        self._worker.ask("be_sampled", loops=loops, most_s=most_s, counted=True)
         self._worker.thaw()
         self._process.send_signal(signal.SIGINT)
 
