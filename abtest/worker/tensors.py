@@ -11,6 +11,8 @@ import hashlib
 import math
 from typing import Any
 
+from . import allocator
+
 _WIDTH = 65521  # A prime, so that no dimension lines up with the rows.
 _ROWS_AT_ONCE = {"cpu": 2, "cuda": 256}
 _FEW = 8
@@ -27,6 +29,8 @@ def make_tensor(spec: dict[str, Any], seed: int, device: str) -> Any:
     if strides and count:
         count = 1 + sum((size - 1) * stride for size, stride in zip(shape, strides))
     flat = torch.empty(count, dtype=getattr(torch, spec["dtype"]), device=device)
+    if device == "cpu":
+        allocator.fault_in(flat.data_ptr(), count * flat.element_size())
     parts = torch.view_as_real(flat).view(-1) if flat.is_complex() else flat
     _fill(parts, _PARTS.get(spec["dtype"], spec["dtype"]), spec, seed, device)
     if strides:
