@@ -3,6 +3,7 @@
 import contextlib
 import json
 import queue
+import re
 import subprocess
 import sys
 import tempfile
@@ -34,6 +35,8 @@ class Timed:
     seconds: float
     results: dict[str, Any]
     folder: Path
+    forecasts_s: Sequence[float]
+    """The run's whole time, as each of its progress lines foresaw it."""
 
 
 def python_of(environment: str) -> Path:
@@ -63,13 +66,33 @@ def make_cases(
 def abtest(*flags: Any, checkout: Path | None = None) -> Timed:
     """Run the command as a user would, so that its start-up counts. `checkout` is a baseline's."""
     folder = Path(tempfile.mkdtemp(prefix="abtest-benchmark-"))
-    command = [sys.executable, "-m", "abtest", *map(str, flags), "--out", str(folder), "--quiet"]
-    start = time.monotonic()
-    done = subprocess.run(command, stdout=subprocess.DEVNULL, cwd=checkout)
+    command = [sys.executable, "-m", "abtest", *map(str, flags), "--out", str(folder)]
+    start, log, forecasts_s = time.monotonic(), [], []
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, cwd=checkout
+    ) as process:
+        for line in process.stderr or ():
+            log.append(line)
+            if left := re.search(r"about (\d+):(\d+) left", line):
+                forecasts_s.append(time.monotonic() - start + 60 * int(left[1]) + int(left[2]))
     seconds = time.monotonic() - start
-    if done.returncode not in (0, 1, 3):
-        sys.exit(f"abtest exited with {done.returncode}")
-    return Timed(seconds, json.loads((folder / "results.json").read_text()), folder)
+    if process.returncode not in (0, 1, 3):
+        sys.exit(f"abtest exited with {process.returncode}:\n{''.join(log[-20:])}")
+    return Timed(seconds, json.loads((folder / "results.json").read_text()), folder, forecasts_s)
+
+
+def dry_run_s(*flags: Any) -> float:
+    """The duration that `--dry-run` guesses, or the budget if that is less."""
+    said = output_of([sys.executable, "-m", "abtest", *flags, "--dry-run"])
+    found = re.search(r"^time: \D*(\d+) (s|min)", said, re.MULTILINE)
+    assert found
+    return int(found[1]) * (60 if found[2] == "min" else 1)
+
+
+def forecast_range(runs: Sequence[Timed]) -> str:
+    """Of all these runs' progress lines, as shares of the real time."""
+    shares = [seconds / run.seconds for run in runs for seconds in run.forecasts_s]
+    return f"{min(shares):.2f} to {max(shares):.2f}" if shares else "none"
 
 
 @contextlib.contextmanager

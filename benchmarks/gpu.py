@@ -8,7 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import gpu_kinds
-from benchmarks.common import abtest, output_of, print_header, print_row, python_of
+from benchmarks.common import (
+    Timed,
+    abtest,
+    forecast_range,
+    output_of,
+    print_header,
+    print_row,
+    python_of,
+)
 
 PARTS = ("identical", "variance", "planted", "kinds", "bert")
 SAVE_BERT = (
@@ -42,28 +50,26 @@ stmt = "delay(); tiny @ tiny"
 """
 
 
-def variance(environment: str, *flags: str) -> None:
-    run = abtest(
-        "--ref",
-        environment,
-        "--test-variance",
-        "--device",
-        "cuda",
-        "--num-gpus",
-        1,
-        "--cases",
-        50,
-        *flags,
-    )
+def variance(environment: str, *flags: str, checkout: Path | None = None) -> None:
+    cases = ["--device", "cuda", "--num-gpus", 1, "--cases", 50]
+    run = abtest("--ref", environment, "--test-variance", *cases, *flags, checkout=checkout)
     trust = run.results["test_variance"]["cuda"]
     found = ", ".join(
         f"{d['found']}/{d['planted']} at {d['percent']:g}%" for d in trust["detections"]
     )
     print_row(
-        f"`{' '.join(('--test-variance', *flags))}`, {trust['cases']} cases, {run.results['machine']['gpus'][0]}",
+        f"`{' '.join(('--test-variance', *flags))}`, {trust['cases']} cases, {_where(run, checkout)}",
         f"{run.seconds:.0f} s, {trust['false_alarms']} false alarms, {trust['inconclusive']} "
-        f"inconclusive; planted slowdowns found: {found or 'none planted'} ({run.folder})",
+        f"inconclusive; planted slowdowns found: {found or 'none planted'}; {_forecast(run)}",
     )
+
+
+def _where(run: Timed, checkout: Path | None) -> str:
+    return run.results["machine"]["gpus"][0] + (", baseline" if checkout else "")
+
+
+def _forecast(run: Timed) -> str:
+    return f"progress / real {forecast_range([run])} ({run.folder})"
 
 
 def planted(ref: str, new: str) -> None:
@@ -79,14 +85,19 @@ def planted(ref: str, new: str) -> None:
     print_row("those three at `--threshold 1`", f"{run.seconds:.0f} s ({run.folder})")
 
 
-def bert(ref: str, new: str) -> None:
+def bert(ref: str, new: str, checkouts: Sequence[Path | None]) -> None:
     """BERT-base with random weights, forward and backward."""
     with tempfile.TemporaryDirectory() as scratch:
         output_of([python_of(ref), "-c", SAVE_BERT, scratch])
         model = ["--model", f"hf:{scratch}", "--mode", "fwd,bwd", "--param", "batch=8"]
-        run = abtest("--ref", ref, "--new", new, *model, "--device", "cuda", "--num-gpus", 1)
-    verdicts = ", ".join(case["verdict"] for case in run.results["cases"])
-    print_row("two BERT-base cases", f"{run.seconds:.0f} s: {verdicts} ({run.folder})")
+        flags = ["--ref", ref, "--new", new, *model, "--device", "cuda", "--num-gpus", 1]
+        for checkout in checkouts:
+            run = abtest(*flags, checkout=checkout)
+            verdicts = ", ".join(case["verdict"] for case in run.results["cases"])
+            print_row(
+                f"two BERT-base cases, {_where(run, checkout)}",
+                f"{run.seconds:.0f} s: {verdicts}; {_forecast(run)}",
+            )
 
 
 def kinds(ref: str, new: str, libraries: Sequence[str]) -> None:
@@ -121,18 +132,21 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     groups = list(gpu_kinds.GROUPS)
     parser.add_argument("--libraries", nargs="+", choices=groups, default=groups, help="of kinds")
+    parser.add_argument("--runs", type=int, default=5, help="of variance and of bert")
+    parser.add_argument("--baseline", type=Path, help="a checkout of another abtest, run once")
     given = parser.parse_args()
+    checkouts = [None] * given.runs + ([given.baseline] if given.baseline else [])
     print_header("Measure", "Result")
     if "identical" in given.only:
         variance(given.ref, "--plant", "none")
-    if "variance" in given.only:
-        variance(given.ref)
+    for checkout in checkouts if "variance" in given.only else ():
+        variance(given.ref, checkout=checkout)
     if "planted" in given.only:
         planted(given.ref, given.new or given.ref)
     if "kinds" in given.only:
         kinds(given.ref, given.new or given.ref, given.libraries)
     if "bert" in given.only:
-        bert(given.ref, given.new or given.ref)
+        bert(given.ref, given.new or given.ref, checkouts)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from abtest.lanes.cpus import allowed_cpus, as_list, physical_cores
-from benchmarks.common import Timed, abtest, print_header, print_row
+from benchmarks.common import Timed, abtest, dry_run_s, print_header, print_row
 
 PARTS = ("start", "cases", "lanes")
 SUITE = """[[workload]]
@@ -37,9 +37,10 @@ def start_up() -> None:
     flags = ["--ref", "pip:numpy==2.2.6", "--new", "pip:numpy==2.3.5"]
     flags += ["--setup", "import numpy as np; a = np.arange(10_000.)", "--stmt", "a.sum()"]
     abtest(*flags)  # Creates the environments.
+    seconds = statistics.median(abtest(*flags).seconds for _ in range(9))
     print_row(
         "one `--stmt` on two numpy environments",
-        f"{statistics.median(abtest(*flags).seconds for _ in range(9)):.1f} s",
+        f"{seconds:.1f} s, and {dry_run_s(*flags):.0f} s by `--dry-run`",
     )
 
 

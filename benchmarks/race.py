@@ -17,6 +17,7 @@ from benchmarks.common import (
     RaceCase,
     Timed,
     abtest_on,
+    forecast_range,
     make_cases,
     print_header,
     print_row,
@@ -136,7 +137,7 @@ def main() -> None:
     for run in (*runs, *baselines):
         share = run.results["timed_share"]
         print(f"\nabtest: {run.seconds:.1f} s, {share:.0%} of lane time in timed blocks", end="")
-        print(f" ({run.folder})", end="")
+        print(f", forecasts {forecast_range([run])} of that ({run.folder})", end="")
     print()
 
 

@@ -15,7 +15,7 @@ from abtest.engine.evidence import gather
 from abtest.model.records import Probe, Replicate
 from abtest.model.results import Rules
 from abtest.store.run_folder import RunFolder
-from benchmarks.common import Timed, abtest, print_header, print_row
+from benchmarks.common import Timed, abtest, dry_run_s, forecast_range, print_header, print_row
 
 PARTS = ("demo", "multidict")
 _MULTIDICT_COMMIT = "9d3c53f2"  # It replaces a list of pairs by a hash table.
@@ -58,6 +58,8 @@ def compare(name: str, flags: Sequence[Any], given: argparse.Namespace) -> None:
             ", ".join(str(run.results["summary"]["inconclusive"]) for run in runs),
             len(runs[0].results["cases"]),
             ", ".join("{}/{}".format(*doubled_and_settled_soon(run)) for run in runs),
+            f"{dry_run_s(*flags) / statistics.median(seconds):.2f}" if checkout is None else "",
+            forecast_range(runs),
             runs[-1].folder,
         )
 
@@ -82,7 +84,16 @@ def main() -> None:
     parser.add_argument("--baseline", type=Path, help="a checkout of another abtest, run once")
     parser.add_argument("--multidict", default="https://github.com/aio-libs/multidict")
     given = parser.parse_args()
-    print_header("Run", "seconds", "open", "cases", "over 2×, settled in 45 s", "the last")
+    print_header(
+        "Run",
+        "seconds",
+        "open",
+        "cases",
+        "over 2×, settled in 45 s",
+        "dry run / real",
+        "progress / real",
+        "the last",
+    )
     if "demo" in given.only:
         compare("demo", ["--ref", "ref_demo", "--new", "pr_demo"], given)
     if "multidict" in given.only:

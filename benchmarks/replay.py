@@ -1,11 +1,12 @@
 """Calibrate the stopping rule on recorded noise: the real scheduler and verdicts, with no clock."""
 
 import argparse
+import itertools
 import json
 import math
 import random
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,9 @@ from typing import Any
 from abtest.bench.measure import measure
 from abtest.bench.places import bench_for
 from abtest.engine.assess import assess
+from abtest.engine.blocks import BlockPlan, blocks_worth_adding
 from abtest.engine.evidence import Evidence, gather
-from abtest.engine.job import Method
+from abtest.engine.job import Job, Method
 from abtest.engine.measurement import Budget
 from abtest.engine.rotation import Parents
 from abtest.engine.schedule import Schedule
@@ -40,6 +42,7 @@ from benchmarks.common import (
 
 NOISE = Path(__file__).parent / "noise"
 _START_S = 4.0
+_SETUP_S, _UNTIMED_CALLS = 0.02, 1  # Of a visit.
 _REPLICATES_A_PARENT = 12
 _UNIT = 1000  # Log ratios are stored in thousandths.
 
@@ -88,14 +91,26 @@ def recordings() -> dict[str, Recording]:
     }
 
 
-def _blocks(replicates: Sequence[Sequence[int]], count: int, rng: random.Random) -> list[float]:
-    """One recorded replicate. If it is too short, others lend their scatter but not their level."""
-    blocks: list[float] = list(rng.choice(replicates))
-    level = statistics.median(blocks)
-    while len(blocks) < count:
+def _blocks(replicates: Sequence[Sequence[int]], rng: random.Random) -> Iterator[float]:
+    """One recorded replicate. Once it ends, others lend their scatter but not their level."""
+    own = rng.choice(replicates)
+    yield from own
+    while True:
         other = rng.choice(replicates)
-        blocks += [ratio - statistics.median(other) + level for ratio in other]
-    return blocks[:count]
+        shift = statistics.median(own) - statistics.median(other)
+        yield from (ratio + shift for ratio in other)
+
+
+def _times(job: Job, plan: BlockPlan, ref_s: float, new_s: Iterator[float]) -> dict[str, Timing]:
+    """As many blocks as a visit would take."""
+    loops, count = plan.loops[REF], plan.blocks
+    setup_in_blocks = _SETUP_S / (2 * loops * ref_s) + _UNTIMED_CALLS / loops
+    new: list[float] = []
+    while count:
+        new += itertools.islice(new_s, count)
+        count = blocks_worth_adding([ref_s] * len(new), new, setup_in_blocks, job.process_luck)
+        count *= job.may_lengthen
+    return {REF: Timing(loops, [ref_s] * len(new)), NEW: Timing(loops, new)}
 
 
 def simulate(recording: Recording, slowdowns: Sequence[float], rules: Rules, seed: int) -> Result:
@@ -118,11 +133,9 @@ def simulate(recording: Recording, slowdowns: Sequence[float], rules: Rules, see
             replicates, sign = parents[number, batch.parent]
             slowed = call_s * (1 + slowdowns[number % len(slowdowns)])
             plan = job.plan({REF: call_s, NEW: slowed}, recording[number].get("sliced", False))
-            ratios = _blocks(replicates, plan.blocks, rng)
-            new = [slowed * math.exp(sign * ratio / _UNIT) for ratio in ratios]
-            loops = plan.loops[REF]
-            sides = {REF: Timing(loops, [call_s] * len(new)), NEW: Timing(loops, new)}
-            cost_s = 2 * call_s * loops * len(new)
+            new_s = (slowed * math.exp(sign * ratio / _UNIT) for ratio in _blocks(replicates, rng))
+            sides = _times(job, plan, call_s, new_s)
+            cost_s = 2 * call_s * sides[REF].calls
             schedule.record(Replicate(job.case.id, batch.parent, "", sides, cost_s, job.totals))
         schedule.release(batch)
     return assess(evidence, rules)
@@ -139,11 +152,13 @@ class Calibration:
     """In which an equal case was left looking slower, which exits 3."""
 
 
-def calibrate(recording: Recording, slowdowns: Sequence[float], runs: int) -> Calibration:
+def calibrate(
+    recording: Recording, slowdowns: Sequence[float], runs: int, threshold: float = Rules.threshold
+) -> Calibration:
     alarms, found, unsettled, covered, replicates = 0, [], [], [], []
     scares = 0
     for seed in range(runs):
-        cases = simulate(recording, slowdowns, Rules(), seed).cases
+        cases = simulate(recording, slowdowns, Rules(threshold=threshold), seed).cases
         truths = [slowdowns[number % len(slowdowns)] for number in range(len(cases))]
         pairs = list(zip(cases, truths, strict=True))
         alarms += any(c.verdict in ("regressed", "improved") for c, truth in pairs if not truth)
@@ -165,6 +180,7 @@ def main() -> None:
     parser.add_argument("--record", metavar="NAME", help="record this machine's noise instead")
     parser.add_argument("--hogs", action="store_true", help="record beside a hog on every core")
     parser.add_argument("--only", nargs="+", choices=recordings(), help="recordings to replay")
+    parser.add_argument("--threshold", type=float, default=Rules.threshold)
     parser.add_argument("--env", default="pr_demo")
     given = parser.parse_args()
     if given.record:
@@ -177,7 +193,7 @@ def main() -> None:
     for name in given.only or recordings():
         recording = recordings()[name]
         for slowdowns, runs in (((0.0,), given.runs), ((0.0, 0.0, 0.1), given.runs // 10)):
-            seen = calibrate(recording, slowdowns, runs)
+            seen = calibrate(recording, slowdowns, runs, given.threshold)
             planted, found = (
                 ("10% in a third", f"{seen.found:.1%}") if any(slowdowns) else ("none", "")
             )

@@ -1,7 +1,7 @@
 """How many calls go in a block, and how many blocks in a replicate."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from abtest.engine.constants import (
@@ -9,17 +9,22 @@ from abtest.engine.constants import (
     CLOSE_BLOCK_S,
     FEWEST_BLOCKS,
     GPU_SIDE_S,
+    LEAST_LENGTHENING,
     MOST_BLOCKS,
     MOST_LOOPS,
+    NEEDLESS_SHARE_OF_CHANGE,
     ONE_SLICED_BLOCK_FROM_S,
     POOL_BLOCK_S,
+    PRECISE_ERROR,
     SAME_LOOPS_WITHIN,
     SIDE_FACTOR_FOR_POOLS,
     SIDE_FACTOR_IF_NOISY,
     SIDE_S,
     SLICED_BLOCK_S,
+    TIMED_FOR_EACH_SETUP,
     TWO_BLOCKS_FROM_S,
 )
+from abtest.stats.ratios import trimmed_ratio
 
 
 @dataclass(frozen=True)
@@ -80,3 +85,21 @@ def plan_blocks(
     longer_s = max(block_s, 2 * BLOCK_S)
     blocks = max(blocks, min(MOST_BLOCKS, math.ceil(calls / loops_for(longer_s, slowest))))
     return BlockPlan({side: max(n, math.ceil(calls / blocks)) for side, n in loops.items()}, blocks)
+
+
+def blocks_worth_adding(
+    ref: Sequence[float], new: Sequence[float], setup_in_blocks: float, process_luck: float
+) -> int:
+    """To a replicate with these times so far, whose setup cost as much as that many pairs of them.
+
+    More blocks average the machine's noise out, and only more processes average their luck out.
+    A case settles soonest with sqrt(setup_in_blocks) * (a block's noise) / (that luck) of them.
+    """
+    ratio, count = trimmed_ratio(ref, new), len(ref)
+    if ratio.variance <= PRECISE_ERROR**2:
+        return 0
+    luck = max(process_luck, NEEDLESS_SHARE_OF_CHANGE * abs(ratio.value))
+    best = math.sqrt(setup_in_blocks * ratio.variance * count) / luck
+    # Doubled at most, since one stray block among few overstates the noise.
+    wanted = min(best, 2 * count, TIMED_FOR_EACH_SETUP * setup_in_blocks, MOST_BLOCKS)
+    return round(wanted) - count if wanted >= LEAST_LENGTHENING * count else 0

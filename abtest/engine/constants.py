@@ -36,6 +36,19 @@ SIDE_FACTOR_IF_NOISY = 1.5
 # A pool's blocks are longer, and a replicate still needs several.
 SIDE_FACTOR_FOR_POOLS = 2
 
+# ---- Quick turns: longer replicates ----
+
+# Blocks that leave a replicate with this standard error add little to its process's own luck.
+PRECISE_ERROR = 0.01
+# That luck, until a case's own replicates tell it.
+USUAL_PROCESS_LUCK = 0.015
+# An error below this share of a change does not hold its verdict up.
+NEEDLESS_SHARE_OF_CHANGE = 0.05
+# Once the blocks take this many times the setup, a new process is nearly as cheap, and says more.
+TIMED_FOR_EACH_SETUP = 3
+# A smaller step would not be worth asking the workers again.
+LEAST_LENGTHENING = 1.3
+
 # ---- Quick turns: a visit ----
 
 # A call this long is its own warm-up, and another would be a large part of the visit.
@@ -163,7 +176,7 @@ HEAD_START = 4
 HEAD_START_IF_SLOWER = 2
 # For one that seems 1.2 times slower, since its reader will act on it.
 HEAD_START_IF_LARGE = 8
-# For one that seems to have doubled or halved. Its plain replicate costs twenty quick ones.
+# For one that seems to have doubled or halved, and has no verdict yet.
 HEAD_START_IF_HUGE = 32
 # A case that reaches the changed code may take this long before the others have their turn.
 LEAD_IF_EXPECTED_S = 10.0
@@ -173,8 +186,6 @@ FORESEEN_FROM_REPLICATES = 4
 EXTRA_CALLS_OF_FIRST_VISIT = 2
 # One often suffices, and a few cases need many.
 USUAL_PLAIN_REPLICATES = 1.5
-# A noisy case that is still open then gets longer replicates, which spend less on setup.
-STUBBORN_FROM_REPLICATES = 12
 # The least peak counts, and a first one may include a workspace that a library then keeps.
 WEIGHED_REPLICATES = 2
 # Quick replicates are cheaper, so they get this many chances to settle a case first.
@@ -233,6 +244,8 @@ SHORTEST_STRETCH_S = 0.1
 LATER_STRETCH_S = 0.4
 # Plain replicates that lie this far apart need more processes, and longer ones would add nothing.
 LUCK_BETWEEN_PROCESSES = math.log(1.5)
+# So do those whose spread is this many times their own standard error.
+LUCK_IN_ERRORS = 2
 # For each lane and side, so that stretches leave a small run quick.
 SPARE_FOR_STRETCHES_S = 12.0
 # A budget must hold the six long replicates that it takes to overrule the quick ones.

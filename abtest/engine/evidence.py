@@ -12,6 +12,8 @@ from abtest.engine.constants import (
     BRIEF_CALL_S,
     CALLS_TO_EXCLUDE_STALLS,
     EXTRA_BIAS_OF_BRIEF_CALLS,
+    FIRST_CALL_TYPICAL_WITHIN,
+    LONG_CALL_S,
     METRICS_ALPHA_SHARE,
     PARENT_BIAS,
     PROCESSES_FOR_LUCK,
@@ -25,10 +27,11 @@ from abtest.engine.quick_evidence import QuickEvidence
 from abtest.model.case import Case
 from abtest.model.metrics import Metric, MetricReading
 from abtest.model.reasons import Reason
-from abtest.model.records import NEW, REF, Failure, Outputs, Probe, Record, Replicate, Skip
+from abtest.model.records import NEW, REF, SIDES, Failure, Outputs, Probe, Record, Replicate, Skip
 from abtest.model.results import Rules
 from abtest.report.wording import worded
 from abtest.stats.estimate import Estimate, Sample, estimate, observed_parent_bias
+from abtest.stats.ratios import log_ratio
 from abtest.stats.stopping import Decision, decide, is_change
 
 Biases = Mapping[tuple[str, str], float]
@@ -105,6 +108,22 @@ class Evidence:
     def is_sliced(self) -> bool:
         """Whether its quick replicates are timed in slices. After one that is not, none is."""
         return bool(self.replicates) and slicing.is_sliced(self.replicates[-1])
+
+    @property
+    def first_call_is_typical(self) -> bool:
+        """Whether a call is a new process, or is long and has shown that it needs no warm-up."""
+        if not self.replicates or self.case.whole_process:
+            return bool(self.replicates)
+        for side in SIDES:
+            timings = (replicate.sides[side] for replicate in self.replicates)
+            seen = [(t.first_call_s, statistics.median(t.wall)) for t in timings if t.first_call_s]
+            if not seen or seen[0][1] <= LONG_CALL_S:
+                return False
+            # One reading may have been disturbed, so the usual one counts.
+            usual = statistics.median(log_ratio(call_s, first_s) for first_s, call_s in seen)
+            if usual >= math.log(FIRST_CALL_TYPICAL_WITHIN):
+                return False
+        return True
 
     @property
     def failure(self) -> Failure | None:

@@ -5,7 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from abtest.engine.blocks import BlockPlan, plan_blocks, plan_sliced_blocks
-from abtest.engine.constants import CALLS_TO_EXCLUDE_STALLS, FEWEST_BLOCKS, TOTALS_SIDE_S
+from abtest.engine.constants import (
+    CALLS_TO_EXCLUDE_STALLS,
+    FEWEST_BLOCKS,
+    TOTALS_SIDE_S,
+    USUAL_PROCESS_LUCK,
+)
 from abtest.engine.evidence import calls_needed
 from abtest.engine.outputs.looks import Look
 from abtest.model.case import Case
@@ -72,8 +77,8 @@ class Job:
     min_calls: int | None = None
     totals: bool = False
     noisy: bool = False
-    stubborn: bool = False
-    """It has had many replicates. Longer ones spend less of their time on setup."""
+    process_luck: float = USUAL_PROCESS_LUCK
+    """With the cost of its setup, this says how many blocks a replicate is worth."""
     skip_warm_up: bool = False
     sliced: bool = False
     """Its calls are timed in slices. On a first visit, the visit itself finds out."""
@@ -92,6 +97,11 @@ class Job:
     watch: frozenset[str] = frozenset()
     """The metrics to look at in passing."""
 
+    @property
+    def may_lengthen(self) -> bool:
+        """Whether its replicate gets more blocks than planned, if they scatter."""
+        return not (self.blocks or self.totals or self.method.search or self.case.whole_process)
+
     def plan(self, call_s: Mapping[str, float], sliced: bool = False) -> BlockPlan:
         needed = calls_needed(self.case, self.min_calls, call_s)
         if self.case.whole_process:
@@ -109,4 +119,4 @@ class Job:
             plan = plan_sliced_blocks(call_s, calls, self.noisy, loops)
         else:
             plan = plan_blocks(call_s, calls, case.device, self.noisy, loops, case.threads)
-        return BlockPlan(plan.loops, self.blocks or plan.blocks * (2 if self.stubborn else 1))
+        return BlockPlan(plan.loops, self.blocks or plan.blocks)

@@ -25,6 +25,8 @@ from abtest.stats.constants import HUGE_CHANGE
 class Outlook:
     left_s: float
     """The cost of all its further visits."""
+    queued_s: float
+    """The part that counts in the queue. A huge change has a verdict before its plain loop."""
     quick_replicates: int = 0
     """How many it will have had by then."""
     head_start: float = 1.0
@@ -39,7 +41,12 @@ def outlook(
     further = quick_wanted - len(evidence.replicates)
     quick_s = further * quick_visit_s(evidence)
     plain_s = _plain_seconds(evidence, judgement, method, abs(change) > LARGE_CHANGE)
-    return Outlook(quick_s + plain_s, quick_wanted, _head_start(change, threshold))
+    head_start, queued_s = _head_start(change, threshold), quick_s + plain_s
+    if judgement.decision != "inconclusive":  # What is left only checks a verdict that stands.
+        head_start = 1.0 if judgement.check.size_is_rough else min(head_start, HEAD_START_IF_LARGE)
+    elif abs(change) > HUGE_CHANGE and further and not judgement.signs:
+        queued_s = quick_s
+    return Outlook(quick_s + plain_s, queued_s, quick_wanted, head_start)
 
 
 def quick_visit_s(evidence: Evidence) -> float:
@@ -65,7 +72,7 @@ def _plain_seconds(
 ) -> float:
     taken = evidence.plain.replicates
     if taken:
-        further = PROCESSES_FOR_LUCK if judgement.check.is_open else 0
+        further = PROCESSES_FOR_LUCK if judgement.check.wants_more else 0
         return further * taken[-1].cost_s
     seconds = first_stretch_s(evidence, method, is_large)
     if not seconds and not judgement.signs:

@@ -14,6 +14,7 @@ from abtest.engine.constants import (
     FEWEST_BLOCKS_TO_SPLIT,
     LATER_STRETCH_S,
     LUCK_BETWEEN_PROCESSES,
+    LUCK_IN_ERRORS,
     PAGE_FAULT_S,
     PROCESSES_FOR_LUCK,
     SLOW_START,
@@ -27,7 +28,7 @@ from abtest.engine.constants import (
 from abtest.engine.signs import drift, has_busy_company
 from abtest.model.records import NEW, REF, SIDES, Failure, Replicate, Stretch, Timing
 from abtest.stats import agreement
-from abtest.stats.constants import PAIR_NOISE, REPLICATES_TO_CALL_IT_NOISE
+from abtest.stats.constants import PAIR_NOISE, REPLICATES_TO_CALL_IT_NOISE, REPLICATES_TO_SET_A_SIZE
 from abtest.stats.estimate import Estimate, Sample, estimate
 from abtest.stats.ratios import Ratio, mean, total_ratio
 from abtest.stats.stopping import Decision, decide, is_change
@@ -44,10 +45,16 @@ class PlainCheck:
     """By the plain replicates alone, or that of the quick ones if they only resize a change."""
     overrules: bool = False
     """They read clearly otherwise than the quick ones."""
+    size_is_rough: bool = False
+    """Both ways show the change, so its verdict stands while more of them find its size."""
 
     @property
     def is_open(self) -> bool:
         return self.standing in ("unconfirmed", "disputed")
+
+    @property
+    def wants_more(self) -> bool:
+        return self.is_open or self.size_is_rough
 
     @property
     def is_shown(self) -> bool:
@@ -104,6 +111,15 @@ class PlainEvidence:
         are_apart = max(ratios, default=0) - min(ratios, default=0) > LUCK_BETWEEN_PROCESSES
         return are_apart and any(varying_faults(self.counted, side) for side in SIDES)
 
+    @property
+    def scatter_between_processes(self) -> bool:
+        """By far more than within each, so that shorter ones would be nearly as good."""
+        ratios = list(map(_ratio, self.counted))
+        if len(ratios) < REPLICATES_TO_SET_A_SIZE:
+            return False
+        within = mean([ratio.variance for ratio in ratios])
+        return statistics.variance(ratio.value for ratio in ratios) > LUCK_IN_ERRORS**2 * within
+
     def samples(self) -> list[Sample]:
         """By total time, as a program would feel it. A fresh interpreter is its own parent."""
         return [
@@ -131,6 +147,7 @@ class PlainEvidence:
         is_proven = is_change(quick_decision)
         decision = decide(plain, threshold, alpha)
         standing: Standing = "disputed"
+        size_is_rough = False
         if agreement.agrees(quick, plain, threshold):
             standing = "unconfirmed" if too_few else "quick"
         elif (
@@ -139,11 +156,13 @@ class PlainEvidence:
             standing = "quick"
         elif decision != "inconclusive" and agreement.may_overrule(quick, plain, threshold):
             standing = "plain"
-        elif is_proven and agreement.only_the_size_differs(quick, plain, threshold):
+        elif is_proven and not too_few and agreement.only_the_size_differs(quick, plain, threshold):
             standing, decision = "plain", quick_decision
+            size_is_rough = not agreement.sets_a_size(plain)
         elif agreement.only_scatters(quick, plain, threshold):
             standing = "quick"
-        return PlainCheck(standing, plain, decision, agreement.contradicts(quick, plain, threshold))
+        overrules = agreement.contradicts(quick, plain, threshold)
+        return PlainCheck(standing, plain, decision, overrules, size_is_rough)
 
 
 def stretch_of(replicate: Replicate) -> Stretch:

@@ -52,7 +52,7 @@ class Entry:
         if self.outlook:
             head_start = max(head_start, self.outlook.head_start)
             if visits >= FORESEEN_FROM_REPLICATES:
-                left_s = max(left_s, self.outlook.left_s)
+                left_s = max(left_s, self.outlook.queued_s)
         lead_s = LEAD_IF_EXPECTED_S if self.evidence.goes_first else 0.0
         return (self.spent_s + left_s) / head_start - lead_s
 

@@ -1,13 +1,15 @@
 """Those of a case's quick replicates that its times rest on."""
 
+import math
 import statistics
 from collections import Counter
 
-from abtest.engine.constants import NOISY_ERROR, STALL_GAP, STALL_GAP_IN_CHANGES
+from abtest.engine.constants import NOISY_ERROR, STALL_GAP, STALL_GAP_IN_CHANGES, USUAL_PROCESS_LUCK
 from abtest.model.reasons import has_code
 from abtest.model.records import NEW, REF, SIDES, Replicate
+from abtest.stats.constants import PRIOR_REPLICATES
 from abtest.stats.estimate import Sample, typical
-from abtest.stats.ratios import log_ratio, mean, total_ratio, trimmed_ratio
+from abtest.stats.ratios import log_ratio, mean, squared_deviations, total_ratio, trimmed_ratio
 
 
 class QuickEvidence:
@@ -69,10 +71,15 @@ class QuickEvidence:
         )
 
     @property
-    def always_noisy(self) -> bool:
-        """Whether its blocks scatter by more than its processes do, most of the time."""
-        variances = [sample.ratio.variance for sample in self._trimmed.get("wall", ())]
-        return statistics.median(variances or [0]) > NOISY_ERROR**2
+    def process_luck(self) -> float:
+        """The spread between its replicates that their own blocks do not account for."""
+        ratios = [sample.ratio for sample in self._trimmed.get("wall", ())]
+        if len(ratios) < 2:
+            return USUAL_PROCESS_LUCK
+        by_blocks = (len(ratios) - 1) * mean([ratio.variance for ratio in ratios])
+        seen = max(0.0, squared_deviations([ratio.value for ratio in ratios]) - by_blocks)
+        assumed = PRIOR_REPLICATES * USUAL_PROCESS_LUCK**2
+        return math.sqrt((seen + assumed) / (len(ratios) - 1 + PRIOR_REPLICATES))
 
     def samples(self) -> dict[str, list[Sample]]:
         """For each clock. After stalls show, only replicates taken since then count, if any."""

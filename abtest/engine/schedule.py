@@ -7,7 +7,6 @@ few huge or borderline cases cannot starve the rest, and a run that is cut short
 import heapq
 import math
 import random
-import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -17,15 +16,12 @@ from abtest.engine.constants import (
     BATCH_S,
     DEAR_START_IN_REPLICATES,
     FEW_OPEN,
-    FIRST_CALL_TYPICAL_WITHIN,
     FORKS_BEFORE_DEAR_START,
-    LONG_CALL_S,
     LOOK_AHEAD,
     MOST_PATIENCE_FOR_FINE_THRESHOLDS,
     MOST_REPLICATES,
     PATIENCE_FOR_SLOWDOWNS,
     QUICK_BEFORE_PLAIN,
-    STUBBORN_FROM_REPLICATES,
     USUAL_THRESHOLD,
     WEIGHED_REPLICATES,
 )
@@ -359,8 +355,8 @@ class Schedule:
             min_calls=self._rules.min_calls,
             totals=evidence.quick.stalls,
             noisy=evidence.quick.noisy,
-            stubborn=visits >= STUBBORN_FROM_REPLICATES and evidence.quick.always_noisy,
-            skip_warm_up=method.warmup is None and _first_call_is_typical(evidence),
+            process_luck=evidence.quick.process_luck,
+            skip_warm_up=method.warmup is None and evidence.first_call_is_typical,
             sliced=evidence.is_sliced,
             device_clock=not (entry.device_settled or is_blind),
             check_outputs=next_look(evidence.case, evidence.outputs),
@@ -385,16 +381,3 @@ def most_replicates(threshold: float) -> int:
     fineness = max(1.0, USUAL_THRESHOLD / threshold)
     patience = min(MOST_PATIENCE_FOR_FINE_THRESHOLDS, fineness)
     return round(MOST_REPLICATES * patience)
-
-
-def _first_call_is_typical(evidence: Evidence) -> bool:
-    """Whether a call is a new process, or is long and has shown that it needs no warm-up."""
-    if not evidence.replicates:
-        return False
-    if evidence.case.whole_process:
-        return True
-    for timing in evidence.replicates[0].sides.values():
-        call_s, first_s = statistics.median(timing.wall), timing.first_call_s or math.inf
-        if call_s <= LONG_CALL_S or call_s <= first_s / FIRST_CALL_TYPICAL_WITHIN:
-            return False
-    return True

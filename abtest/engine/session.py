@@ -10,10 +10,11 @@ from abtest.engine.job import Job, Probing
 from abtest.engine.outputs.check import OutputCheck
 from abtest.engine.outputs.looks import Allowance
 from abtest.engine.probe import Probed, Prober, to_catch_up
+from abtest.engine.quick_visit import Visitor
 from abtest.engine.schedule import Batch
 from abtest.engine.signs import has_busy_threads
 from abtest.engine.stretch import Stretcher
-from abtest.engine.visit import Visit, Visitor
+from abtest.engine.visit import Visit
 from abtest.lanes.interface import Lane, Worker
 from abtest.model.reasons import has_code
 from abtest.model.records import (
@@ -76,11 +77,14 @@ class Session:
             return
         start = self._now()
         with self._workers(batch.parent, self._rng.sample(SIDES, 2)) as workers:
-            yield Forked(self._now() - start)
+            yield Forked(fork_s := self._now() - start)
+            # A parent's start serves many batches, and is no part of what this one costs.
+            fork_share_s = 0.0 if batch.starts_parent else fork_s / len(batch.jobs)
             for position, job in enumerate(batch.jobs):
                 start = self._now()
                 with OutputCheck(job.case, job.check_outputs, share_s) as check:
-                    visit = Visitor(self._lane, workers, job, check, self._rng).run()
+                    spent_s = self._stopwatch(fork_share_s)
+                    visit = Visitor(self._lane, workers, job, check, self._rng, spent_s).run()
                     if outputs := check.outcome():
                         yield outputs
                 # A neighbour can take the memory; an earlier case can leave a trap.
@@ -90,6 +94,10 @@ class Session:
                 )
                 if visit.faults:
                     return
+
+    def _stopwatch(self, already_s: float = 0.0) -> Callable[[], float]:
+        began = self._now() - already_s
+        return lambda: self._now() - began
 
     @contextmanager
     def _workers(
@@ -107,7 +115,9 @@ class Session:
         for side in self._rng.sample(SIDES, 2):
             with self._workers(parent, [side]) as workers:
                 alone = replace(job, allowance_s=float("inf"), blocks=blocks)
-                part = Visitor(self._lane, workers, alone, check, self._rng).run()
+                part = Visitor(
+                    self._lane, workers, alone, check, self._rng, self._stopwatch()
+                ).run()
             blocks = len(part.timings[side].wall) if part.timings else None
             whole.add(part)
         if has_code(whole.caveats, "device_clock_blind"):

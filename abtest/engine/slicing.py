@@ -4,15 +4,25 @@ CPU time leaves out every wait. A sleep is counted by the kernel, and rules slic
 busy wait for the clock, on which the other side's slices pass too.
 """
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Iterator, Mapping
 
-from abtest.engine.constants import CLOCK_READS_OF_A_BUSY_WAIT, SLICED_FROM_S, SLICED_WITHIN
-from abtest.lanes.interface import TriedCall
+from abtest.engine.constants import (
+    CLOCK_READS_OF_A_BUSY_WAIT,
+    SETTLED_WITHIN,
+    SLICED_FROM_S,
+    SLICED_WITHIN,
+    WARM_UP_ROUNDS,
+)
+from abtest.lanes.interface import Block, TriedCall
 from abtest.model.case import Case
 from abtest.model.records import SIDES, Replicate
 
 SLICED = "sliced"
 """A name among a side's counts."""
+
+Pair = Mapping[str, Block]
+"""One block of each side, timed together."""
 
 
 def suits(case: Case) -> bool:
@@ -29,6 +39,25 @@ def are_fit(tried: Mapping[str, TriedCall]) -> bool:
     if may_wait or not are_long(call_s):
         return False
     return max(call_s.values()) <= SLICED_WITHIN * min(call_s.values())
+
+
+def first_warm_pairs(pairs: Iterator[Pair], known_s: Mapping[str, float]) -> list[Pair]:
+    """One or two, after any that were still warming up. A long call is too dear to go untimed."""
+    taken = list(itertools.islice(pairs, 1))
+    for _ in range(WARM_UP_ROUNDS):
+        if not taken or not _is_slower(taken[0], known_s):
+            break
+        # Only another pair can tell a warm-up from a machine that has become slower.
+        if not (second := next(pairs, None)):
+            return []
+        if not _is_slower(taken[0], {side: block.wall for side, block in second.items()}):
+            return [*taken, second]
+        taken = [second]
+    return taken
+
+
+def _is_slower(pair: Pair, call_s: Mapping[str, float]) -> bool:
+    return any(block.wall > SETTLED_WITHIN * call_s[side] for side, block in pair.items())
 
 
 def is_sliced(replicate: Replicate) -> bool:

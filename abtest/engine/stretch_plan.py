@@ -86,8 +86,12 @@ def next_stretch(
         frozen=not (method.fresh or first_s or signs.COLLECTIONS in judgement.signs),
     )
     is_owed = _sees_more_calls(evidence, first_s) and not plain.replicates
-    if is_owed or not judgement.check.is_open:
+    if is_owed or not judgement.check.wants_more:
         return stretch if is_owed else None
+    # In a run with no time to spare, what is left to learn is the luck of more processes.
+    wants_processes = judgement.check.size_is_rough or plain.scatter_between_processes
+    if wants_processes and not (method.stretch_s or plain.uneven):
+        return replace(stretch, seconds=_seconds(evidence, 0.0, judgement.signs))
     # Page faults are counted exactly, so it takes few calls to see that temporaries cost none.
     only_faults_in_doubt = judgement.signs == [signs.TEMPORARIES] and not plain.replicates
     if only_faults_in_doubt and evidence.faults_as_expected(threshold):

@@ -8,6 +8,9 @@ from abtest.engine.queue_entry import Entry
 from abtest.engine.rotation import Rotation
 from abtest.stats.constants import PARENTS, REPLICATES_FOR_CHANGE
 
+# Some cases will turn out to scatter, or to need plain loops or probes.
+_FOR_SURPRISES = 1.25
+
 
 def seconds_left(
     entries: Sequence[Entry], open_ids: Collection[str], rotation: Rotation, lanes: int
@@ -15,7 +18,7 @@ def seconds_left(
     """`entries` are all of the device's cases, since those seen say what the rest will cost."""
     work = []
     seen_s = seen_guesses_s = 0.0
-    unseen, most_replicates = [], 0
+    unseen, most_replicates, most_visits_left = [], 0, 0
     for entry in entries:
         is_open = entry.evidence.case.id in open_ids
         if entry.spent_s:
@@ -26,13 +29,18 @@ def seconds_left(
             unseen.append(entry)
         if is_open and entry.outlook:
             most_replicates = max(most_replicates, entry.outlook.quick_replicates)
+            visits_left = entry.outlook.quick_replicates - len(entry.evidence.replicates)
+            most_visits_left = max(most_visits_left, visits_left)
     for_each_guessed_s = seen_s / seen_guesses_s if seen_s else USUAL_VISITS
     work += [max(entry.cost_s, entry.guess_s * for_each_guessed_s) for entry in unseen]
     if not any(work):
         return 0.0
     parents = max(PARENTS, most_replicates // FORKS_BEFORE_DEAR_START)
     # One case is on one lane at a time.
-    return max(sum(work) / lanes, *work) + rotation.starting_left_s(parents) / lanes
+    visits_s = max(sum(work) / lanes, *work)
+    # Each of its visits needs new workers, which on a GPU take far longer than the visit.
+    forks_s = most_visits_left * rotation.fork_s
+    return _FOR_SURPRISES * visits_s + forks_s + rotation.starting_left_s(parents) / lanes
 
 
 def _case_seconds(entry: Entry) -> float:

@@ -1,44 +1,21 @@
-"""Take one replicate of one case: load it on both sides, warm up, and alternate blocks."""
+"""What every kind of visit to a case shares: who attends, loading, and what comes back."""
 
-import math
 import random
 import statistics
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TypeVar
 
-from abtest.engine import slicing
-from abtest.engine.blocks import BlockPlan, loops_for
-from abtest.engine.constants import (
-    BRIEF_VISIT_S,
-    DEVICE_BLOCKS,
-    LONG_CALL_S,
-    MOST_GROWTH_IN_WARM_UP,
-    PATIENCE_FOR_SLICES,
-    RETAKES,
-    SETTLED_WITHIN,
-    WARM_UP_PROBE_S,
-    WARM_UP_ROUNDS,
-    WATCH_SLACK_BYTES,
-)
-from abtest.engine.job import Job
-from abtest.engine.outputs.check import OutputCheck
 from abtest.lanes.interface import (
     Block,
-    CallPeak,
-    DeviceBlock,
-    Kept,
-    Lane,
-    TriedCall,
     Usage,
     Worker,
     WorkerFault,
 )
 from abtest.model.case import Case
-from abtest.model.metrics import FIRST_CALL, LEAK, PEAK_MEMORY
 from abtest.model.reasons import Reason
-from abtest.model.records import NEW, SIDES, Fault, Timing
+from abtest.model.records import NEW, Fault, Timing
 from abtest.report.wording import worded
 
 T = TypeVar("T")
@@ -85,243 +62,6 @@ class Attendance:
             self._faults[side] = fault.fault
 
 
-class Visitor:
-    def __init__(
-        self,
-        lane: Lane,
-        workers: Mapping[str, Worker],
-        job: Job,
-        check: OutputCheck,
-        rng: random.Random,
-    ) -> None:
-        self._lane, self._workers, self._job, self._check = lane, workers, job, check
-        self._visit = Visit()
-        sides = Attendance(workers, self._visit, rng)
-        self._order, self._catching = sides.order, sides.catching
-        self._on_each_side = sides.on_each_side
-        self._first_call: dict[str, Block] = {}
-        self._kept: dict[str, Kept] = {}
-        self._compile_s: dict[str, float | None] = {}
-        self._plan = BlockPlan({}, 0)
-        self._brief = False
-        self._sliced = False
-        self._tried: dict[str, TriedCall] = {}
-        self._changed: list[str] = []
-        self._on_device: dict[str, list[DeviceBlock]] = {}
-
-    def run(self) -> Visit:
-        visit = self._visit
-        self._lane.at_once(self._order, self._load)
-        if self._job.check_outputs:
-            self._on_each_side(lambda side: self._check.take(side, self._workers[side]))
-            if not visit.faults:
-                self._check.before_timing(self._workers, self._catching)
-        call_s = self._on_each_side(self._warm_up)
-        blocks: dict[str, list[Block]] = {}
-        if call_s:
-            self._plan = self._job.plan(call_s)
-            cost = sum(call_s[side] * self._plan.loops[side] for side in call_s) * self._plan.blocks
-            self._brief = cost < BRIEF_VISIT_S
-            if cost > self._job.allowance_s and not visit.faults:
-                visit.put_off_s = cost
-            else:
-                self._try_for_slices(call_s)
-                blocks = self._watched_blocks(call_s)
-        peaks = self._call_peaks() if blocks else {}
-        if self._job.check_outputs and blocks and not visit.faults:
-            self._check.after_timing(self._workers, self._catching)
-        usage = self._on_each_side(lambda side: self._workers[side].unload())
-        visit.caveats += input_caveats(self._changed, usage.values())
-        on_device = [block for taken in self._on_device.values() for block in taken]
-        if any(block.blind for block in on_device):
-            visit.caveats.append(worded("device_clock_blind"))
-            self._on_device = {}
-        elif any(block.synchronises for block in on_device):
-            visit.caveats.append(worded("synchronises"))
-        for side in blocks.keys() & usage.keys():
-            visit.timings[side] = self._timing(side, blocks[side], usage[side], peaks.get(side))
-        return visit
-
-    def _watched_blocks(self, call_s: Mapping[str, float]) -> dict[str, list[Block]]:
-        """The calls that are timed show a leak as well as any others would."""
-        watches_leak = LEAK.name in self._job.watch
-        if watches_leak:
-            self._on_each_side(lambda side: self._workers[side].mark_memory())
-        blocks = self._sliced_blocks(call_s) or self._whole_blocks(call_s)
-        if watches_leak:
-            self._kept = self._on_each_side(lambda side: self._workers[side].kept_since_mark())
-        return blocks
-
-    def _whole_blocks(self, call_s: Mapping[str, float]) -> dict[str, list[Block]]:
-        blocks = self._undisturbed_blocks()
-        if not self._visit.faults and self._replanned(call_s, blocks):
-            blocks = self._undisturbed_blocks()
-        return blocks
-
-    def _try_for_slices(self, call_s: Mapping[str, float]) -> None:
-        job = self._job
-        if (
-            not job.call_s
-            and slicing.suits(job.case)
-            and slicing.are_long(call_s)
-            and not self._visit.faults
-        ):
-            self._tried = self._on_each_side(lambda side: self._workers[side].try_call())
-
-    def _sliced_blocks(self, call_s: Mapping[str, float]) -> dict[str, list[Block]]:
-        """Empty if the calls are to be timed whole."""
-        is_wanted = self._job.sliced or slicing.are_fit(self._tried)
-        if not is_wanted or len(call_s) < len(SIDES) or self._visit.faults:
-            return {}
-        # A first call may have been slow, and so may one whose reads of the clock were counted.
-        tried_s = {side: min(call.seconds, call_s[side]) for side, call in self._tried.items()}
-        call_s = tried_s or call_s
-        plan = self._job.plan(call_s, sliced=True)
-        loops = plan.loops[NEW]
-        patience_s = PATIENCE_FOR_SLICES * loops * sum(call_s.values())
-        pairs = []
-        for _ in range(plan.blocks):
-            if not (pair := self._lane.slice(self._order, loops, patience_s)):
-                return {}
-            pairs.append(pair)
-        self._plan, self._sliced = plan, True
-        return {side: [pair[side] for pair in pairs] for side in self._order}
-
-    def _watched(self, side: str, timing: Timing, peak: CallPeak | None) -> dict[str, float]:
-        seen = {}
-        if (kept := self._kept.get(side)) and kept.calls:
-            seen[LEAK.name] = max(0, kept.bytes - WATCH_SLACK_BYTES) / kept.calls
-        if peak:
-            seen[PEAK_MEMORY.name] = peak.total_bytes
-        if first := self._first_call.get(side):
-            call_s = statistics.median(timing.own_wall)
-            seen[FIRST_CALL.name] = first_call_excess_s(first, self._compile_s[side], call_s)
-        return {name: _rounded(seen[name]) for name in seen if name in self._job.watch}
-
-    def _call_peaks(self) -> dict[str, CallPeak]:
-        """A first visit on a CPU asks too: what a call takes is what a plain loop may fault in."""
-        if self._tried:
-            return {side: call.peak for side, call in self._tried.items()}
-        job = self._job
-        is_wanted = job.weigh_call or PEAK_MEMORY.name in job.watch
-        if is_wanted or (job.case.device == "cpu" and not job.call_s):
-            return self._on_each_side(lambda side: self._workers[side].call_peak())
-        return {}
-
-    def _timing(
-        self, side: str, blocks: Sequence[Block], usage: Usage, peak: CallPeak | None
-    ) -> Timing:
-        # Quick turns are judged by the typical block, which the first faults of a fork miss.
-        timing = timing_of(self._plan.loops[side], blocks, usage, statistics.median_low)
-        first, on_cpu = self._first_call.get(side), self._job.case.device == "cpu"
-        fresh, call_peak_bytes = {}, None
-        if peak and on_cpu:
-            fresh = {"fresh_bytes": peak.bytes, "fresh_page_faults": peak.page_faults}
-        if peak and self._job.weigh_call:
-            call_peak_bytes = peak.total_bytes if on_cpu else peak.bytes
-        return replace(
-            timing,
-            device=[block.seconds for block in self._on_device.get(side, ())],
-            first_call_s=first.wall if first else None,
-            call_peak_bytes=call_peak_bytes,
-            compile_s=self._compile_s.get(side),
-            counts={**timing.counts, **fresh, **({slicing.SLICED: 1} if self._sliced else {})},
-            metrics={**usage.metrics, **self._watched(side, timing, peak)},
-        )
-
-    def _load(self, side: str) -> None:
-        """Set the case up, and make the first call, which may compile or load something."""
-        job, case, worker = self._job, self._job.case, self._workers[side]
-        with self._catching(side):
-            self._compile_s[side] = load_case(worker, case, side, watch_inputs=not job.call_s)
-            if PEAK_MEMORY.name in job.watch:
-                worker.mark_pools()
-            if job.check_outputs and case.check:
-                first, self._check.calls[side] = worker.first_call(case.check.code)
-            elif job.skip_warm_up:
-                return
-            else:
-                first = worker.time(1)
-            self._first_call[side] = first
-            self._changed += first.changed
-
-    def _warm_up(self, side: str) -> float:
-        """Return the time that a call takes, once it has settled."""
-        worker, known = self._workers[side], self._job.call_s.get(side)
-        if known and self._job.skip_warm_up:
-            return known
-        call_s = self._first_call[side].wall
-        if (calls := self._job.method.warmup) is not None:
-            warm_s = worker.time(calls).wall if calls else call_s
-            return known or warm_s
-        # On a GPU a slow first call is the rule, since kernels are loaded on first use.
-        if not known and call_s >= LONG_CALL_S and self._job.case.device == "cpu":
-            return call_s
-        # Go on while calls are still getting faster, as they do while the heap grows.
-        for _ in range(WARM_UP_ROUNDS):
-            if known and call_s < SETTLED_WITHIN * known:
-                return known
-            block = worker.time(loops_for(WARM_UP_PROBE_S, min(call_s, known or math.inf)))
-            earlier, call_s = call_s, block.wall - block.waited
-            if SETTLED_WITHIN * call_s > earlier:
-                break
-        return min(call_s, earlier, MOST_GROWTH_IN_WARM_UP * (known or math.inf))
-
-    def _replanned(self, call_s: Mapping[str, float], blocks: Mapping[str, list[Block]]) -> bool:
-        """Plan anew if the warm-up misled: it saw compiling, or set like sides apart."""
-        seen = {side: min(block.wall for block in blocks[side][-2:]) for side in blocks}
-        too_long = any(call_s[side] > max(LONG_CALL_S, 2 * seen[side]) for side in seen)
-        fits = not too_long and (self._plan.same_loops or not self._job.plan(seen).same_loops)
-        if fits or self._job.method.loops:
-            return False
-        self._plan = self._job.plan(
-            seen | (self._on_each_side(self._steady_call_s) if too_long else {})
-        )
-        return not self._visit.faults
-
-    def _steady_call_s(self, side: str) -> float:
-        call_s = self._workers[side].time(1).wall
-        return self._workers[side].time(loops_for(WARM_UP_PROBE_S, call_s)).wall
-
-    def _undisturbed_blocks(self) -> dict[str, list[Block]]:
-        for retakes_left in range(RETAKES, -1, -1):
-            self._lane.start_watch()
-            blocks = self._blocks()
-            if self._visit.faults or not (disturbance := self._lane.disturbance()):
-                break
-            if disturbance.lasting or not retakes_left:
-                self._visit.caveats.append(worded("disturbed", what=disturbance.what))
-                break
-        return blocks
-
-    def _blocks(self) -> dict[str, list[Block]]:
-        workers, count = self._workers, self._plan.blocks
-        loops = {side: self._plan.loops[side] for side in self._order if side in self._plan.loops}
-        both = len(loops) == 2 and not self._visit.faults and self._brief
-        blocks = self._in_turns(
-            count,
-            lambda side: workers[side].time(loops[side]),
-            self._lane.alternate(loops, count) if both else {},
-        )
-        count = DEVICE_BLOCKS if self._job.case.device == "cuda" and self._job.device_clock else 0
-        self._on_device = self._in_turns(
-            count, lambda side: workers[side].time_device(loops[side]), {}
-        )
-        return blocks
-
-    def _in_turns(
-        self, count: int, action: Callable[[str], T], begun: Mapping[str, list[T]]
-    ) -> dict[str, list[T]]:
-        """Make up `count` results for each side, after those that it has `begun`."""
-        taken = {side: list(begun.get(side, ())) for side in self._order}
-        for turn in range(count):
-            for side, results in taken.items():
-                if len(results) <= turn and side not in self._visit.faults:
-                    with self._catching(side):
-                        results.append(action(side))
-        return taken
-
-
 def load_case(worker: Worker, case: Case, side: str, watch_inputs: bool) -> float | None:
     """Returns how long its backend took to get ready. Inputs meant to change are not watched."""
     slowdown = case.planted if side == NEW else 0
@@ -348,11 +88,11 @@ def timing_of(
     counts = dict(usage.counts)
     for name in {name for block in blocks for name in block.counts}:
         seen = [block.counts.get(name, 0) for block in blocks]
-        counts[name] = _rounded(merge(seen) if name == "page_faults" else statistics.fmean(seen))
+        counts[name] = rounded(merge(seen) if name == "page_faults" else statistics.fmean(seen))
     return Timing(
         loops=loops,
-        wall=[_rounded(block.wall) for block in blocks],
-        waited=[_rounded(b.waited) for b in blocks] if any(b.waited for b in blocks) else (),
+        wall=[rounded(block.wall) for block in blocks],
+        waited=[rounded(b.waited) for b in blocks] if any(b.waited for b in blocks) else (),
         peak_bytes=usage.peak_bytes,
         peak_device_bytes=usage.peak_device_bytes,
         counts={name: count for name, count in counts.items() if count},
@@ -360,6 +100,6 @@ def timing_of(
     )
 
 
-def _rounded(seconds: float) -> float:
+def rounded(seconds: float) -> float:
     """Further digits are noise, and reading them back takes most of a large report's time."""
     return float(f"{seconds:.6g}")

@@ -262,7 +262,8 @@ class _Planner:
         self, cases: Sequence[Case], needed: Plan, unlisted: Sequence[ForeignSuite]
     ) -> None:
         budget_s = self._options.control.budget or self._default_budget_s
-        lines = list(list_cases(cases, budget_s, self._hardware)) if cases else []
+        stretch_s = self._options.method.stretch
+        lines = list(list_cases(cases, budget_s, stretch_s, self._hardware)) if cases else []
         lines += [*self._shortfalls(cases), *self._warnings(cases, needed)]
         roots = dict.fromkeys(suite.root for suite in unlisted)
         lines += [f"{root} can be listed once the environments exist." for root in roots]

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from abtest.bench.hardware import Hardware
@@ -30,7 +29,9 @@ def describe_cases(cases: Sequence[Case], reaching: int = 0) -> str:
     return f"workloads: {', '.join(names[:shown])}{more} ({counted} on {devices}{first})"
 
 
-def list_cases(cases: Sequence[Case], budget_s: float | None, hardware: Hardware) -> Iterator[str]:
+def list_cases(
+    cases: Sequence[Case], budget_s: float | None, stretch_s: float | None, hardware: Hardware
+) -> Iterator[str]:
     for case in cases:
         skipped = f" (skipped: {case.skip})" if case.skip else ""
         # Programs read the workload's name here, so a statement's code comes after it.
@@ -40,11 +41,8 @@ def list_cases(cases: Sequence[Case], budget_s: float | None, hardware: Hardware
     for difference in code_differences(cases):
         yield f"{difference.what}: {formats.fact(difference.ref)} → {formats.fact(difference.new)}"
     placement = hardware.place(cases)
-    cores: Counter[str] = Counter()
-    for place in placement.places:
-        cores[place.device] += len(place.cpus)
-    guess = run_seconds(cases, cores)
     budget = Budget.of(budget_s, len(cases)).seconds
+    guess = run_seconds(cases, placement, stretch_s, budget)
     lanes = formats.counted(len(placement.places), "lane")
     limit = f"the budget of {_span(budget)}"
     if took_s := _last_time_s(cases):

@@ -56,14 +56,17 @@ def most_agree(quick: Estimate, plain: Estimate, values: Sequence[float], thresh
 
 
 def only_the_size_differs(quick: Estimate, plain: Estimate, threshold: float) -> bool:
-    """For a change that quick turns have proven: `plain` shows it too, and says how large."""
-    if plain.replicates < REPLICATES_TO_SET_A_SIZE or not _shows_the_change(quick, plain):
-        return False
+    """For a change that quick turns have proven: `plain` shows it too, past the threshold."""
     nearest_to_none = min(end if quick.value > 0 else -end for end in plain.interval)
+    return _shows_the_change(quick, plain) and nearest_to_none > math.log1p(threshold)
+
+
+def sets_a_size(plain: Estimate) -> bool:
+    """Whether more plain replicates would say little more of how large a change is."""
     is_precise = 2 * plain.error <= SAME_SIZE + SHARE_OF_CHANGE * abs(plain.value)
     # Where some processes are far slower than others, no number of them gives a precise size.
     has_many_sizes = plain.replicates >= REPLICATES_TO_CALL_IT_NOISE
-    return (is_precise or has_many_sizes) and nearest_to_none > math.log1p(threshold)
+    return plain.replicates >= REPLICATES_TO_SET_A_SIZE and (is_precise or has_many_sizes)
 
 
 def only_scatters(quick: Estimate, plain: Estimate, threshold: float) -> bool:

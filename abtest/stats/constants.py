@@ -24,6 +24,9 @@ CASES_TO_ESTIMATE_BIAS = 8
 REPLICATES_FOR_UNCHANGED = 2
 # Nearly all of alpha is spent on the looks from this one on. Only a huge change passes earlier.
 REPLICATES_FOR_CHANGE = 6
+# From here on a look shares so much with the one before that it seldom errs when that did not.
+# Only fine thresholds take that credit. Elsewhere it saves little, and helps a lucky parent pass.
+LOOKS_OVERLAP_FROM = 8
 # No case gets this many replicates. The alpha of the looks beyond it pays for the early ones.
 LAST_LOOK = 400
 # Two process pairs may share one piece of luck, however large it is.
@@ -34,8 +37,8 @@ HUGE_CHANGE = math.log(2)
 PARENTS = 4
 # A huge change is far beyond a parent's luck, but one parent is still no check on itself.
 PARENTS_FOR_HUGE_CHANGE = 3
-# Each parent must show half of the threshold. Half of a finer one is lost in its noise.
-EVERY_PARENT_FROM_THRESHOLD = 0.03
+# Below this, a change takes dozens of replicates, and half of it is lost in one parent's noise.
+FINE_THRESHOLD = 0.03
 # Starting a parent costs as much as dozens of replicates, so each is forked this often first.
 FORKS_BEFORE_FRESH_PARENT = 3
 # A change that parents disagree on, with a higher p than this, is not worth another.
@@ -57,7 +60,7 @@ REPLICATES_TO_SET_A_SIZE = 3
 REPLICATES_TO_CALL_IT_NOISE = 12
 # The question is asked again after each replicate, so a lower bar would be passed by luck.
 LARGE_CHANGE_IN_ERRORS = 2.5
-# The same bar for a change below WORTH_KNOWING.
-P_FOR_SMALL_CHANGE = 0.01
+# The same bar for a change below WORTH_KNOWING, which may be asked about twenty times.
+P_FOR_SMALL_CHANGE = 0.003
 # A small change fits inside the luck of one or two processes, whose spread is still a guess.
 REPLICATES_FOR_SMALL_CHANGE = 4

@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import Literal
 
 from abtest.stats.constants import (
-    EVERY_PARENT_FROM_THRESHOLD,
+    FINE_THRESHOLD,
     FORKS_BEFORE_FRESH_PARENT,
     HUGE_CHANGE,
     LAST_LOOK,
+    LOOKS_OVERLAP_FROM,
     P_WORTH_PURSUING,
     PARENTS,
     PARENTS_FOR_HUGE_CHANGE,
@@ -28,14 +29,16 @@ def is_change(decision: str) -> bool:
     return decision in ("regressed", "improved")
 
 
-def alpha_at_look(alpha: float, replicates: int) -> float:
-    """What one look may spend. Summed over every look, this is alpha."""
+def alpha_at_look(alpha: float, replicates: int, is_fine: bool = False) -> float:
+    """The p below which one look proves a change. All looks together err at most at `alpha`."""
     if not REPLICATES_FOR_HUGE_CHANGE <= replicates <= LAST_LOOK:
         return 0.0
     if replicates < REPLICATES_FOR_CHANGE:
         unspent = alpha * REPLICATES_FOR_CHANGE / (LAST_LOOK + 1)
         return unspent / (REPLICATES_FOR_CHANGE - REPLICATES_FOR_HUGE_CHANGE)
-    return alpha * REPLICATES_FOR_CHANGE / (replicates * (replicates + 1))
+    # With the early ones these shares sum to 1, as they must if no two looks err together.
+    share = REPLICATES_FOR_CHANGE / (replicates * (replicates + 1))
+    return alpha * share * (max(1, replicates / LOOKS_OVERLAP_FROM) if is_fine else 1)
 
 
 def _bounds(threshold: float) -> tuple[float, float]:
@@ -59,7 +62,8 @@ def decide(estimate: Estimate, threshold: float, alpha: float, early: bool = Fal
     With `early`, a huge change needs fewer replicates and parents. That is not for readings which
     a process's luck can double, as it can a plain loop's.
     """
-    decision = decide_once(estimate, threshold, alpha_at_look(alpha, estimate.replicates))
+    level = alpha_at_look(alpha, estimate.replicates, is_fine=threshold < FINE_THRESHOLD)
+    decision = decide_once(estimate, threshold, level)
     if decision == "unchanged":
         return decision if estimate.replicates >= REPLICATES_FOR_UNCHANGED else "inconclusive"
     if early and _is_huge(estimate, threshold):
@@ -90,7 +94,7 @@ def _is_huge(estimate: Estimate, threshold: float) -> bool:
 
 def _parents_agree(estimate: Estimate, threshold: float) -> bool:
     """Whether the change shows under each parent, and so is not the luck of a few."""
-    if threshold < EVERY_PARENT_FROM_THRESHOLD:
+    if threshold < FINE_THRESHOLD:
         return True
     lower, upper = _bounds(threshold / 2)
     against = sum(m <= upper if estimate.value > 0 else m >= lower for m in estimate.parent_means)

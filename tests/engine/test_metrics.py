@@ -55,9 +55,9 @@ def test_equal_sides_with_very_noisy_metrics_raise_no_alarm():
     same = {"ref": 30 * MIB, "new": 30 * MIB}
     truths = alike(3, ref_first_call_s=1.0, first_call_s=1.0, temporary_bytes=same)
     noise = Noise(first_call=0.3, memory=0.2)
-    runs = [watched(truths, seed=seed, noise=noise) for seed in range(100)]
+    runs = [watched(truths, seed=seed, noise=noise) for seed in range(200)]
     assert all(probes(run) for run in runs[:5])
-    assert sum(any(case.has_changed for case in run.result.cases) for run in runs) <= 1
+    assert sum(any(case.has_changed for case in run.result.cases) for run in runs) <= 2
 
 
 def test_a_cache_that_a_watch_takes_for_a_leak_is_cleared_by_probes():

@@ -2,7 +2,10 @@
 
 import pytest
 
+from abtest.engine.assess import assess
+from abtest.engine.evidence import gather
 from abtest.engine.measurement import Budget
+from abtest.model.results import Rules
 from abtest.system.listener import Progress
 from abtest.terminal.display import Display
 from tests.fake import Truth, alike, run_fake
@@ -28,6 +31,13 @@ def test_a_run_that_is_cut_short_has_settled_its_regressions_first(seed):
     assert verdicts(short, "faster") == {"inconclusive"}
     longer = run_fake(MIXED, seed, budget=29, stretch_large_changes=True)
     assert verdicts(longer, "slower") == {"regressed"}
+
+
+def test_huge_changes_all_have_a_verdict_before_any_gets_its_plain_loop():
+    run = run_fake(alike(40, ratio=4), stretch_large_changes=True)
+    first = next(number for number, record in enumerate(run.records) if record.stretch)
+    so_far = assess(gather(run.cases, run.records[:first]), Rules())
+    assert {case.verdict for case in so_far.cases} == {"regressed"}
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -231,8 +231,18 @@ def test_a_change_that_noisy_plain_loops_do_not_show_does_not_stand():
         return (0.75 + worker.luck / 2) / new_takes(1.08)(worker)
 
     truths = {"c": Truth(ratio=1.08, plain=lucky)}
-    verdicts = [run_fake(truths, seed, stretch_s=0.5)["c"].verdict for seed in range(40)]
-    assert verdicts.count("regressed") <= 2
+    verdicts = [run_fake(truths, seed, stretch_s=0.5)["c"].verdict for seed in range(120)]
+    assert verdicts.count("regressed") <= 4
+
+
+def test_a_change_keeps_its_verdict_while_plain_loops_find_its_size():
+    run = run_fake({"c": Truth(ratio=4, plain=new_takes(0.5))}, stretch_large_changes=True)
+    first = next(n for n, record in enumerate(run.records) if record.stretch)
+    for count in range(first, len(run.records) + 1):
+        (so_far,) = assess(gather(run.cases, run.records[:count]), Rules()).cases
+        assert so_far.verdict == "regressed"
+    assert ratio(run["c"]) == pytest.approx(2, rel=0.1)
+    assert [stretch.seconds for stretch in stretches(run)] == [0.2, 0.1, 0.1]
 
 
 def test_two_lucky_plain_replicates_do_not_call_off_a_change():

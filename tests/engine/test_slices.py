@@ -36,6 +36,37 @@ def test_these_are_timed_whole(truth):
     assert not any(sliced(run_fake({"a": truth})))
 
 
+def blocks_of(run):
+    return [r.sides["new"].wall for r in run.records if isinstance(r, Replicate)]
+
+
+def test_calls_that_still_warm_up_do_not_count():
+    def compiles_in_its_second_call(worker):
+        return 5 if worker.side == "new" and worker.calls == 1 else 1
+
+    truth = Truth(0.3, first_call_s=1.0, ref_first_call_s=1.0)
+
+    def after_the_first_visit(progress):
+        truth.quick = compiles_in_its_second_call
+
+    run = run_fake({"a": truth}, noise=Noise(drift=0), on_record=after_the_first_visit)
+    assert all(sliced(run)) and len(blocks_of(run)) > 1
+    assert max(map(max, blocks_of(run))) < 0.35
+    assert run["a"].verdict == "unchanged"
+
+
+def test_on_a_machine_that_became_slower_only_the_first_call_goes_untimed():
+    truth = Truth(0.3, first_call_s=1.0, ref_first_call_s=1.0)
+
+    def slow_down(progress):
+        truth.call_s = 0.6
+
+    run = run_fake({"a": truth}, noise=Noise(drift=0), on_record=slow_down)
+    second = [record for record in run.records if isinstance(record, Replicate)][1]
+    untimed_s = second.cost_s - sum(sum(timing.wall) for timing in second.sides.values())
+    assert untimed_s == pytest.approx(2 * (1.0 + 0.6), rel=0.1)
+
+
 def test_gpu_cases_are_timed_whole():
     assert not any(sliced(run_fake({"a": Truth(0.05, kernel_s=0.05)}, device="cuda")))
 

@@ -1,6 +1,7 @@
 import math
 import random
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -62,6 +63,17 @@ def test_the_error_follows_the_documented_formula():
 
 def test_all_the_looks_together_spend_alpha():
     assert sum(alpha_at_look(0.01, n) for n in range(1, 10**5)) == pytest.approx(0.01, rel=1e-9)
+
+
+@pytest.mark.parametrize("alpha", [0.05, 0.005])
+def test_the_looks_at_a_fine_threshold_together_err_less_often_than_alpha(alpha):
+    draws = np.random.default_rng(0).standard_normal((30_000, LAST_LOOK), dtype="float32")
+    counts = np.arange(3, LAST_LOOK + 1)
+    sums, squares = draws.cumsum(1)[:, 2:], (draws**2).cumsum(1)[:, 2:]
+    t = abs(sums) / np.sqrt(counts * (squares - sums**2 / counts) / (counts - 1))
+    levels = np.array([alpha_at_look(alpha, count, is_fine=True) for count in counts])
+    erred = (t > stats.t.isf(levels / 2, counts - 1)).any(1).mean()
+    assert alpha / 3 < erred < alpha
 
 
 def test_no_case_is_measured_past_the_last_look():

@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -275,6 +276,14 @@ def test_help_shows_dashed_flags_and_doctor_runs():
     assert all(
         topic in doctor.out for topic in ("cores", "SMT", "governor", "load", "GPUs", "installers")
     )
+
+
+def test_a_dry_run_counts_the_stretch_on_both_sides(sides):
+    def guess_s(*flags):
+        said = abtest(*sides, "--stmt", "pass", "--dry-run", *flags).out
+        return int(re.search(r"time: roughly (\d+) s", said)[1])
+
+    assert guess_s("--stretch", 20) - guess_s("--stretch", 5) == 30
 
 
 def test_a_dry_run_forecasts_by_the_last_run_of_the_same_cases(sides):
