@@ -65,20 +65,20 @@ def race(
 
 
 def side_by_side(
-    python: Path, cases: Sequence[RaceCase], baseline: Path, runs: int, cores: Sequence[int]
-) -> tuple[list[Timed], list[Timed]]:
-    """A run on each core, every other one the baseline's, so that both meet the same noise."""
+    run: Callable[[Path | None], Timed], checkouts: Sequence[Path | None], cores: Sequence[int]
+) -> list[Timed]:
+    """A run of each checkout, one on each core at a time, so that they meet the same noise."""
 
     def run_on(core: int, checkout: Path | None) -> Timed:
         os.sched_setaffinity(0, [core])  # Of this thread, and so of what it starts.
-        return abtest_on(python, cases, checkout=checkout)
+        return run(checkout)
 
     done: list[Timed] = []
-    while pairs := min(len(cores) // 2, runs - len(done) // 2):
-        with ThreadPoolExecutor(2 * pairs) as threads:
-            done += threads.map(run_on, cores, [None, baseline] * pairs)
+    while len(done) < len(checkouts):
+        with ThreadPoolExecutor(len(cores)) as threads:
+            done += threads.map(run_on, cores, checkouts[len(done) :])
         cores = cores[::-1]
-    return done[::2], done[1::2]
+    return done
 
 
 def main() -> None:
@@ -90,16 +90,14 @@ def main() -> None:
     parser.add_argument("--small-runs", type=int, default=5, help="at --threshold 1")
     parser.add_argument("--baseline", type=Path, help="a checkout of another abtest, run in turns")
     parser.add_argument("--baseline-runs", type=int, default=5)
-    parser.add_argument("--at-once", action="store_true", help="its runs and the baseline's")
+    parser.add_argument("--at-once", action="store_true", help="a run of abtest on every core")
     parser.add_argument("--pyperf-cases", type=int, default=2, help="each takes minutes")
     parser.add_argument("--classic-step", type=int, default=1, help="2 gives it half of the cases")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--plant-by", choices=("wall", "cpu"), default="wall", help="which clock")
     given = parser.parse_args()
     os.environ["PLANT_BY"] = given.plant_by
-    cores = allowed_cpus()
-    if given.at_once and not (given.baseline and len(cores) > 1):
-        parser.error("--at-once needs --baseline, and two cores")
+    cores = allowed_cpus() if given.at_once else [given.cpu]
     os.sched_setaffinity(0, [given.cpu])
     python = python_of(given.env)
     cases = make_cases(python, given.cases, 20e-6, 20e-3, (0, 0, 10))
@@ -108,24 +106,27 @@ def main() -> None:
         *("Method", "cases", "s a case", "rms error", "false alarms", "found", "inconclusive"),
         "intervals covering",
     )
-    runs, baselines = [], []
-    for _ in range(given.runs if "abtest" in given.only and not given.at_once else 0):
-        runs.append(abtest_on(python, cases))
-        if given.baseline and len(baselines) < given.baseline_runs:
-            baselines.append(abtest_on(python, cases, checkout=given.baseline))
-    if given.at_once:
-        runs, baselines = side_by_side(python, cases, given.baseline, given.runs, cores)
-    for name, own in (("abtest", runs), ("baseline", baselines)):
-        if own:
-            pooled = [answer for run in own for answer in answers_of(run)]
-            seconds = len(own) * statistics.median(run.seconds for run in own)
-            report(f"{name}, median of {len(own)} runs", cases * len(own), pooled, seconds)
+
+    def enter(label: str, own: Sequence[RaceCase], count: int, *flags: object) -> list[Timed]:
+        baselines = min(count, given.baseline_runs) if given.baseline else 0
+        checkouts = [None, given.baseline] * baselines + [None] * (count - baselines)
+        done = side_by_side(lambda c: abtest_on(python, own, *flags, checkout=c), checkouts, cores)
+        for name, wanted in (("abtest", None), ("baseline", given.baseline))[: 1 + bool(baselines)]:
+            runs = [
+                run for run, checkout in zip(done, checkouts, strict=True) if checkout == wanted
+            ]
+            pooled = [answer for run in runs for answer in answers_of(run)]
+            seconds = len(runs) * statistics.median(run.seconds for run in runs)
+            report(
+                f"{name}{label}, median of {len(runs)} runs", [*own] * len(runs), pooled, seconds
+            )
+        return done
+
+    runs = enter("", cases, given.runs) if "abtest" in given.only else []
     if "small" in given.only:
         small = make_cases(python, given.cases, 60e-6, 20e-3, (0, 3, 2))
         flags = ["--threshold", 1, "--budget", _SMALL_BUDGET_S * len(small)]
-        for _ in range(given.small_runs):
-            run = abtest_on(python, small, *flags)
-            report("abtest `--threshold 1`", small, answers_of(run), run.seconds)
+        runs += enter(" `--threshold 1`", small, given.small_runs, *flags)
     if "classic" in given.only:
         thinned = [case for n, case in enumerate(cases) if n // len(OPS) % given.classic_step == 0]
         race("classic", partial(rivals.classic, python), thinned)
@@ -134,7 +135,7 @@ def main() -> None:
     if "pyperf" in given.only:
         middle = 3 * (len(cases) // 6) + 1  # A case with no slowdown, and then one with.
         race("pyperf", rivals.Pyperf(python), cases[middle : middle + given.pyperf_cases])
-    for run in (*runs, *baselines):
+    for run in runs:
         share = run.results["timed_share"]
         print(f"\nabtest: {run.seconds:.1f} s, {share:.0%} of lane time in timed blocks", end="")
         print(f", forecasts {forecast_range([run])} of that ({run.folder})", end="")

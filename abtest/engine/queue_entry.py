@@ -51,10 +51,15 @@ class Entry:
         left_s = self.cost_s
         if self.outlook:
             head_start = max(head_start, self.outlook.head_start)
-            if visits >= FORESEEN_FROM_REPLICATES:
+            if self.is_foreseen:
                 left_s = max(left_s, self.outlook.queued_s)
         lead_s = LEAD_IF_EXPECTED_S if self.evidence.goes_first else 0.0
         return (self.spent_s + left_s) / head_start - lead_s
+
+    @property
+    def is_foreseen(self) -> bool:
+        """Whether its replicates so far tell how many more it will need."""
+        return len(self.evidence.replicates) >= FORESEEN_FROM_REPLICATES
 
     @property
     def awaits_first_probe(self) -> bool:

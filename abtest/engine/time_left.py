@@ -27,7 +27,8 @@ def seconds_left(
             seen_guesses_s += entry.guess_s
         elif is_open:
             unseen.append(entry)
-        if is_open and entry.outlook:
+        # Among many cases, one noisy start always looks hopeless.
+        if is_open and entry.outlook and entry.is_foreseen:
             most_replicates = max(most_replicates, entry.outlook.quick_replicates)
             visits_left = entry.outlook.quick_replicates - len(entry.evidence.replicates)
             most_visits_left = max(most_visits_left, visits_left)

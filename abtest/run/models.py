@@ -36,7 +36,7 @@ def inquire(
         ThreadPoolExecutor(len(SIDES)) as threads,
         executor_for(sides, method, options.placement.max_memory, preload) as executor,
     ):
-        executor.pool(place)
+        executor.start_parents(place, [0], cores)  # Or both would import on the first asker's core.
 
         def ask(side: str, model: Workload) -> _Answer:
             own_place = Place((cores[-1] if side == REF else cores[0],), None)
