@@ -63,6 +63,8 @@ SETTLED_WITHIN = 1.4
 MOST_GROWTH_IN_WARM_UP = 1.5
 # A long call whose first was within this factor of the rest has shown that it needs no warm-up.
 FIRST_CALL_TYPICAL_WITHIN = 1.25
+# Unless it is sliced, the sides must also be this alike in that, or the gap would read as a change.
+FIRST_CALLS_ALIKE_WITHIN = 0.03
 # A disturbance that outlasts these gets a caveat, rather than the budget.
 RETAKES = 2
 # Longer visits go block by block, so that --timeout is for one block.
@@ -78,6 +80,8 @@ SLICED_WITHIN = 1.5
 SLICED_BLOCK_S = 0.01
 # Such a call holds so many slices that a second one would cancel no more noise.
 ONE_SLICED_BLOCK_FROM_S = 0.25
+# An early pair of calls whose ratio is further from the next pair's may hold one side's warm-up.
+WARM_PAIRS_WITHIN = 0.02
 # Code that times a few of its own steps reads the clock less often than this in a call.
 CLOCK_READS_OF_A_BUSY_WAIT = 12
 # A block that takes this many times its own length has hung, or a neighbour has the core.

@@ -13,6 +13,7 @@ from abtest.engine.constants import (
     CALLS_TO_EXCLUDE_STALLS,
     EXTRA_BIAS_OF_BRIEF_CALLS,
     FIRST_CALL_TYPICAL_WITHIN,
+    FIRST_CALLS_ALIKE_WITHIN,
     LONG_CALL_S,
     METRICS_ALPHA_SHARE,
     PARENT_BIAS,
@@ -114,16 +115,17 @@ class Evidence:
         """Whether a call is a new process, or is long and has shown that it needs no warm-up."""
         if not self.replicates or self.case.whole_process:
             return bool(self.replicates)
+        excess = []
         for side in SIDES:
             timings = (replicate.sides[side] for replicate in self.replicates)
             seen = [(t.first_call_s, statistics.median(t.wall)) for t in timings if t.first_call_s]
             if not seen or seen[0][1] <= LONG_CALL_S:
                 return False
             # One reading may have been disturbed, so the usual one counts.
-            usual = statistics.median(log_ratio(call_s, first_s) for first_s, call_s in seen)
-            if usual >= math.log(FIRST_CALL_TYPICAL_WITHIN):
-                return False
-        return True
+            excess.append(statistics.median(log_ratio(call_s, first_s) for first_s, call_s in seen))
+        # In slices, each visit checks its first calls against the next.
+        are_alike = self.is_sliced or max(excess) - min(excess) < FIRST_CALLS_ALIKE_WITHIN
+        return are_alike and max(excess) < math.log(FIRST_CALL_TYPICAL_WITHIN)
 
     @property
     def failure(self) -> Failure | None:

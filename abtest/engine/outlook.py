@@ -26,7 +26,7 @@ class Outlook:
     left_s: float
     """The cost of all its further visits."""
     queued_s: float
-    """The part that counts in the queue. A huge change has a verdict before its plain loop."""
+    """The part that counts in the queue. A huge change with no sign leaves its plain loop out."""
     quick_replicates: int = 0
     """How many it will have had by then."""
     head_start: float = 1.0

@@ -144,7 +144,7 @@ class PlainEvidence:
         samples = self.samples()
         plain = estimate(samples, parent_bias, trim=False, noise=noise)
         values = [sample.ratio.value for sample in samples]
-        is_proven = is_change(quick_decision)
+        is_proven, is_repeated = is_change(quick_decision), len(samples) >= PROCESSES_FOR_LUCK
         decision = decide(plain, threshold, alpha)
         standing: Standing = "disputed"
         size_is_rough = False
@@ -156,7 +156,7 @@ class PlainEvidence:
             standing = "quick"
         elif decision != "inconclusive" and agreement.may_overrule(quick, plain, threshold):
             standing = "plain"
-        elif is_proven and not too_few and agreement.only_the_size_differs(quick, plain, threshold):
+        elif is_proven and is_repeated and agreement.only_the_size_differs(quick, plain, threshold):
             standing, decision = "plain", quick_decision
             size_is_rough = not agreement.sets_a_size(plain)
         elif agreement.only_scatters(quick, plain, threshold):

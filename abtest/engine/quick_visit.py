@@ -74,6 +74,7 @@ class Visitor:
         self._plan = BlockPlan({}, 0)
         self._is_brief = False
         self._sliced = False
+        self._warms_up_in_slices = job.sliced and job.method.warmup is None
         self._tried: dict[str, TriedCall] = {}
         self._changed: list[str] = []
         self._on_device: dict[str, list[DeviceBlock]] = {}
@@ -123,6 +124,9 @@ class Visitor:
         return blocks
 
     def _whole_blocks(self, call_s: Mapping[str, float]) -> dict[str, list[Block]]:
+        if self._warms_up_in_slices:  # They have failed, perhaps before any call.
+            self._warms_up_in_slices = False
+            self._on_each_side(self._warm_up)
         blocks = self._undisturbed_blocks()
         if not self._visit.faults and self._replanned(call_s, blocks):
             blocks = self._undisturbed_blocks()
@@ -154,7 +158,8 @@ class Visitor:
             lambda: self._lane.slice(self._order, loops, patience_s), {}
         )
         count = plan.blocks
-        if self._warms_up_in_slices:
+        is_cold = self._job.skip_warm_up or slicing.is_slower(self._first_call, call_s)
+        if self._warms_up_in_slices and is_cold:
             warm = slicing.first_warm_pairs(pairs, self._job.call_s)
             pairs, count = itertools.chain(warm, pairs), max(count, len(warm))
         blocks: dict[str, list[Block]] = {side: [] for side in self._order}
@@ -166,17 +171,14 @@ class Visitor:
         self._plan, self._sliced = plan, True
         return blocks
 
-    @property
-    def _warms_up_in_slices(self) -> bool:
-        return self._job.sliced and self._job.method.warmup is None
-
     def _worth_adding(self, blocks: Mapping[str, Sequence[Block]], plan: BlockPlan) -> int:
         if not self._job.may_lengthen or self._visit.faults or len(blocks) < len(SIDES):
             return 0
         walls = {side: [block.wall - block.waited for block in blocks[side]] for side in SIDES}
         pair_s = sum(plan.loops[side] * statistics.median(walls[side]) for side in SIDES)
         setup_in_blocks = self._setup_s / max(pair_s, CLOSE_BLOCK_S)
-        return blocks_worth_adding(walls[REF], walls[NEW], setup_in_blocks, self._job.process_luck)
+        count = blocks_worth_adding(walls[REF], walls[NEW], setup_in_blocks, self._job.process_luck)
+        return count if self._spent_s() + count * pair_s <= self._job.allowance_s else 0
 
     def _watched(self, side: str, timing: Timing, peak: CallPeak | None) -> dict[str, float]:
         seen = {}

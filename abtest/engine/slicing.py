@@ -12,11 +12,13 @@ from abtest.engine.constants import (
     SETTLED_WITHIN,
     SLICED_FROM_S,
     SLICED_WITHIN,
+    WARM_PAIRS_WITHIN,
     WARM_UP_ROUNDS,
 )
 from abtest.lanes.interface import Block, TriedCall
 from abtest.model.case import Case
-from abtest.model.records import SIDES, Replicate
+from abtest.model.records import NEW, REF, SIDES, Replicate
+from abtest.stats.ratios import log_ratio
 
 SLICED = "sliced"
 """A name among a side's counts."""
@@ -42,22 +44,29 @@ def are_fit(tried: Mapping[str, TriedCall]) -> bool:
 
 
 def first_warm_pairs(pairs: Iterator[Pair], known_s: Mapping[str, float]) -> list[Pair]:
-    """One or two, after any that were still warming up. A long call is too dear to go untimed."""
+    """For calls that may still be warming up, but are too dear to go untimed.
+
+    The first pair counts only if the next bears it out. Empty if `pairs` ends.
+    """
     taken = list(itertools.islice(pairs, 1))
     for _ in range(WARM_UP_ROUNDS):
-        if not taken or not _is_slower(taken[0], known_s):
-            break
-        # Only another pair can tell a warm-up from a machine that has become slower.
-        if not (second := next(pairs, None)):
+        if not taken or not (later := next(pairs, None)):
             return []
-        if not _is_slower(taken[0], {side: block.wall for side, block in second.items()}):
-            return [*taken, second]
-        taken = [second]
+        earlier, taken = taken[0], [later]
+        got_faster = is_slower(earlier, {side: block.wall for side, block in later.items()})
+        if not got_faster and abs(_change(earlier) - _change(later)) < WARM_PAIRS_WITHIN:
+            return [earlier, later]
+        if not (got_faster and is_slower(later, known_s)):
+            break
     return taken
 
 
-def _is_slower(pair: Pair, call_s: Mapping[str, float]) -> bool:
+def is_slower(pair: Pair, call_s: Mapping[str, float]) -> bool:
     return any(block.wall > SETTLED_WITHIN * call_s[side] for side, block in pair.items())
+
+
+def _change(pair: Pair) -> float:
+    return log_ratio(pair[REF].wall, pair[NEW].wall)
 
 
 def is_sliced(replicate: Replicate) -> bool:

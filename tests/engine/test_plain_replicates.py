@@ -238,11 +238,12 @@ def test_a_change_that_noisy_plain_loops_do_not_show_does_not_stand():
 def test_a_change_keeps_its_verdict_while_plain_loops_find_its_size():
     run = run_fake({"c": Truth(ratio=4, plain=new_takes(0.5))}, stretch_large_changes=True)
     first = next(n for n, record in enumerate(run.records) if record.stretch)
-    for count in range(first, len(run.records) + 1):
+    # One process that disagrees leaves it in doubt, and from the second on it stands.
+    for count in range(first + 2, len(run.records) + 1):
         (so_far,) = assess(gather(run.cases, run.records[:count]), Rules()).cases
         assert so_far.verdict == "regressed"
     assert ratio(run["c"]) == pytest.approx(2, rel=0.1)
-    assert [stretch.seconds for stretch in stretches(run)] == [0.2, 0.1, 0.1]
+    assert [stretch.seconds for stretch in stretches(run)] == [0.2, 0.2, 0.1]
 
 
 def test_two_lucky_plain_replicates_do_not_call_off_a_change():

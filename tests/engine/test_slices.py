@@ -36,23 +36,21 @@ def test_these_are_timed_whole(truth):
     assert not any(sliced(run_fake({"a": truth})))
 
 
-def blocks_of(run):
-    return [r.sides["new"].wall for r in run.records if isinstance(r, Replicate)]
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("side", ["ref", "new"])
+@pytest.mark.parametrize(
+    ("first_call_s", "call", "factor"),
+    [(1.0, 1, 5), (0.3, 1, 1.3), (0, 0, 1.15)],
+    ids=["compiles in its second call", "a slow second call", "a first call that seems typical"],
+)
+def test_one_sides_warm_up_is_no_change(first_call_s, call, factor, side, seed):
+    def warms_up(worker):
+        return factor if (worker.side, worker.calls) == (side, call) else 1
 
-
-def test_calls_that_still_warm_up_do_not_count():
-    def compiles_in_its_second_call(worker):
-        return 5 if worker.side == "new" and worker.calls == 1 else 1
-
-    truth = Truth(0.3, first_call_s=1.0, ref_first_call_s=1.0)
-
-    def after_the_first_visit(progress):
-        truth.quick = compiles_in_its_second_call
-
-    run = run_fake({"a": truth}, noise=Noise(drift=0), on_record=after_the_first_visit)
-    assert all(sliced(run)) and len(blocks_of(run)) > 1
-    assert max(map(max, blocks_of(run))) < 0.35
+    truth = Truth(0.3, first_call_s=first_call_s, ref_first_call_s=first_call_s, quick=warms_up)
+    run = run_fake({"a": truth}, seed, noise=Noise(drift=0))
     assert run["a"].verdict == "unchanged"
+    assert abs(run["a"].reading.change.delta) < 0.03
 
 
 def test_on_a_machine_that_became_slower_only_the_first_call_goes_untimed():
@@ -61,7 +59,7 @@ def test_on_a_machine_that_became_slower_only_the_first_call_goes_untimed():
     def slow_down(progress):
         truth.call_s = 0.6
 
-    run = run_fake({"a": truth}, noise=Noise(drift=0), on_record=slow_down)
+    run = run_fake({"a": truth}, noise=Noise(drift=0, sliced_block=0.003), on_record=slow_down)
     second = [record for record in run.records if isinstance(record, Replicate)][1]
     untimed_s = second.cost_s - sum(sum(timing.wall) for timing in second.sides.values())
     assert untimed_s == pytest.approx(2 * (1.0 + 0.6), rel=0.1)

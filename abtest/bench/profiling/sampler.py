@@ -20,7 +20,7 @@ from abtest.lanes.worker_process import WorkerProcess
 
 # A sample of torch's deep stacks holds the worker for about a millisecond.
 _SAMPLES_A_SECOND = 500
-# Where it takes over two, the worker all but stands still. A long call cannot be cut short then.
+# Where a sample needs over 2 ms the worker all but stands still, and a long call must still end.
 _LONG_CALL_S, _SAMPLES_A_SECOND_IF_LONG = 0.02, 200
 # Sampled calls take three times as long, and give their samples that much sooner.
 _MOST_SAMPLED_S = 1.0
