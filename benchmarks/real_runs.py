@@ -82,6 +82,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--baseline", type=Path, help="a checkout of another abtest, run once")
+    parser.add_argument("--demo-budget", type=float, help="in place of the default budget")
     parser.add_argument("--multidict", default="https://github.com/aio-libs/multidict")
     given = parser.parse_args()
     print_header(
@@ -95,7 +96,8 @@ def main() -> None:
         "the last",
     )
     if "demo" in given.only:
-        compare("demo", ["--ref", "ref_demo", "--new", "pr_demo"], given)
+        budget = ["--budget", given.demo_budget] if given.demo_budget else []
+        compare("demo", ["--ref", "ref_demo", "--new", "pr_demo", *budget], given)
     if "multidict" in given.only:
         multidict(given)
 

@@ -276,7 +276,10 @@ class _Worker:
             if isinstance(self._clock, CudaClock):
                 on_gpu = self._clock.call_peak(self._program)
             elif tried:
+                began = time.thread_time()
                 seconds, reads = clock_reads.during(functools.partial(self._program.run, 1))
+                # Time lost to other programs must not set the sides too far apart for slices.
+                seconds = min(seconds, time.thread_time() - began)
             else:
                 self._program.run(1)
             risen = counters.a_call_since(counts, 1)
