@@ -37,7 +37,12 @@ from abtest.model.metrics import TIME
 from abtest.model.records import Probe, Record, Replicate
 from abtest.model.results import Rules
 from abtest.stats.constants import PARENTS
-from abtest.stats.stopping import looks_slower, needs_fresh_parent, replicates_wanted
+from abtest.stats.stopping import (
+    looks_slower,
+    may_be_parents_luck,
+    needs_fresh_parent,
+    replicates_wanted,
+)
 
 
 @dataclass(frozen=True)
@@ -265,6 +270,9 @@ class Schedule:
             needs_fresh_parent(quick.estimates[clock], threshold, self._alpha)
             for clock in unsettled
         )
+        if not self._method.replicates:
+            estimates = (quick.estimates[clock] for clock in unsettled)
+            entry.wants_parent |= any(may_be_parents_luck(each, threshold) for each in estimates)
         limit = self._most_quick(quick, threshold)
         return quick.decision == "inconclusive" and len(evidence.replicates) < limit
 

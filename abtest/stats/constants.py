@@ -41,6 +41,9 @@ PARENTS_FOR_HUGE_CHANGE = 3
 FINE_THRESHOLD = 0.03
 # Starting a parent costs as much as dozens of replicates, so each is forked this often first.
 FORKS_BEFORE_FRESH_PARENT = 3
+# A change that those forks leave unproven is noisy, and what differs between its forks may differ
+# between its parents too. It gets this many, whatever they cost.
+PARENTS_FOR_NOISY_CHANGE = 6
 # A change that parents disagree on, with a higher p than this, is not worth another.
 P_WORTH_PURSUING = 0.2
 

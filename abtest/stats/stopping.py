@@ -13,6 +13,7 @@ from abtest.stats.constants import (
     P_WORTH_PURSUING,
     PARENTS,
     PARENTS_FOR_HUGE_CHANGE,
+    PARENTS_FOR_NOISY_CHANGE,
     REPLICATES_FOR_CHANGE,
     REPLICATES_FOR_HUGE_CHANGE,
     REPLICATES_FOR_UNCHANGED,
@@ -100,6 +101,14 @@ def _parents_agree(estimate: Estimate, threshold: float) -> bool:
     against = sum(m <= upper if estimate.value > 0 else m >= lower for m in estimate.parent_means)
     # Without this allowance one disturbed replicate would keep a case open for ever.
     return against <= (len(estimate.parent_means) - PARENTS + 1) // 2
+
+
+def may_be_parents_luck(estimate: Estimate, threshold: float) -> bool:
+    """Whether more forks would only prove what its few parents happen to share."""
+    parents = len(estimate.parent_means)
+    has_used_them = estimate.replicates >= FORKS_BEFORE_FRESH_PARENT * parents
+    looks_changed = looks_slower(estimate, threshold) or looks_faster(estimate, threshold)
+    return has_used_them and looks_changed and parents < PARENTS_FOR_NOISY_CHANGE
 
 
 def needs_fresh_parent(estimate: Estimate, threshold: float, alpha: float) -> bool:

@@ -18,7 +18,7 @@ from abtest.stats.estimate import (
     unpaired_estimate,
 )
 from abtest.stats.ratios import Ratio, total_ratio, trimmed_ratio
-from abtest.stats.stopping import alpha_at_look, decide, needs_fresh_parent
+from abtest.stats.stopping import alpha_at_look, decide, may_be_parents_luck, needs_fresh_parent
 
 times = st.lists(st.tuples(st.floats(1e-9, 10), st.floats(1e-9, 10)), min_size=2, max_size=40)
 
@@ -124,6 +124,21 @@ def test_a_change_that_one_of_four_parents_denies_asks_for_another_parent():
     merged = estimate(samples([0.2, 0.2, 0.2, 0.0] * 10), 0.007)
     assert decide(merged, 0.05, 0.01) == "inconclusive"
     assert needs_fresh_parent(merged, 0.05, 0.01)
+
+
+@pytest.mark.parametrize(
+    ("values", "parents", "is_wanted"),
+    [
+        ([0.07, 0.13, 0.19] * 4, 4, True),
+        ([-0.07, -0.13, -0.19] * 4, 4, True),
+        ([0.07, 0.13, 0.19] * 3, 4, False),
+        ([0.07, 0.13, 0.19] * 7, 7, False),
+        ([-0.06, 0.0, 0.06] * 4, 4, False),
+    ],
+    ids=["slower", "faster", "forks to spare", "parents enough", "no change"],
+)
+def test_a_noisy_change_is_not_proven_by_forks_alone(values, parents, is_wanted):
+    assert may_be_parents_luck(estimate(samples(values, parents), 0.007), 0.05) == is_wanted
 
 
 def test_parent_bias_is_recovered():
