@@ -56,6 +56,7 @@ def serve(channel: Channel, plain: dict[str, Any] | None) -> NoReturn:
         gc.freeze()
         mapped_from = allocator.mapped_from()
         allocator.steady()
+        allocator.scatter()
     collector.resume()
     system.volunteer_for_oom_killer()
     worker = _Worker(channel, bool(plain), mapped_from)
