@@ -51,6 +51,15 @@ def _already_made(plan: Plan) -> dict[str, managed.Record]:
     }
 
 
+def changes_nothing(plan: Plan) -> bool:
+    """Whether `create_environments` would only find what an earlier run made."""
+    made = _already_made(plan)
+    if plan.prebuilt or len(made) < len(plan.sources):
+        return False
+    aliases = {side: source.alias for side, source in plan.sources.items() if source.alias}
+    return all(managed.has_name(alias, made[side]) for side, alias in aliases.items())
+
+
 def describe_plan(plan: Plan) -> Iterator[str]:
     if plan.prebuilt:
         yield f"ref and new: copies of {plan.prebuilt.choices[0].about}, with nothing compiled"

@@ -190,6 +190,10 @@ def give_name(name: str, record: Record) -> None:
     fresh.replace(link)
 
 
+def has_name(name: str, record: Record) -> bool:
+    return (folder() / name).resolve() == record.prefix.resolve()
+
+
 def _entries() -> list[Path]:
     return sorted(folder().glob("[!.]*"))
 

@@ -10,7 +10,7 @@ from abtest.bench.hardware import Hardware
 from abtest.bench.places import hardware_for
 from abtest.bench.processes import discover
 from abtest.engine.probe_plan import counted_cases
-from abtest.environments.create import create_environments, describe_plan
+from abtest.environments.create import changes_nothing, create_environments, describe_plan
 from abtest.environments.plan import Plan, check_existing, plan_environments
 from abtest.errors import AbtestError
 from abtest.model.case import Case
@@ -85,7 +85,7 @@ class _Planner:
                 listener.say(line)
             if not foreign:
                 listener.say(describe_cases(cases))
-        if dry_run and needed.creates:
+        if dry_run and needed.creates and not (foreign and changes_nothing(needed)):
             self._tell_of_dry_run(cases, needed, unlisted=foreign)
             return None
 

@@ -161,6 +161,21 @@ def test_dry_run_and_no_build_build_nothing(repo, builds):
     assert (refused.code, "--no-build forbids" in refused.err, builds()) == (2, True, 0)
 
 
+def test_a_dry_run_lists_a_suite_once_its_environments_have_been_made(repo, builds):
+    Path("benchmarks").mkdir()
+    Path("benchmarks/__init__.py").touch()
+    Path("benchmarks/bench.py").write_text("import demo\n\ndef time_work():\n    demo.work()\n")
+    Path("asv.conf.json").write_text('{"version": 1, "project": "demo"}')
+    repo.open_pr(3, "Slow", SLOW)
+    sides = ("--repo", repo.path, "--pr", 3)
+    before = abtest(*sides, "--suite", "asv.conf.json", "--dry-run")
+    assert ("can be listed once" in before.out, builds()) == (True, 0)
+    assert abtest("env", "create", *sides).code == 0
+    after = abtest(*sides, "--suite", "asv.conf.json", "--dry-run")
+    assert "time_work" in after.out
+    assert "time: roughly" in after.out
+
+
 def test_a_failed_build_shows_its_log_and_counts_against_its_side(repo):
     repo.commit("Break (#1)", {"generate.py": "raise SystemExit('the compiler says no')"})
     repo.commit("Mend (#2)", {"generate.py": None})
