@@ -17,11 +17,13 @@ def main() -> None:
     parser.add_argument("--env", default="pr_demo")
     parser.add_argument("--runs", type=int, default=10, help="of each kind")
     parser.add_argument("--cases", type=int, default=16)
+    parser.add_argument("--only", choices=("alone", "hogs"), help="one of the two kinds")
     given = parser.parse_args()
     python = python_of(given.env)
     cases = make_cases(python, given.cases, 2e-6, 20e-3, (0,))
     print_header("Machine", "runs", "with a false alarm", "inconclusive cases", "s a run")
-    for name, cpus in (("as it is", ()), ("beside hogs", allowed_cpus())):
+    kinds = {"alone": ("as it is", ()), "hogs": ("beside hogs", allowed_cpus())}
+    for name, cpus in [kinds[given.only]] if given.only else kinds.values():
         with hogs(cpus):
             runs = [abtest_on(python, cases) for _ in range(given.runs)]
         counts = [run.results["summary"] for run in runs]

@@ -71,9 +71,9 @@ def steady() -> None:
         _libc().mallopt(_M_TRIM_THRESHOLD, _STEADY_TRIM_BYTES)
 
 
-def scatter(seed: int | None = None) -> None:
-    """Give the heap other holes. Left alone, every fork would align its data as its parent does."""
-    libc, rng = _libc(), random.Random(seed)
+def scatter(rng: random.Random) -> None:
+    """Give the heap other holes."""
+    libc = _libc()
     count = rng.randrange(_MOST_SCATTERED_BLOCKS)
     blocks = [libc.malloc(round(2 ** rng.uniform(4, 14))) for _ in range(count)]
     for block in rng.sample(blocks, count // 2):

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import gc
 import importlib
+import random
 import time
 from typing import Any, Callable, NoReturn
 
@@ -17,6 +18,7 @@ from . import (
     counters,
     describe,
     held_memory,
+    object_pools,
     own_metrics,
     pool_threads,
     sampled,
@@ -42,7 +44,7 @@ def serve(channel: Channel, plain: dict[str, Any] | None) -> NoReturn:
     mapped_from = 0
     if plain:
         if not plain["under_valgrind"]:  # Its luck is drawn otherwise, so that it repeats.
-            allocator.scatter(plain["seed"])
+            _draw_luck(plain["seed"])
         if plain["fresh"]:
             collector.hide_the_worker()
         if plain["frozen"]:
@@ -56,12 +58,19 @@ def serve(channel: Channel, plain: dict[str, Any] | None) -> NoReturn:
         gc.freeze()
         mapped_from = allocator.mapped_from()
         allocator.steady()
-        allocator.scatter()
+        _draw_luck(None)
     collector.resume()
     system.volunteer_for_oom_killer()
     worker = _Worker(channel, bool(plain), mapped_from)
     while True:
         worker.handle(*channel.receive())
+
+
+def _draw_luck(seed: int | None) -> None:
+    """Left alone, a side's data would lie at the same offsets in its pages in every worker."""
+    rng = random.Random(seed)
+    allocator.scatter(rng)
+    object_pools.scatter(rng)
 
 
 def _instructions() -> Any:

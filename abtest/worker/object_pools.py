@@ -1,4 +1,4 @@
-"""CPython's pools of small objects, put in a known state before instructions are counted.
+"""CPython's pools of small objects: scattered for timing, and put in a known state for counting.
 
 Each size of object comes from the first pool of that size that has room. If that pool is nearly
 full or empty, every temporary links and unlinks it, which adds to a statement's count. Which pool

@@ -187,16 +187,19 @@ def test_a_parent_that_dies_is_replaced(sides):
     assert run(sides, setup=SETUP + once, op="lib.slower()").cases["op"]["verdict"] == "regressed"
 
 
-def test_forks_of_one_parent_align_their_data_differently(sides, tmp_path):
-    log = tmp_path / "addresses"
+def test_each_worker_puts_its_data_at_other_offsets(sides, tmp_path):
+    log = tmp_path / "offsets"
     setup = (
-        f"{SETUP}\nblock = ctypes.create_string_buffer(100_000)\n"
-        f"print(os.getppid(), ctypes.addressof(block) % 4096, file=open({str(log)!r}, 'a'))"
+        f"{SETUP}\nblock, small = ctypes.create_string_buffer(100_000), bytes(40)\n"
+        "offsets = ctypes.addressof(block) % 4096, id(small) % 4096\n"
+        f"print(os.getppid(), *offsets, file=open({str(log)!r}, 'a'))"
     )
     # No case settles at this threshold, so each parent is forked several times.
     flags = ["--threshold", "0.0001", "--stretch", "0", "--budget", "6", "--no-findings"]
     run(sides, *flags, setup=setup, steady="lib.steady()")
-    forks = [tuple(line.split()) for line in log.read_text().splitlines()]
-    assert len(forks) >= 2 * len(dict(forks))
-    # Left alone, about one fork in seven has an alignment that is new for its parent.
-    assert len(set(forks)) > len(forks) / 3
+    forks = [line.split() for line in log.read_text().splitlines()]
+    parents = {parent for parent, _, _ in forks}
+    assert len(forks) >= 2 * len(parents)
+    # Left alone, about one fork in seven has an offset that is new for its parent.
+    assert len({(parent, block) for parent, block, _ in forks}) > len(forks) / 3
+    assert len({(parent, small) for parent, _, small in forks}) > len(forks) / 3
