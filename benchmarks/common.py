@@ -1,5 +1,6 @@
 """The cases that every benchmark shares, and running abtest on them."""
 
+import argparse
 import contextlib
 import json
 import queue
@@ -79,6 +80,17 @@ def abtest(*flags: Any, checkout: Path | None = None) -> Timed:
     if process.returncode not in (0, 1, 3):
         sys.exit(f"abtest exited with {process.returncode}:\n{''.join(log[-20:])}")
     return Timed(seconds, json.loads((folder / "results.json").read_text()), folder, forecasts_s)
+
+
+def add_baseline_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--baseline", type=Path, help="a checkout of another abtest, run in turns")
+    parser.add_argument("--baseline-runs", type=int, default=5)
+
+
+def in_turns(runs: int, given: argparse.Namespace) -> list[Path | None]:
+    """The checkout of each run, None for this one. Turns spread the machine's drift over both."""
+    baselines = min(runs, given.baseline_runs) if given.baseline else 0
+    return [None, given.baseline] * baselines + [None] * (runs - baselines)
 
 
 def dry_run_s(*flags: Any) -> float:

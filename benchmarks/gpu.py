@@ -11,7 +11,9 @@ from benchmarks import gpu_kinds
 from benchmarks.common import (
     Timed,
     abtest,
+    add_baseline_flags,
     forecast_range,
+    in_turns,
     output_of,
     print_header,
     print_row,
@@ -133,9 +135,9 @@ def main() -> None:
     groups = list(gpu_kinds.GROUPS)
     parser.add_argument("--libraries", nargs="+", choices=groups, default=groups, help="of kinds")
     parser.add_argument("--runs", type=int, default=5, help="of variance and of bert")
-    parser.add_argument("--baseline", type=Path, help="a checkout of another abtest, run once")
+    add_baseline_flags(parser)
     given = parser.parse_args()
-    checkouts = [None] * given.runs + ([given.baseline] if given.baseline else [])
+    checkouts = in_turns(given.runs, given)
     print_header("Measure", "Result")
     if "identical" in given.only:
         variance(given.ref, "--plant", "none")

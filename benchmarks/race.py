@@ -17,7 +17,9 @@ from benchmarks.common import (
     RaceCase,
     Timed,
     abtest_on,
+    add_baseline_flags,
     forecast_range,
+    in_turns,
     make_cases,
     print_header,
     print_row,
@@ -88,8 +90,7 @@ def main() -> None:
     parser.add_argument("--cases", type=int, default=96)
     parser.add_argument("--runs", type=int, default=5, help="of abtest")
     parser.add_argument("--small-runs", type=int, default=5, help="at --threshold 1")
-    parser.add_argument("--baseline", type=Path, help="a checkout of another abtest, run in turns")
-    parser.add_argument("--baseline-runs", type=int, default=5)
+    add_baseline_flags(parser)
     parser.add_argument("--at-once", action="store_true", help="a run of abtest on every core")
     parser.add_argument("--pyperf-cases", type=int, default=2, help="each takes minutes")
     parser.add_argument("--classic-step", type=int, default=1, help="2 gives it half of the cases")
@@ -108,10 +109,10 @@ def main() -> None:
     )
 
     def enter(label: str, own: Sequence[RaceCase], count: int, *flags: object) -> list[Timed]:
-        baselines = min(count, given.baseline_runs) if given.baseline else 0
-        checkouts = [None, given.baseline] * baselines + [None] * (count - baselines)
+        checkouts = in_turns(count, given)
         done = side_by_side(lambda c: abtest_on(python, own, *flags, checkout=c), checkouts, cores)
-        for name, wanted in (("abtest", None), ("baseline", given.baseline))[: 1 + bool(baselines)]:
+        for wanted in dict.fromkeys(checkouts):
+            name = "baseline" if wanted else "abtest"
             runs = [
                 run for run, checkout in zip(done, checkouts, strict=True) if checkout == wanted
             ]

@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,16 @@ from abtest.engine.evidence import gather
 from abtest.model.records import Probe, Replicate
 from abtest.model.results import Rules
 from abtest.store.run_folder import RunFolder
-from benchmarks.common import Timed, abtest, dry_run_s, forecast_range, print_header, print_row
+from benchmarks.common import (
+    Timed,
+    abtest,
+    add_baseline_flags,
+    dry_run_s,
+    forecast_range,
+    in_turns,
+    print_header,
+    print_row,
+)
 
 PARTS = ("demo", "multidict")
 _MULTIDICT_COMMIT = "9d3c53f2"  # It replaces a list of pairs by a hash table.
@@ -48,12 +58,13 @@ def doubled_and_settled_soon(run: Timed) -> tuple[int, int]:
 
 
 def compare(name: str, flags: Sequence[Any], given: argparse.Namespace) -> None:
-    contenders = [("this checkout", None, given.runs), ("baseline", given.baseline, 1)]
-    for label, checkout, count in contenders[: 2 if given.baseline else 1]:
-        runs = [abtest(*flags, checkout=checkout) for _ in range(count)]
+    runs_of: dict[Path | None, list[Timed]] = defaultdict(list)
+    for checkout in in_turns(given.runs, given):
+        runs_of[checkout].append(abtest(*flags, checkout=checkout))
+    for checkout, runs in runs_of.items():
         seconds = [run.seconds for run in runs]
         print_row(
-            f"{name}, {label}",
+            f"{name}, {'baseline' if checkout else 'this checkout'}",
             f"{statistics.median(seconds):.0f} ({min(seconds):.0f} to {max(seconds):.0f})",
             ", ".join(str(run.results["summary"]["inconclusive"]) for run in runs),
             len(runs[0].results["cases"]),
@@ -81,7 +92,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--baseline", type=Path, help="a checkout of another abtest, run once")
+    add_baseline_flags(parser)
     parser.add_argument("--demo-budget", type=float, help="in place of the default budget")
     parser.add_argument("--multidict", default="https://github.com/aio-libs/multidict")
     given = parser.parse_args()
