@@ -176,8 +176,10 @@ BATCH_PER_FORK = 25
 LOOK_AHEAD = 500
 # A case that has too few replicates for any verdict counts its time as this many times less.
 HEAD_START = 4
-# Likewise for one that may be a regression, which is what a run that is cut short should hold.
-HEAD_START_IF_SLOWER = 2
+# Likewise for one that has had no visit, and so may be the run's worst regression.
+HEAD_START_IF_UNSEEN = 8
+# For one that may be a regression, which is what a run that is cut short should hold.
+HEAD_START_IF_SLOWER = 4
 # For one that seems 1.2 times slower, since its reader will act on it.
 HEAD_START_IF_LARGE = 8
 # For one that seems to have doubled or halved, and has no verdict yet.

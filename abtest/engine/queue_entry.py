@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from abtest.engine.constants import (
     FORESEEN_FROM_REPLICATES,
     HEAD_START,
+    HEAD_START_IF_UNSEEN,
     LEAD_IF_EXPECTED_S,
     WORKING_COPIES,
 )
@@ -48,6 +49,8 @@ class Entry:
         """The lowest goes first."""
         visits = len(self.evidence.replicates)
         head_start = HEAD_START if visits < REPLICATES_FOR_UNCHANGED else 1.0
+        if not visits:
+            head_start = HEAD_START_IF_UNSEEN
         left_s = self.cost_s
         if self.outlook:
             head_start = max(head_start, self.outlook.head_start)

@@ -89,7 +89,9 @@ def next_stretch(
     if is_owed or not judgement.check.wants_more:
         return stretch if is_owed else None
     # In a run with no time to spare, what is left to learn is the luck of more processes.
-    wants_processes = judgement.check.size_is_rough or plain.scatter_between_processes
+    wants_processes = judgement.check.size_is_rough or (
+        plain.scatter_between_processes and not _length_may_matter(judgement)
+    )
     if wants_processes and not (method.stretch_s or plain.uneven):
         return replace(stretch, seconds=_seconds(evidence, 0.0, judgement.signs))
     # Page faults are counted exactly, so it takes few calls to see that temporaries cost none.
@@ -114,6 +116,12 @@ def _asked_seconds(method: Method, is_large_change: bool) -> float:
 def _sees_more_calls(evidence: Evidence, seconds: float) -> bool:
     call_s = max(evidence.quick.call_s.values())
     return bool(seconds) and planned_seconds(seconds, call_s) >= FEWEST_CALLS_IN_STRETCH * call_s
+
+
+def _length_may_matter(judgement: Judgement) -> bool:
+    """Plain loops read far from quick turns, so shorter ones may read as neither does."""
+    plain, quick = judgement.check.estimate, judgement.quick.estimates["wall"]
+    return plain is not None and abs(plain.value - quick.value) > LARGE_CHANGE
 
 
 def _has_changed_by(quick: Judgement, log_ratio: float) -> bool:

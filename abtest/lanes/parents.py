@@ -96,7 +96,7 @@ class Parent:
             self._greet(launch, dumps, hash_seed)
             began = time.monotonic()
             for module in launch.preload:
-                if module not in unfit:
+                if unfit.isdisjoint({module, module.partition(":")[0]}):
                     self._preload(module, {"op": "preload", "module": module})
             if launch.tests and _TESTS not in unfit:
                 self._preload(_TESTS, {"op": "collect", **vars(launch.tests)})

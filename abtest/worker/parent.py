@@ -47,10 +47,13 @@ def _answer_requests(channel: Channel) -> NoReturn:
             channel.send({"status": os.waitstatus_to_exitcode(os.waitpid(request["pid"], 0)[1])})
 
 
-def _preload(module: str) -> bool:
-    """Import `module`. False means that this process is no longer fit to fork from."""
+def _preload(wanted: str) -> bool:
+    """Import `module` or `module:a,b`. False means that this process is no longer fit to fork."""
+    module, _, names = wanted.partition(":")
     try:
         importlib.import_module(module)
+        if names:
+            exec(f"from {module} import {names}", {})
         if "numpy" in sys.modules:
             importlib.import_module("numpy.random")  # Every case seeds it, and it loads lazily.
     except BaseException:

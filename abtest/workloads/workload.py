@@ -101,12 +101,17 @@ def _moves_to_gpu(node: ast.AST) -> bool:
 
 
 def leading_imports(setup: str) -> list[str]:
-    """Modules imported before anything else runs, so importing them earlier changes nothing."""
+    """What is imported before anything else runs, so importing it earlier changes nothing.
+
+    After a module comes `module:a,b` for the names taken from it, which it may load lazily.
+    """
     modules: list[str] = []
     for statement in ast.parse(setup).body:
         if not isinstance(statement, ast.Import | ast.ImportFrom):
             break
         modules += _imported(statement)
+        if isinstance(statement, ast.ImportFrom) and not statement.level:
+            modules.append(f"{statement.module}:{','.join(a.name for a in statement.names)}")
     return modules
 
 

@@ -6,7 +6,6 @@ from abtest.engine.assess import assess
 from abtest.engine.evidence import gather
 from abtest.engine.measurement import Budget
 from abtest.model.results import Rules
-from abtest.stats.constants import FORKS_BEFORE_FRESH_PARENT, PARENTS
 from abtest.system.listener import Progress
 from abtest.terminal.display import Display
 from tests.fake import Truth, alike, run_fake
@@ -31,12 +30,7 @@ def test_a_run_that_is_cut_short_has_settled_its_regressions_first(seed):
     assert verdicts(short, "huge") == {"regressed"}
     assert verdicts(short, "faster") == {"inconclusive"}
     longer = run_fake(MIXED, seed, budget=29, stretch_large_changes=True)
-    slower = [case for case in longer.result.cases if case.case.workload.startswith("slower")]
-    # A noisy one has had all its forks by then, and needs the time that a fifth parent takes.
-    unproven = [case.replicates for case in slower if case.verdict != "regressed"]
-    assert unproven in ([], [FORKS_BEFORE_FRESH_PARENT * PARENTS])
-    with_fifth_parent = run_fake(MIXED, seed, budget=31, stretch_large_changes=True)
-    assert verdicts(with_fifth_parent, "slower") == {"regressed"}
+    assert verdicts(longer, "slower") == {"regressed"}
 
 
 def test_huge_changes_all_have_a_verdict_before_any_gets_its_plain_loop():

@@ -193,12 +193,13 @@ def test_a_late_slowdown_shows_in_a_stretch_and_is_called_drift():
     assert any("time drifts" in caveat and "new side" in caveat for caveat in case.caveats)
 
 
-def test_in_a_run_of_many_cases_only_the_large_changes_get_a_stretch():
+@pytest.mark.parametrize("seed", range(8))
+def test_in_a_run_of_many_cases_only_the_large_changes_get_a_stretch(seed):
     def warms(worker):
         return 0.25 if worker.side == "new" and worker.calls > 100 else 1
 
     truths = {"warms": Truth(1e-4, 4, plain=warms), "real": Truth(ratio=2), **alike(3, ratio=1.1)}
-    run = run_fake(truths, stretch_large_changes=True)
+    run = run_fake(truths, seed, stretch_large_changes=True)
     assert (run["warms"].verdict, run["real"].verdict) == ("unchanged", "regressed")
     stretched = {record.case_id for record in run.records if record.stretch}
     assert stretched == {run["warms"].case.id, run["real"].case.id}

@@ -41,11 +41,11 @@ def test_the_resolution_is_the_smallest_planted_slowdown_that_was_found():
 
 
 def test_missed_slowdowns_are_distrust_even_with_no_false_alarm():
-    result = self_test([0.01, 0.2], threshold=0.7, noise=Noise(0.03, 0.012, 0.002))
+    result = self_test([0.005, 0.2], threshold=0.35, noise=Noise(0.03, 0.012, 0.002))
     trust = result.trust["cpu"]
-    assert (trust.false_alarms, trust.missed_percents, trust.resolves) == (0, [1], 0.2)
+    assert (trust.false_alarms, trust.missed_percents, trust.resolves) == (0, [0.5], 0.2)
     assert (result.exit_code, trust.resolves_at_best) == (3, 0.2)
-    assert "missed slowdowns that were planted at 1%" in words_of(result)
+    assert "missed slowdowns that were planted at 0.5%" in words_of(result)
     assert "can be trusted" not in words_of(result)
 
 

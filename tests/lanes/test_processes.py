@@ -81,6 +81,32 @@ def test_only_jemallocs_own_thread_leaves_an_import_to_the_parent(sides, name, i
     assert Path("log").read_text().split()[0] == str(is_shared)
 
 
+@pytest.mark.parametrize("name", ["submodule", "lazy"])
+def test_a_parent_loads_the_names_that_a_setup_takes_from_a_package(sides, name):
+    Path("package").mkdir()
+    Path("package/submodule.py").write_text("import os\nimporter = os.getpid()\n")
+    Path("package/__init__.py").write_text(
+        "import importlib\n"
+        "def __getattr__(name):\n"
+        "    if name != 'lazy': raise AttributeError(name)\n"
+        "    return importlib.import_module('package.submodule')\n"
+    )
+    setup = (
+        f"from package import {name} as taken\nimport os\n"
+        "print(taken.importer != os.getpid(), file=open('log', 'a'))"
+    )
+    run(sides, "--stretch", "0", "--threshold", "500", setup=setup, op="pass")
+    assert Path("log").read_text().split()[0] == "True"
+
+
+def test_a_name_that_one_side_lacks_costs_only_the_cases_that_need_it(sides):
+    Path("growing.py").write_text("import lib\nif lib.SIDE == 'ref':\n    old = 1\n")
+    write_suite("a.toml", setup="from growing import old", needs_it="pass")
+    write_suite("b.toml", setup="import growing, lib", fine="lib.steady()")
+    cases = abtest(*sides, "--suite", ".", "--stretch", 0, "--json", "-").cases
+    assert (cases["needs_it"]["failed_sides"], cases["fine"]["verdict"]) == (["new"], "unchanged")
+
+
 def test_a_module_that_starts_a_thread_is_imported_after_the_fork(sides):
     Path("pooled.py").write_text(
         "from concurrent.futures import ThreadPoolExecutor\n"
