@@ -5,6 +5,7 @@ import contextlib
 import json
 import queue
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -93,12 +94,19 @@ def in_turns(runs: int, given: argparse.Namespace) -> list[Path | None]:
     return [None, given.baseline] * baselines + [None] * (runs - baselines)
 
 
-def dry_run_s(*flags: Any) -> float:
-    """The duration that `--dry-run` guesses, or the budget if that is less."""
-    said = output_of([sys.executable, "-m", "abtest", *flags, "--dry-run"])
+def foretold_s(switch: str, *flags: Any) -> float:
+    """The duration that `--dry-run` or `--forecast` gives, or the budget if that is less."""
+    said = output_of([sys.executable, "-m", "abtest", *flags, switch], stderr=subprocess.DEVNULL)
     found = re.search(r"^time: \D*(\d+) (s|min)", said, re.MULTILINE)
     assert found
     return int(found[1]) * (60 if found[2] == "min" else 1)
+
+
+def foretold(runs: Sequence[Timed], *flags: Any) -> str:
+    """By each switch, as a share of these runs' median time."""
+    real_s = statistics.median(run.seconds for run in runs)
+    switches = ("--dry-run", "--forecast")
+    return ", ".join(f"`{switch}` {foretold_s(switch, *flags) / real_s:.2f}" for switch in switches)
 
 
 def forecast_range(runs: Sequence[Timed]) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from abtest.lanes.cpus import allowed_cpus, as_list, physical_cores
-from benchmarks.common import Timed, abtest, dry_run_s, print_header, print_row
+from benchmarks.common import Timed, abtest, foretold_s, print_header, print_row
 
 PARTS = ("start", "cases", "lanes")
 SUITE = """[[workload]]
@@ -40,7 +40,7 @@ def start_up() -> None:
     seconds = statistics.median(abtest(*flags).seconds for _ in range(9))
     print_row(
         "one `--stmt` on two numpy environments",
-        f"{seconds:.1f} s, and {dry_run_s(*flags):.0f} s by `--dry-run`",
+        f"{seconds:.1f} s, and {foretold_s('--dry-run', *flags):.0f} s by `--dry-run`",
     )
 
 

@@ -1,11 +1,13 @@
 """Whole runs on real libraries, with default flags: their time, and what they leave open."""
 
 import argparse
+import itertools
 import math
 import statistics
 import subprocess
 import sys
 import tempfile
+import timeit
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,17 +22,19 @@ from benchmarks.common import (
     Timed,
     abtest,
     add_baseline_flags,
-    dry_run_s,
     forecast_range,
+    foretold,
     in_turns,
     print_header,
     print_row,
 )
 
-PARTS = ("demo", "multidict")
+PARTS = ("demo", "multidict", "long")
 _MULTIDICT_COMMIT = "9d3c53f2"  # It replaces a list of pairs by a hash table.
 _MULTIDICT_TESTS = "tests/test_multidict_benchmarks.py"
 _SOON_S = 45.0
+_LONG_CALLS_S = (0.1, 1.0, 10.0)
+_CRUNCH = "def crunch(steps):\n    for step in range(steps): step * step % 7"
 
 
 def doubled_and_settled_soon(run: Timed) -> tuple[int, int]:
@@ -69,7 +73,7 @@ def compare(name: str, flags: Sequence[Any], given: argparse.Namespace) -> None:
             ", ".join(str(run.results["summary"]["inconclusive"]) for run in runs),
             len(runs[0].results["cases"]),
             ", ".join("{}/{}".format(*doubled_and_settled_soon(run)) for run in runs),
-            f"{dry_run_s(*flags) / statistics.median(seconds):.2f}" if checkout is None else "",
+            "" if checkout else foretold(runs, *flags),
             forecast_range(runs),
             runs[-1].folder,
         )
@@ -88,6 +92,25 @@ def multidict(given: argparse.Namespace) -> None:
         compare("multidict", [*sides, "--suite", Path(checkout, _MULTIDICT_TESTS)], given)
 
 
+def long_calls() -> None:
+    """Each length with 10% more steps on the new side, and with no change."""
+    step_s = min(timeit.repeat("crunch(10**6)", _CRUNCH, number=1)) / 10**6
+    print_header("A call", "more steps", "verdict", "read", "replicates", "the run, in calls")
+    for call_s, percent in itertools.product(_LONG_CALLS_S, (10, 0)):
+        steps = round(call_s / step_s)
+        code = ["--setup", _CRUNCH, "--ref-stmt", f"crunch({steps})"]
+        run = abtest(*code, "--new-stmt", f"crunch({steps * (100 + percent) // 100})")
+        (case,) = run.results["cases"]
+        print_row(
+            f"{case['ref_s']:.2f} s",
+            f"{percent}%",
+            case["verdict"],
+            f"{case['delta']:+.1%}",
+            case["replicates"],
+            f"{run.seconds:.0f} s, {run.seconds / case['ref_s']:.0f} ({run.folder})",
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
@@ -102,7 +125,7 @@ def main() -> None:
         "open",
         "cases",
         "over 2×, settled in 45 s",
-        "dry run / real",
+        "foretold / real",
         "progress / real",
         "the last",
     )
@@ -111,6 +134,8 @@ def main() -> None:
         compare("demo", ["--ref", "ref_demo", "--new", "pr_demo", *budget], given)
     if "multidict" in given.only:
         multidict(given)
+    if "long" in given.only:
+        long_calls()
 
 
 if __name__ == "__main__":

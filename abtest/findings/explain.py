@@ -132,6 +132,10 @@ def _leads(
         yield from find_leads(grouped(results, spaces, metric), rules, probe)
 
 
+def sampling_seconds(measured_s: float) -> float:
+    return max(_SAMPLING_S, _SHARE_FOR_SAMPLING * measured_s)
+
+
 def _profiles(
     bench: Bench,
     findings: Sequence[Finding],
@@ -141,7 +145,7 @@ def _profiles(
 ) -> dict[str, Profile]:
     """By case. Sampling takes seconds, so only the first few examples get that."""
     began, profiles = time.monotonic(), dict[str, Profile]()
-    sampling_s = max(_SAMPLING_S, _SHARE_FOR_SAMPLING * allowance.measured_s)
+    sampling_s = sampling_seconds(allowance.measured_s)
     # The kernels say why, and the host's stacks would only show it waiting for them.
     in_kernels = {result.case.id for result in results if result.cause == "kernel"}
     last_sampled_s = 0.0

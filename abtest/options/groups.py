@@ -265,6 +265,7 @@ class ControlOptions(OptionGroup):
         "DIR", values.path, "the run folder (default: a new one under $ABTEST_HOME)", kind="path")
     resume: Path | None = flag("DIR", values.path, "continue the run in this folder", kind="path")
     dry_run: bool = switch("print the plan and stop")
+    forecast: bool = switch("try the cases for a few seconds, print the run's likely time and stop")
     label: Mapping[str, str] = flag(
         "K=V", values.variables, "a fact to carry into the exports", default={}, heading="output")
     columns: tuple[str, ...] = flag(

@@ -1,5 +1,6 @@
 """Numbers and cases as short text."""
 
+import math
 import re
 from typing import Any
 
@@ -133,6 +134,11 @@ def metric_sentence(reading: MetricReading) -> str:
     verdict = "looks worse" if reading.looks_worse else reading.verdict
     details = "; ".join(filter(None, [metric_change(reading), reading.reason]))
     return f"{reading.metric.name} {verdict}: {details}"
+
+
+def budget(seconds: float) -> int:
+    """To advise as `--budget`."""
+    return 10 * math.ceil(seconds / 10)
 
 
 def counted(number: int, noun: str) -> str:

@@ -28,21 +28,25 @@ from abtest.run.plan import RunPlan
 from abtest.run.planning import plan_run
 from abtest.run.resume import resumed_plan
 from abtest.run.starting import lockdown, start
+from abtest.run.trial import forecast
 from abtest.store.run_folder import Ending, Manifest, RunFolder, held
 from abtest.system.listener import Listener
 from abtest.version import __version__
 
 _SHARE_FOR_FINDINGS = 0.25
-# Of that share. Where cases stay open, a rule for a small change is seldom confirmed either.
-_SHARE_IF_CHANGES_ARE_SMALL = 0.25
+# Of that share, however many cases are open. It is enough for reproducers and profiles.
+_LEAST_PART_FOR_FINDINGS = 0.25
 _LAST_VISIT_S, _LEAST_FOR_FINDINGS_S = 1.0, 10.0
 
 
 def run(options: RunOptions, listener: Listener, only_metric: str | None = None) -> Result | None:
-    """None after a dry run."""
+    """None after a dry run or a forecast."""
     if options.control.resume:
         return _resume(options, RunFolder(options.control.resume), listener, only_metric)
     plan = plan_run(options, listener)
+    if plan and options.control.forecast:
+        forecast(plan, listener)
+        return None
     return run_planned(replace(plan, only_metric=only_metric), listener) if plan else None
 
 
@@ -149,20 +153,13 @@ def _measure_and_explain(
     if not control.findings:
         return
     results = assess(evidence, rules).cases
-    open_cases = any(
-        result.by(name).verdict == "inconclusive"
-        for result in results
-        for name in (TIME, *result.metrics)
-    )
-    seconds = end - time.monotonic()
-    if draws and open_cases and not any(map(_has_a_large_regression, results)):
-        seconds *= _SHARE_IF_CHANGES_ARE_SMALL
+    seconds = (end - time.monotonic()) * (part_for_findings(results) if draws else 1)
     # Open cases can end a default budget, and the changed ones still deserve a profile.
     seconds = seconds if budget.chosen else max(seconds, _LEAST_FOR_FINDINGS_S)
     measured_s = budget.seconds - (end - time.monotonic())
     allowance = Allowance(seconds, measured_s)
     findings = explain(bench, results, plan.spaces, rules, allowance, folder, _touched(plan))
-    if draws and open_cases and (left_s := end - time.monotonic()) > _LAST_VISIT_S:
+    if draws and any(map(_is_open, results)) and (left_s := end - time.monotonic()) > _LAST_VISIT_S:
         measure_for(left_s)
     folder.write_findings(findings)
 
@@ -178,6 +175,19 @@ def _touched(plan: RunPlan) -> Callable[[], frozenset[str]]:
         return frozenset()
 
     return names
+
+
+def part_for_findings(results: Sequence[CaseResult]) -> float:
+    """Of the time left. Each large regression claims as much of it as each open case does.
+
+    A rule is seldom confirmed for a small change or a lone case, and an open case may hide a miss.
+    """
+    still_open, large = sum(map(_is_open, results)), sum(map(_has_a_large_regression, results))
+    return max(_LEAST_PART_FOR_FINDINGS, large / (large + still_open)) if still_open else 1.0
+
+
+def _is_open(result: CaseResult) -> bool:
+    return any(result.by(name).verdict == "inconclusive" for name in (TIME, *result.metrics))
 
 
 def _has_a_large_regression(result: CaseResult) -> bool:

@@ -44,16 +44,18 @@ def list_cases(
     budget = Budget.of(budget_s, len(cases)).seconds
     guess = run_seconds(cases, placement, stretch_s, budget)
     lanes = formats.counted(len(placement.places), "lane")
-    limit = f"the budget of {_span(budget)}"
+    limit = f"the budget of {span(budget)}"
     if took_s := _last_time_s(cases):
-        yield f"time: {_span(took_s)} when these cases last ran, and at most {limit}"
+        yield f"time: {span(took_s)} when these cases last ran, and at most {limit}"
     elif guess > budget:
         yield (
             f"time: {limit} on {lanes}, which will leave cases open: "
-            f"all would take roughly {_span(guess)}"
+            f"all would take roughly {span(guess)}"
         )
     else:
-        yield f"time: roughly {_span(guess)} on {lanes} if little has changed, and at most {limit}"
+        yield f"time: roughly {span(guess)} on {lanes} if little has changed, and at most {limit}"
+    if not took_s:
+        yield "That is a guess: `abtest run --forecast` tries the cases for a few seconds instead."
 
 
 def _last_time_s(cases: Sequence[Case]) -> float | None:
@@ -69,5 +71,5 @@ def _last_time_s(cases: Sequence[Case]) -> float | None:
     return None
 
 
-def _span(seconds: float) -> str:
-    return f"{max(1, seconds):.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+def span(seconds: float) -> str:
+    return f"{max(1, seconds):.0f} s" if seconds < 600 else f"{seconds / 60:.0f} min"

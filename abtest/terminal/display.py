@@ -1,6 +1,5 @@
 """Progress on standard error, and the report."""
 
-import math
 import os
 import shlex
 import sys
@@ -16,6 +15,7 @@ from rich.text import Text
 
 from abtest.model.results import Result
 from abtest.options.groups import ExportOptions
+from abtest.report import formats
 from abtest.report.exports import STANDARD_OUTPUT, discard_output, write_targets
 from abtest.report.formats import printable
 from abtest.report.sections import Line
@@ -148,7 +148,7 @@ class Display(Listener):
         if progress.wanted_budget_s is None:
             self._show(row, f"{counts}, {times}", fresh=False)
             return
-        wanted_s = 10 * math.ceil(progress.wanted_budget_s / 10)
+        wanted_s = formats.budget(progress.wanted_budget_s)
         advice = f"the budget may end first: about --budget {wanted_s} would suffice"
         self._show(Group(row, Text(advice, "yellow")), f"{counts}, {times}; {advice}", fresh=False)
 

@@ -18,6 +18,7 @@ from abtest.terminal.display import (
 def main(parsed: argparse.Namespace, given: Given) -> int:
     options, exports = RunOptions.of(given), ExportOptions.of(given)
     check_targets(exports, options.control.out)
-    with Display.of(exports.quiet, options.control.dry_run) as display:
+    only_tells = options.control.dry_run or options.control.forecast
+    with Display.of(exports.quiet, only_tells) as display:
         result = run(options, display)
     return show_run(result, exports) if result else 0

@@ -42,7 +42,7 @@ RUN = Command(
     summary="compare two environments (the default)",
     module="abtest.commands.run.cli",
     listed_at=10,
-    flags=flags_for(RunKeywords, also=("ref", "new", "dry_run")),
+    flags=flags_for(RunKeywords, also=("ref", "new", "dry_run", "forecast")),
     usage=(
         "abtest [run] (--ref ENV --new ENV | --pr N | --ref ENV --test-variance) [flags]\n"
         "       abtest [run] --ref-stmt CODE --new-stmt CODE [flags]"
