@@ -13,6 +13,7 @@ from benchmarks.common import (
     abtest,
     add_baseline_flags,
     forecast_range,
+    foretold,
     in_turns,
     output_of,
     print_header,
@@ -21,6 +22,7 @@ from benchmarks.common import (
 )
 
 PARTS = ("identical", "variance", "planted", "kinds", "bert")
+_VARIANCE = ("--test-variance", "--device", "cuda", "--num-gpus", 1, "--cases", 50)
 SAVE_BERT = (
     "import sys, transformers as t; t.BertModel(t.BertConfig()).save_pretrained(sys.argv[1])"
 )
@@ -52,9 +54,8 @@ stmt = "delay(); tiny @ tiny"
 """
 
 
-def variance(environment: str, *flags: str, checkout: Path | None = None) -> None:
-    cases = ["--device", "cuda", "--num-gpus", 1, "--cases", 50]
-    run = abtest("--ref", environment, "--test-variance", *cases, *flags, checkout=checkout)
+def variance(environment: str, *flags: str, checkout: Path | None = None) -> Timed:
+    run = abtest("--ref", environment, *_VARIANCE, *flags, checkout=checkout)
     trust = run.results["test_variance"]["cuda"]
     found = ", ".join(
         f"{d['found']}/{d['planted']} at {d['percent']:g}%" for d in trust["detections"]
@@ -64,6 +65,7 @@ def variance(environment: str, *flags: str, checkout: Path | None = None) -> Non
         f"{run.seconds:.0f} s, {trust['false_alarms']} false alarms, {trust['inconclusive']} "
         f"inconclusive; planted slowdowns found: {found or 'none planted'}; {_forecast(run)}",
     )
+    return run
 
 
 def _where(run: Timed, checkout: Path | None) -> str:
@@ -141,8 +143,10 @@ def main() -> None:
     print_header("Measure", "Result")
     if "identical" in given.only:
         variance(given.ref, "--plant", "none")
-    for checkout in checkouts if "variance" in given.only else ():
-        variance(given.ref, checkout=checkout)
+    if "variance" in given.only:
+        runs = [variance(given.ref, checkout=checkout) for checkout in checkouts]
+        own = [run for run, checkout in zip(runs, checkouts, strict=True) if not checkout]
+        print_row("foretold / real", foretold(own, "--ref", given.ref, *_VARIANCE))
     if "planted" in given.only:
         planted(given.ref, given.new or given.ref)
     if "kinds" in given.only:

@@ -57,6 +57,8 @@ def _warn_or_refuse(function: str, key: str, flags: Mapping[str, Flag]) -> None:
 def refuse_dry_run(given: Mapping[str, Any]) -> None:
     if given.get("dry_run"):
         raise AbtestError("A dry run has no result: use the command line for one.")
+    if given.get("forecast"):
+        raise AbtestError("A forecast has no result: use the command line for one.")
 
 
 def showing_keywords(keywords: type) -> Callable[[Function], Function]:

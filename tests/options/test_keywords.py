@@ -25,7 +25,7 @@ def test_a_signature_names_each_flag_of_its_command_and_no_other(command):
     named = set(inspect.signature(getattr(abtest, FUNCTIONS[command])).parameters)
     positional = {"options", "paths", "path", "workloads"} - set(COMMANDS[command].flags)
     python_only = {"min_calls"} if command == "report" else set()
-    flags_only = {"keyword"} if command == "report" else {"dry_run"}
+    flags_only = {"keyword"} if command == "report" else {"dry_run", "forecast"}
     assert named - positional - python_only == set(COMMANDS[command].flags) - flags_only
 
 

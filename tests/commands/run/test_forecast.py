@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import abtest as library
 from abtest.options.run import RunOptions
 from abtest.run import trial
 from abtest.run.comparison import run
@@ -61,6 +62,11 @@ def test_it_calls_the_statement_and_stores_no_run(sides):
 def test_a_dry_run_calls_nothing_even_with_it(sides):
     outcome = abtest(*sides, "--stmt", LOGGED, "--forecast", "--dry-run")
     assert ("time: roughly" in outcome.out, Path("calls").exists()) == (True, False)
+
+
+def test_the_function_refuses_it_since_there_is_no_result(envs):
+    with pytest.raises(library.AbtestError, match="A forecast has no result"):
+        library.compare(*envs, stmt="pass", forecast=True)
 
 
 def test_it_tells_of_cases_that_fail(sides):
