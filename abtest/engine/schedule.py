@@ -91,7 +91,9 @@ class Schedule:
             asked = filter(rules.asks_for, rules.metrics_of(entry.evidence.case))
             entry.probes_are_due = any(not metric.from_turns for metric in asked)
         self._open: set[str] = set()
+        self._on_lanes: set[str] = set()
         self._since_review = 0
+        self._left_at_review_s: float | None = None
         self._devices = {
             device: _Device(count, Rotation(parents)) for device, count in lanes.items()
         }
@@ -125,6 +127,7 @@ class Schedule:
     def take(self, device_name: str, seconds_left: float) -> Batch | None:
         """The next batch for a lane, or None if there is nothing that it can do now."""
         device = self._devices[device_name]
+        self._review_as_the_end_nears(seconds_left)
         lead = self._lead(device, seconds_left)
         if lead is None:
             return None
@@ -132,6 +135,7 @@ class Schedule:
             device.rotation.advance()
         parent, starts = device.rotation.take(lead.parent_uses)
         entries = [lead] if lead.needs_own_workers else self._fill(device, lead, parent)
+        self._on_lanes.update(entry.evidence.case.id for entry in entries)
         memory = max(self._memory_needed(entry) for entry in entries)
         self._free_bytes -= memory
         allowance = max(BATCH_S, seconds_left * device.lanes / len(self._open))
@@ -197,6 +201,7 @@ class Schedule:
             device.rotation.started(batch.parent)
         retired = device.rotation.release(batch.parent)
         for job in batch.jobs:
+            self._on_lanes.discard(job.case.id)
             if job.case.id in self._open:
                 self._enqueue(self._entries[job.case.id])
         if self.finished or (self._idle and self._since_review > len(self._entries)):
@@ -211,7 +216,19 @@ class Schedule:
         for case_id, entry in self._entries.items():
             if case_id not in self._open and entry.cost_s < math.inf and self._is_open(entry):
                 self._open.add(case_id)
-                self._enqueue(entry)
+                if case_id not in self._on_lanes:  # Those are queued when their batch is released.
+                    self._enqueue(entry)
+
+    def _review_as_the_end_nears(self, seconds_left: float) -> None:
+        """Each time that the time left has halved.
+
+        The report judges by the last estimate, and what that reopens must have had its chance.
+        """
+        if self._left_at_review_s is None:
+            self._left_at_review_s = seconds_left
+        elif seconds_left < self._left_at_review_s / 2:
+            self._left_at_review_s = seconds_left
+            self._review()
 
     def _is_open(self, entry: Entry) -> bool:
         """Also notes what kind of visit it is to get."""

@@ -1,10 +1,17 @@
 """What a run that is cut short holds, and whether it knows how long it will take."""
 
+import random
+
 import pytest
 
 from abtest.engine.assess import assess
 from abtest.engine.evidence import gather
+from abtest.engine.job import Method
 from abtest.engine.measurement import Budget
+from abtest.engine.rotation import Parents
+from abtest.engine.schedule import Schedule
+from abtest.model.case import Case
+from abtest.model.records import Replicate, Timing
 from abtest.model.results import Rules
 from abtest.system.listener import Progress
 from abtest.terminal.display import Display
@@ -88,3 +95,26 @@ def test_cases_that_reach_the_changed_code_are_settled_before_the_others_begin()
     run = run_fake(alike(40, call_s=0.002, ratio=1.2), first={"case7", "case30"})
     names = {case.id: case.workload for case in run.cases}
     assert {names[record.case_id] for record in run.records[:12]} == {"case7", "case30"}
+
+
+def test_a_larger_bias_reopens_cases_before_the_budget_ends_though_a_lane_is_busy():
+    early, *biased = cases = [Case(f"case{n}", "", "pass") for n in range(11)]
+    schedule = Schedule(
+        gather(cases, ()), Rules(), {"cpu": 1}, 2**30, 1, random.Random(0), Method(), Parents()
+    )
+
+    def record(case, ratios):
+        for number, ratio in enumerate(ratios):
+            sides = {"ref": Timing(1, [1e-3] * 9), "new": Timing(1, [1e-3 * ratio] * 9)}
+            schedule.record(Replicate(case.id, number % 4, "", sides, 0.01))
+
+    running = schedule.take("cpu", 100)
+    record(early, [1, 1])
+    for case in biased:
+        record(case, [1.1, 0.9] * 4)
+    assert (schedule.take("cpu", 60), schedule.open_cases) == (None, 10)
+    # It is on a lane, so no other lane may get it yet.
+    assert (schedule.take("cpu", 40), schedule.open_cases) == (None, 11)
+    schedule.release(running)
+    batches = iter(lambda: schedule.take("cpu", 40), None)
+    assert [job.case for batch in batches for job in batch.jobs].count(early) == 1
