@@ -293,7 +293,8 @@ class FakeRun:
 def run_fake(
     truths, seed=0, budget=None, noise=None, device="cpu", cases=None, machine=None, earlier=(),
     test_variance=False, stretch_s=0.0, stretch_large_changes=False, watches=False,
-    cheap_imports=False, only_metric=None, on_record=None, first=(), **rules,
+    cheap_imports=False, only_metric=None, on_record=None, first=(), fresh_needs_sign=False,
+    **rules,
 ):  # fmt: skip
     fake = FakeMachine(truths, seed, noise or Noise(), device)
     vars(fake).update(machine or {})
@@ -306,6 +307,7 @@ def run_fake(
         stretch_s=stretch_s,
         stretch_large_changes=stretch_large_changes,
         fresh=True,
+        fresh_needs_sign=fresh_needs_sign,
         cheap_imports=cheap_imports,
         watches=watches,
         only_metric=only_metric,

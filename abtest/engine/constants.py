@@ -260,7 +260,7 @@ STRETCHES_IN_BUDGET = 16
 FAULT_COUNT_S = 0.015
 # For each lane. A new interpreter is truer than a fork, but pays for the imports each time.
 SPARE_FOR_IMPORTS_S = 8.0
-# Imports this quick are affordable in a run of any size.
+# Imports this quick are affordable in a run of any size, for the few cases that show a sign.
 CHEAP_IMPORTS_S = 0.25
 # They are dear, so a case that this many cannot settle stays open.
 MOST_PLAIN_REPLICATES = 24

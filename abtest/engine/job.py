@@ -41,6 +41,8 @@ class Method:
     """With no time for every case to get one, those that have changed by much still do."""
     fresh: bool = False
     """Whether plain replicates can afford to start new interpreters."""
+    fresh_needs_sign: bool = False
+    """But not for every large change, of which a run of many cases may have a hundred."""
     cheap_imports: bool = False
     """Whether each count under Valgrind can afford them too."""
     watches: bool = False

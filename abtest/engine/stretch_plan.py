@@ -55,6 +55,7 @@ def with_stretches(
         stretch_s=seconds,
         stretch_large_changes=asked_s is None and not method.search,
         fresh=import_s <= max(CHEAP_IMPORTS_S, affordable_s),
+        fresh_needs_sign=not seconds and import_s > SPARE_FOR_IMPORTS_S / crowd,
         cheap_imports=import_s <= CHEAP_IMPORTS_S,
     )
 
@@ -68,9 +69,8 @@ def next_stretch(
     if evidence.case.whole_process or plain.given_up or len(plain.replicates) >= most:
         return None
     first_s = _asked_seconds(method, _has_changed_by(judgement.quick, LARGE_CHANGE))
-    unshare = not method.fresh and not {signs.PAGE_FAULTS, signs.COLLECTIONS}.isdisjoint(
-        judgement.signs
-    )
+    fresh = method.fresh and (bool(judgement.signs) or not method.fresh_needs_sign)
+    unshare = not fresh and not {signs.PAGE_FAULTS, signs.COLLECTIONS}.isdisjoint(judgement.signs)
     # Threads and timers go by the clock, which does not stop while their process does.
     goes_by_the_clock = not {signs.POOL, signs.COMPANY}.isdisjoint(judgement.signs)
     can_spare_pauses = (
@@ -80,10 +80,10 @@ def next_stretch(
     )
     stretch = Stretch(
         seconds=_seconds(evidence, first_s, judgement.signs),
-        fresh=method.fresh,
+        fresh=fresh,
         unbroken=plain.pauses_matter or goes_by_the_clock or can_spare_pauses,
         unshare=unshare,
-        frozen=not (method.fresh or first_s or signs.COLLECTIONS in judgement.signs),
+        frozen=not (fresh or first_s or signs.COLLECTIONS in judgement.signs),
     )
     is_owed = _sees_more_calls(evidence, first_s) and not plain.replicates
     if is_owed or not judgement.check.wants_more:

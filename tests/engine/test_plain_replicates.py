@@ -372,6 +372,26 @@ def test_stretches_take_only_time_that_is_spare(cases, lanes, asked_s, budget_s,
     assert method.stretch_s == seconds
 
 
+@pytest.mark.parametrize(
+    ("cases", "import_s", "with_sign", "with_none"),
+    [(1, 2, True, True), (144, 0.02, True, True), (144, 0.2, True, False), (144, 2, False, False)],
+)
+def test_new_interpreters_go_first_to_cases_with_a_sign(cases, import_s, with_sign, with_none):
+    given = [Case(f"c{number}", "", "pass") for number in range(cases)]
+    method = with_stretches(Method(), None, given, ["cpu"] * 2, 270, import_s)
+    assert (method.fresh, method.fresh and not method.fresh_needs_sign) == (with_sign, with_none)
+
+
+@pytest.mark.parametrize("sign", SIGNS)
+def test_where_new_interpreters_need_a_sign_a_large_change_is_checked_in_a_fork(sign):
+    truths = {"large": Truth(ratio=3, plain=new_takes(0.5)), "sign": Truth(**SIGNS[sign])}
+    run = run_fake(truths, stretch_large_changes=True, fresh_needs_sign=True)
+    names = {case.id: case.workload for case in run.cases}
+    kinds = {(names[r.case_id], r.stretch.fresh) for r in run.records if r.stretch}
+    assert kinds == {("large", False), ("sign", True)}
+    assert run["large"].reading.change.delta == pytest.approx(0.5, abs=0.1)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_a_proven_change_needs_few_plain_replicates_to_take_their_size(seed):
     truth = Truth(ratio=4, plain=new_takes(0.7))

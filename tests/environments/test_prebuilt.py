@@ -150,4 +150,4 @@ def test_a_python_pr_leaves_out_the_largest_inputs_and_says_so(flags, largest, i
     sizes = [int(n.replace(",", "")) for n in re.findall(r"numel=([\d,]+)", plan.out)]
     assert largest / 8 < max(sizes) <= largest
     assert ("at most 1Mi elements" in plan.text) == (not flags)
-    assert f"the budget of {4 if flags else 3} min" in plan.text
+    assert f"the budget of {270 if flags else 160} s" in plan.text
