@@ -9,7 +9,7 @@ import sys
 import tempfile
 import timeit
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ from benchmarks.common import (
     forecast_range,
     foretold,
     in_turns,
+    on_own_cores,
     print_header,
     print_row,
 )
@@ -33,7 +34,7 @@ PARTS = ("demo", "multidict", "long")
 _MULTIDICT_COMMIT = "9d3c53f2"  # It replaces a list of pairs by a hash table.
 _MULTIDICT_TESTS = "tests/test_multidict_benchmarks.py"
 _SOON_S = 45.0
-_LONG_CALLS_S = (0.1, 1.0, 10.0)
+_LONG_CALLS_S = (10.0, 1.0, 0.1)
 _CRUNCH = "def crunch(steps):\n    for step in range(steps): step * step % 7"
 
 
@@ -93,22 +94,21 @@ def multidict(given: argparse.Namespace) -> None:
 
 
 def long_calls() -> None:
-    """Each length with 10% more steps on the new side, and with no change."""
+    """Each length with 10% more steps on the new side, and with no change. A run has one core."""
     step_s = min(timeit.repeat("crunch(10**6)", _CRUNCH, number=1)) / 10**6
-    print_header("A call", "more steps", "verdict", "read", "replicates", "the run, in calls")
-    for call_s, percent in itertools.product(_LONG_CALLS_S, (10, 0)):
+
+    def rows_of(change: tuple[float, int], cores: Sequence[int]) -> Iterator[list[Any]]:
+        call_s, percent = change
         steps = round(call_s / step_s)
-        code = ["--setup", _CRUNCH, "--ref-stmt", f"crunch({steps})"]
-        run = abtest(*code, "--new-stmt", f"crunch({steps * (100 + percent) // 100})")
+        flags = ["--cpus", cores[0], "--setup", _CRUNCH, "--ref-stmt", f"crunch({steps})"]
+        run = abtest(*flags, "--new-stmt", f"crunch({steps * (100 + percent) // 100})")
         (case,) = run.results["cases"]
-        print_row(
-            f"{case['ref_s']:.2f} s",
-            f"{percent}%",
-            case["verdict"],
-            f"{case['delta']:+.1%}",
-            case["replicates"],
-            f"{run.seconds:.0f} s, {run.seconds / case['ref_s']:.0f} ({run.folder})",
-        )
+        read = f"{case['verdict']}, {case['delta']:+.1%}"
+        yield [f"{case['ref_s']:.2f} s", f"{percent}%", read, case["calls"], f"{run.seconds:.0f}"]
+
+    print_header("A call", "more steps", "verdict", "timed calls a side", "seconds")
+    for row in on_own_cores(rows_of, list(itertools.product(_LONG_CALLS_S, (10, 0))), 1, 2):
+        print_row(*row)
 
 
 def main() -> None:
