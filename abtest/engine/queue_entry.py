@@ -49,7 +49,7 @@ class Entry:
         """The lowest goes first."""
         visits = len(self.evidence.replicates)
         head_start = HEAD_START if visits < REPLICATES_FOR_UNCHANGED else 1.0
-        if not visits:
+        if not (visits or self.put_off):
             head_start = HEAD_START_IF_UNSEEN
         left_s = self.cost_s
         if self.outlook:
