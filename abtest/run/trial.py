@@ -7,7 +7,6 @@ from abtest.bench.measure import measure
 from abtest.bench.places import bench_for
 from abtest.engine.assess import assess
 from abtest.engine.evidence import gather
-from abtest.engine.job import Method
 from abtest.engine.measurement import Budget
 from abtest.findings.explain import sampling_seconds
 from abtest.report import formats
@@ -43,7 +42,7 @@ def forecast(plan: RunPlan, listener: Listener) -> None:
         # The whole run's budget, since it decides which cases get plain loops.
         budget = Budget.of(control.budget, len(evidence), plan.default_budget_s)
         try:
-            measure(bench, list(evidence.values()), plan.rules, budget, Method())
+            measure(bench, list(evidence.values()), plan.rules, budget)
         except _SeenEnough as seen:
             left_s, wanted_budget_s = seen.progress.left_s, seen.progress.wanted_budget_s
     tried_s = time.monotonic() - began
