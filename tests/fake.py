@@ -82,6 +82,8 @@ class Noise:
     instructions: float = 0.0
     """Between parents. The forks of one give the same count."""
     sliced_block: float = 0.015
+    context: float = 0.0
+    """Between pairs of workers, by the device clock. All cases in a worker share it."""
 
 
 class FakeWorker:
@@ -206,7 +208,8 @@ class FakeWorker:
     def time_device(self, loops):
         self.machine.device_blocks += 1
         ratio = self.truth.kernel_ratio if self.side == "new" else 1
-        return DeviceBlock(self.truth.kernel_s * ratio * self.factor, blind=self.truth.blind)
+        luck = math.exp(random.Random(self.luck).gauss(0, self.machine.noise.context / 2**0.5))
+        return DeviceBlock(self.truth.kernel_s * ratio * self.factor * luck, blind=self.truth.blind)
 
     def unload(self):
         metrics = {m.name: self._own(m.code) for m in self.case.metrics if m.from_turns}

@@ -136,11 +136,10 @@ class Evidence:
         """How the outputs differed, if they ever did."""
         return next((look.detail for look in self.outputs if look.status == "differ"), None)
 
-    def kind_of_time(self, clock: str) -> tuple[str, str]:
+    @property
+    def kind_of_time(self) -> tuple[str, str]:
         short = min(self.quick.call_s.values()) < SHORT_CALL_S
         kind = "short" if short else "long"
-        if clock == "device":
-            kind = "device"
         return self.case.device, kind if self.case.threads == 1 else f"{kind} {self.case.threads}"
 
     def signs(self, quick: Judgement, threshold: float) -> list[str]:
@@ -224,8 +223,10 @@ class Evidence:
         return Judgement(decision, estimates, decisions, quick, check, found, withheld)
 
     def _parent_bias(self, clock: str, biases: Biases) -> float:
-        call_s = math.inf if clock == "device" else min(self.quick.call_s.values())
-        return max(assumed_parent_bias(call_s), biases.get(self.kind_of_time(clock), 0))
+        if clock == "device":
+            return PARENT_BIAS
+        assumed = assumed_parent_bias(min(self.quick.call_s.values()))
+        return max(assumed, biases.get(self.kind_of_time, 0))
 
     def _undone_work(self, decision: Decision) -> Reason | None:
         """Why the side that seems quicker may only have left something undone."""
@@ -272,11 +273,14 @@ def alpha_per_case(rules: Rules, cases: Iterable[Case]) -> float:
 
 
 def observed_biases(evidence: Iterable[Evidence]) -> Biases:
+    """By the wall clock alone. A device clock's luck comes with each worker's CUDA context.
+
+    All cases in a worker share that luck, so a few lucky workers would pass for biased parents.
+    """
     by_kind: dict[tuple[str, str], list[list[Sample]]] = {}
     for case in evidence:
         if len(case.quick.replicates) > len(case.quick.parent_uses) and not case.quick.stalls:
-            for clock, samples in case.quick.samples().items():
-                by_kind.setdefault(case.kind_of_time(clock), []).append(samples)
+            by_kind.setdefault(case.kind_of_time, []).append(case.quick.samples()["wall"])
     seen = {kind: observed_parent_bias(cases) for kind, cases in by_kind.items()}
     return {kind: bias for kind, bias in seen.items() if bias is not None}
 
