@@ -209,7 +209,11 @@ def _cause(judgement: Judgement, clocks: Mapping[str, Reading], threshold: float
         return "launch"
     wall_gain, device_gain = (sign * (reading.new_s - reading.ref_s) for reading in (wall, device))
     beyond_kernel = wall_gain - device_gain > max(device_gain, threshold * wall.ref_s)
-    return "kernel and launch" if beyond_kernel else "kernel"
+    if not beyond_kernel:
+        return "kernel"
+    # The launch alone may have settled the case, long before the device clock was precise.
+    kernel_moved = min(sign * end for end in device.change.ci) > 0
+    return "kernel and launch" if kernel_moved else "launch"
 
 
 def _first_calls(evidence: Evidence) -> dict[str, float]:

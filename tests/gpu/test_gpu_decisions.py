@@ -3,7 +3,7 @@ import pytest
 from abtest.engine.session import TOOK_TURNS
 from abtest.lanes.interface import Disturbance
 from abtest.report.terminal import full_text
-from tests.fake import Noise, Truth, run_fake
+from tests.fake import Noise, Truth, alike, run_fake
 
 QUIET = Noise(0.01, 0.004, 0.002, drift=0)
 
@@ -35,6 +35,23 @@ def test_either_clock_can_regress_and_the_cause_is_named(truth, clock, cause, wo
 def test_a_faster_kernel_does_not_excuse_a_slower_launch():
     case = on_gpu(Truth(2e-5, 1.5, kernel_s=8e-6, kernel_ratio=0.5))["op"]
     assert (case.verdict, case.cause) == ("regressed", "launch")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_device_clocks_luck_is_not_named_as_a_slower_kernel(seed):
+    truths = {"op": Truth(2e-5, 1.6, kernel_s=8e-6)}
+    run = run_fake(truths, seed, device="cuda", noise=Noise(context=0.026), threshold=1)
+    assert run["op"].cause == "launch"
+
+
+@pytest.mark.parametrize("seed", [4, 15])  # In these, the luck happens to go by parent.
+def test_luck_that_a_workers_cases_share_does_not_hold_them_open(seed):
+    same = alike(60, "same", call_s=2e-4, kernel_s=1e-4)
+    slow = alike(6, "slow", call_s=2e-4, kernel_s=1e-4, kernel_ratio=1.1)
+    run = run_fake(same | slow, seed, device="cuda", noise=Noise(context=0.026))
+    assert {run[name].verdict for name in same} == {"unchanged"}
+    assert {run[name].verdict for name in slow} == {"regressed"}
+    assert sum(case.replicates for case in run.result.cases) < 7 * len(run.cases)
 
 
 def test_a_disturbed_replicate_is_taken_again():
