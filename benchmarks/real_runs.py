@@ -104,7 +104,8 @@ def long_calls() -> None:
         run = abtest(*flags, "--new-stmt", f"crunch({steps * (100 + percent) // 100})")
         (case,) = run.results["cases"]
         read = f"{case['verdict']}, {case['delta']:+.1%}"
-        yield [f"{case['ref_s']:.2f} s", f"{percent}%", read, case["calls"], f"{run.seconds:.0f}"]
+        took = f"{run.seconds:.0f} ({run.folder})"
+        yield [f"{case['ref_s']:.2f} s", f"{percent}%", read, case["calls"], took]
 
     print_header("A call", "more steps", "verdict", "timed calls a side", "seconds")
     for row in on_own_cores(rows_of, list(itertools.product(_LONG_CALLS_S, (10, 0))), 1, 2):

@@ -82,6 +82,10 @@ SLICED_BLOCK_S = 0.01
 ONE_SLICED_BLOCK_FROM_S = 0.25
 # An early pair of calls whose ratio is further from the next pair's may hold one side's warm-up.
 WARM_PAIRS_WITHIN = 0.02
+# Once this many processes have all shown that, a case's first calls are timed with no second look.
+PROCESSES_TO_TRUST_FIRST_CALLS = 2
+# A finer threshold asks for more, since what is left of a warm-up then goes into every replicate.
+WARM_PAIRS_WITHIN_THRESHOLDS = 0.4
 # Code that times a few of its own steps reads the clock less often than this in a call.
 CLOCK_READS_OF_A_BUSY_WAIT = 12
 # A block that takes this many times its own length has hung, or a neighbour has the core.

@@ -84,6 +84,8 @@ class Job:
     skip_warm_up: bool = False
     sliced: bool = False
     """Its calls are timed in slices. On a first visit, the visit itself finds out."""
+    first_call_is_warm: bool = False
+    """In slices, its first pair of calls needs no second to bear it out."""
     device_clock: bool = True
     """False once it has shown no change: the wall clock usually needs more replicates."""
     check_outputs: Look | bool = Look.NONE

@@ -73,7 +73,7 @@ class Visitor:
         self._compile_s: dict[str, float | None] = {}
         self._plan = BlockPlan({}, 0)
         self._is_brief = False
-        self._sliced = False
+        self._slice_counts: dict[str, int] = {}
         self._warms_up_in_slices = job.sliced and job.method.warmup is None
         self._tried: dict[str, TriedCall] = {}
         self._changed: list[str] = []
@@ -157,18 +157,23 @@ class Visitor:
         pairs: Iterator[slicing.Pair] = iter(
             lambda: self._lane.slice(self._order, loops, patience_s), {}
         )
-        count = plan.blocks
+        count, counts = plan.blocks, {slicing.SLICED: 1}
         is_cold = self._job.skip_warm_up or slicing.is_slower(self._first_call, call_s)
         if self._warms_up_in_slices and is_cold:
-            warm = slicing.first_warm_pairs(pairs, self._job.call_s)
+            if not (first := next(pairs, None)):
+                return {}
+            may_stand_alone = self._job.first_call_is_warm and count == 1
+            warm = slicing.first_warm_pairs(first, pairs, self._job.call_s, may_stand_alone)
             pairs, count = itertools.chain(warm, pairs), max(count, len(warm))
+            if first in warm and not self._first_call:
+                counts[slicing.FROM_FIRST_CALL] = 1
         blocks: dict[str, list[Block]] = {side: [] for side in self._order}
         while count:
             if len(taken := list(itertools.islice(pairs, count))) < count:
                 return {}
             blocks = {side: blocks[side] + [pair[side] for pair in taken] for side in blocks}
             count = self._worth_adding(blocks, plan)
-        self._plan, self._sliced = plan, True
+        self._plan, self._slice_counts = plan, counts
         return blocks
 
     def _worth_adding(self, blocks: Mapping[str, Sequence[Block]], plan: BlockPlan) -> int:
@@ -218,7 +223,7 @@ class Visitor:
             first_call_s=first.wall if first else None,
             call_peak_bytes=call_peak_bytes,
             compile_s=self._compile_s.get(side),
-            counts={**timing.counts, **fresh, **({slicing.SLICED: 1} if self._sliced else {})},
+            counts={**timing.counts, **fresh, **self._slice_counts},
             metrics={**usage.metrics, **self._watched(side, timing, peak)},
         )
 

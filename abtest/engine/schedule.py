@@ -32,6 +32,7 @@ from abtest.engine.outputs.looks import needs_another_look, next_look
 from abtest.engine.probe_plan import next_probe, next_watch, open_metrics, probe_cost_s
 from abtest.engine.queue_entry import Entry
 from abtest.engine.rotation import Parents, Rotation
+from abtest.engine.slicing import first_calls_are_warm
 from abtest.engine.stretch_plan import next_stretch, stretch_cost_s
 from abtest.model.metrics import TIME
 from abtest.model.records import Probe, Record, Replicate
@@ -372,6 +373,7 @@ class Schedule:
         if evidence.replicates or entry.put_off or len(self._open) == 1:
             allowance_s = math.inf
         is_blind = evidence.quick.device_is_blind or evidence.case.whole_process
+        threshold = self._rules.threshold_of(evidence.case)
         return Job(
             case=evidence.case,
             method=method.for_case(evidence.case),
@@ -383,6 +385,7 @@ class Schedule:
             process_luck=evidence.quick.process_luck,
             skip_warm_up=method.warmup is None and evidence.first_call_is_typical,
             sliced=evidence.is_sliced,
+            first_call_is_warm=first_calls_are_warm(evidence.replicates, threshold),
             device_clock=not (entry.device_settled or is_blind),
             check_outputs=next_look(evidence.case, evidence.outputs),
             stretch=entry.stretch,

@@ -4,15 +4,17 @@ CPU time leaves out every wait. A sleep is counted by the kernel, and rules slic
 busy wait for the clock, on which the other side's slices pass too.
 """
 
-import itertools
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
 
 from abtest.engine.constants import (
     CLOCK_READS_OF_A_BUSY_WAIT,
+    PROCESSES_TO_TRUST_FIRST_CALLS,
     SETTLED_WITHIN,
     SLICED_FROM_S,
     SLICED_WITHIN,
     WARM_PAIRS_WITHIN,
+    WARM_PAIRS_WITHIN_THRESHOLDS,
     WARM_UP_ROUNDS,
 )
 from abtest.lanes.interface import Block, TriedCall
@@ -22,6 +24,8 @@ from abtest.stats.ratios import log_ratio
 
 SLICED = "sliced"
 """A name among a side's counts."""
+FROM_FIRST_CALL = "from_first_call"
+"""Likewise. Its first block began with the case's first call in that process."""
 
 Pair = Mapping[str, Block]
 """One block of each side, timed together."""
@@ -43,14 +47,18 @@ def are_fit(tried: Mapping[str, TriedCall]) -> bool:
     return max(call_s.values()) <= SLICED_WITHIN * min(call_s.values())
 
 
-def first_warm_pairs(pairs: Iterator[Pair], known_s: Mapping[str, float]) -> list[Pair]:
+def first_warm_pairs(
+    first: Pair, pairs: Iterator[Pair], known_s: Mapping[str, float], may_stand_alone: bool
+) -> list[Pair]:
     """For calls that may still be warming up, but are too dear to go untimed.
 
-    The first pair counts only if the next bears it out. Empty if `pairs` ends.
+    The `first` counts if the next bears it out, or it may stand alone. Empty if `pairs` ends.
     """
-    taken = list(itertools.islice(pairs, 1))
+    taken = [first]
+    if may_stand_alone and not is_slower(first, known_s):
+        return taken
     for _ in range(WARM_UP_ROUNDS):
-        if not taken or not (later := next(pairs, None)):
+        if not (later := next(pairs, None)):
             return []
         earlier, taken = taken[0], [later]
         got_faster = is_slower(earlier, {side: block.wall for side, block in later.items()})
@@ -59,6 +67,26 @@ def first_warm_pairs(pairs: Iterator[Pair], known_s: Mapping[str, float]) -> lis
         if not (got_faster and is_slower(later, known_s)):
             break
     return taken
+
+
+def first_calls_are_warm(replicates: Sequence[Replicate], threshold: float) -> bool:
+    """Whether the first processes that had no warm-up all showed that none was needed.
+
+    Later ones get no say, or a first call that is slow on one side would pass by luck in the end.
+    """
+    unwarmed = [r for r in replicates if r.sides[REF].first_call_s is None]
+    if len(unwarmed) < PROCESSES_TO_TRUST_FIRST_CALLS:
+        return False
+    within = min(WARM_PAIRS_WITHIN, WARM_PAIRS_WITHIN_THRESHOLDS * threshold)
+    return all(_first_gap(r) < within for r in unwarmed[:PROCESSES_TO_TRUST_FIRST_CALLS])
+
+
+def _first_gap(replicate: Replicate) -> float:
+    """Between the ratios of its process's first two blocks. Infinite if the first was dropped."""
+    ref, new = replicate.sides[REF], replicate.sides[NEW]
+    if FROM_FIRST_CALL not in ref.counts or len(ref.wall) == 1:
+        return math.inf
+    return abs(log_ratio(ref.wall[0], new.wall[0]) - log_ratio(ref.wall[1], new.wall[1]))
 
 
 def is_slower(pair: Pair, call_s: Mapping[str, float]) -> bool:

@@ -53,6 +53,42 @@ def test_one_sides_warm_up_is_no_change(first_call_s, call, factor, side, seed):
     assert abs(run["a"].reading.change.delta) < 0.03
 
 
+STEADY = Noise(drift=0, sliced_block=0.004)
+
+
+def calls_timed(run):
+    return [r.sides["ref"].calls for r in run.records if isinstance(r, Replicate)]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_once_first_calls_have_proved_warm_a_replicate_is_one_call_a_side(seed):
+    run = run_fake({"a": Truth(10, ratio=1.1)}, seed, noise=STEADY)
+    assert run["a"].verdict == "regressed"
+    assert calls_timed(run) == [1, 2, 2, 1, 1, 1]
+
+
+@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize(("threshold", "factor"), [(5, 1.07), (1, 1.018)])
+def test_a_first_call_that_is_a_little_slow_on_one_side_never_stands_alone(threshold, factor, seed):
+    def warms_up(worker):
+        return factor if (worker.side, worker.calls) == ("new", 0) else 1
+
+    truths = {"a": Truth(0.3, ratio=1.1, quick=warms_up)}
+    run = run_fake(truths, seed, noise=STEADY, threshold=threshold)
+    assert min(r.cost_s for r in run.records if isinstance(r, Replicate)) > 3.5 * 0.3
+
+
+def test_a_later_process_whose_first_call_is_far_slower_still_warms_up():
+    truth = Truth(10, ratio=1.1)
+
+    def begin_to_compile(progress):
+        truth.first_call_s = 5 * (progress.replicates >= 2)
+
+    run = run_fake({"a": truth}, noise=STEADY, on_record=begin_to_compile, budget=1000)
+    assert calls_timed(run)[:3] == [1, 2, 2]
+    assert run["a"].reading.change.delta == pytest.approx(0.1, abs=0.025)
+
+
 def test_on_a_machine_that_became_slower_only_the_first_call_goes_untimed():
     truth = Truth(0.3, first_call_s=1.0, ref_first_call_s=1.0)
 
