@@ -285,6 +285,8 @@ UNBROKEN_FROM_CHANGE = math.log(2.5)
 STRETCH_BLOCK_S = 0.02
 # The second shows whether the first paid for the pause.
 BLOCKS_A_TURN = 2
+# The machine's speed moves within such calls, and turns of two were 1.5 times as noisy as of one.
+SINGLE_TURNS_FROM_S = 0.1
 # A short stretch gets shorter blocks, so that their scatter can still be told.
 FEWEST_STRETCH_BLOCKS = 8
 # A cache that warms counts for little in a long loop, and must not count for more in a short one.

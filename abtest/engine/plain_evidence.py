@@ -82,18 +82,29 @@ class PlainEvidence:
             self.probes.append(replicate)
             return
         self.replicates.append(replicate)
-        paced = [r for r in self.replicates if not stretch_of(r).unbroken]
+        slow_start = SLOW_START_AFTER_SCATTER if scatters else SLOW_START
         self.pauses_matter = (
             self.pauses_matter
             or stretch_of(replicate).unbroken
             or (on_cpu and (has_busy_company(replicate) or _stalls_by_the_clock(replicate)))
-            or _turns_start_slowly(paced, SLOW_START_AFTER_SCATTER if scatters else SLOW_START)
+            or (self.pauses_were_checked and _turns_start_slowly(self._in_twos, slow_start))
         )
         longest_s = max(stretch_of(r).seconds for r in self.replicates)
         self.longest = [r for r in self.replicates if stretch_of(r).seconds == longest_s]
         self.uneven = 2 * sum(map(_is_uneven, self.longest)) >= len(self.longest)
         usable = self.longest if self.uneven else self.replicates
         self.counted = [r for r in usable if stretch_of(r).unbroken == self.pauses_matter]
+
+    @property
+    def _in_twos(self) -> list[Replicate]:
+        """Those in which every other block follows a pause."""
+        paced = (r for r in self.replicates if not stretch_of(r).unbroken)
+        return [r for r in paced if not stretch_of(r).single_turns]
+
+    @property
+    def pauses_were_checked(self) -> bool:
+        """Whether enough turns have been taken to tell if they start slowly."""
+        return sum(len(r.sides[REF].wall) for r in self._in_twos) >= FEWEST_BLOCKS_TO_SPLIT
 
     @property
     def given_up(self) -> bool:
@@ -197,8 +208,6 @@ def _stalls_by_the_clock(replicate: Replicate) -> bool:
 
 def _turns_start_slowly(paced: Sequence[Replicate], slow_start: float) -> bool:
     """Whether a turn's first block pays for the pause: caches are cold, or a timer has run out."""
-    if sum(len(r.sides[REF].wall) for r in paced) < FEWEST_BLOCKS_TO_SPLIT:
-        return False
     ref, new = (_start_against_end([r.sides[side] for r in paced]) for side in SIDES)
     gap = Ratio(abs(new.value - ref.value), new.variance + ref.variance)
     limits = ((ref, slow_start), (new, slow_start), (gap, UNEQUAL_START))

@@ -42,7 +42,7 @@ def _busy_s(worker: Worker, loops: int) -> float:
 
 class _Plan(NamedTuple):
     loops: Mapping[str, int]
-    turns: int
+    blocks: int
     most_s: float
     """For each side."""
 
@@ -91,7 +91,7 @@ class Stretcher:
         loops = equal_loops(min(STRETCH_BLOCK_S, seconds / FEWEST_STRETCH_BLOCKS), call_s)
         block_s = max(loops[side] * call_s[side] for side in loops)
         turns = max(1, round(seconds / block_s / BLOCKS_A_TURN))
-        return _Plan(loops, turns, OVERRUN * max(seconds, BLOCKS_A_TURN * block_s))
+        return _Plan(loops, turns * BLOCKS_A_TURN, OVERRUN * max(seconds, BLOCKS_A_TURN * block_s))
 
     def _warm_up(self, side: str) -> float:
         """Returns how long a call keeps the process busy, which includes any `restore`."""
@@ -118,17 +118,18 @@ class Stretcher:
             return {}
         plan = self._plan(call_s)
         left_s = dict.fromkeys(call_s, plan.most_s)
+        in_a_row = 1 if self._stretch.single_turns else BLOCKS_A_TURN
 
         def take_turn(side: str) -> bool:
             began = self._now()
             worker, loops = self._workers[side], plan.loops[side]
-            blocks = worker.time_in_a_row(loops, BLOCKS_A_TURN, left_s[side])
+            blocks = worker.time_in_a_row(loops, in_a_row, left_s[side])
             self._blocks[side] += blocks
             left_s[side] -= self._now() - began
-            return len(blocks) == BLOCKS_A_TURN and left_s[side] > 0
+            return len(blocks) == in_a_row and left_s[side] > 0
 
         self._lane.start_watch()
-        for _ in range(plan.turns):
+        for _ in range(plan.blocks // in_a_row):
             if not all(self._sides.on_each_side(take_turn).values()):
                 break
         return plan.loops
@@ -153,7 +154,7 @@ class Stretcher:
             plan = self._plan(call_s)
             follows_the_first = loops and len(set(plan.loops.values())) == 1
             loops[side] = next(iter(loops.values())) if follows_the_first else plan.loops[side]
-            blocks = blocks or plan.turns * BLOCKS_A_TURN
+            blocks = blocks or plan.blocks
             self._blocks[side] = worker.time_in_a_row(loops[side], blocks, plan.most_s)
 
         self._lane.start_watch()

@@ -15,6 +15,7 @@ from abtest.engine.constants import (
     LONGEST_STRETCH_S,
     MOST_PLAIN_REPLICATES,
     SHORTEST_STRETCH_S,
+    SINGLE_TURNS_FROM_S,
     SPARE_FOR_IMPORTS_S,
     SPARE_FOR_STRETCHES_S,
     STRETCH_AFTER_SCATTER_S,
@@ -84,6 +85,7 @@ def next_stretch(
         unbroken=plain.pauses_matter or goes_by_the_clock or can_spare_pauses,
         unshare=unshare,
         frozen=not (fresh or first_s or signs.COLLECTIONS in judgement.signs),
+        single_turns=_suits_single_turns(evidence),
     )
     is_owed = _sees_more_calls(evidence, first_s) and not plain.replicates
     if is_owed or not judgement.check.wants_more:
@@ -116,6 +118,12 @@ def _asked_seconds(method: Method, is_large_change: bool) -> float:
 def _sees_more_calls(evidence: Evidence, seconds: float) -> bool:
     call_s = max(evidence.quick.call_s.values())
     return bool(seconds) and planned_seconds(seconds, call_s) >= FEWEST_CALLS_IN_STRETCH * call_s
+
+
+def _suits_single_turns(evidence: Evidence) -> bool:
+    """Every call then follows a pause, so it must wait for nothing, and pauses must be free."""
+    is_long = min(evidence.quick.call_s.values()) >= SINGLE_TURNS_FROM_S
+    return is_long and evidence.is_sliced and evidence.plain.pauses_were_checked
 
 
 def _length_may_matter(judgement: Judgement) -> bool:

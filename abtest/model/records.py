@@ -73,6 +73,8 @@ class Stretch:
     """Each process has compile caches of its own, which begin empty."""
     under_valgrind: bool = False
     """Its instructions can be counted, and its times mean nothing."""
+    single_turns: bool = False
+    """A turn is one block in place of two."""
 
 
 @dataclass(frozen=True)

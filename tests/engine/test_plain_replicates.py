@@ -262,13 +262,41 @@ def test_a_huge_change_is_sized_without_pauses():
     assert ratio(run["c"]) == pytest.approx(3.3, rel=0.15)
 
 
-def test_a_cost_of_the_pauses_themselves_is_no_change():
-    def cold(worker):
-        return 2 if worker.side == "new" and worker.blocks_since_pause == 0 else 1
+@pytest.mark.parametrize(
+    ("truth", "later"),
+    [
+        (Truth(0.02, 1.1), False),
+        (Truth(0.15, 1.1), True),
+        (Truth(0.15, 1.1, sleeps_from_call=0), False),
+    ],
+    ids=["brief", "long", "sleeps"],
+)
+def test_long_calls_that_wait_for_nothing_go_on_in_turns_of_one_call(truth, later):
+    first, *rest = stretches(run := run_fake({"c": truth}, stretch_s=2))
+    assert run["c"].verdict == "regressed"
+    assert (first.single_turns, {stretch.single_turns for stretch in rest}) == (False, {later})
+    assert (run.machine.blocks[-1] != run.machine.blocks[-2]) == later
 
-    run = run_fake(
-        {"c": Truth(ratio=1.5, plain=lambda w: cold(w) / new_takes(1.5)(w))}, stretch_s=2
-    )
+
+def pays_for_pauses(quick_ratio):
+    """The new side is slower in quick turns and after a pause, but not in a loop."""
+
+    def cold(worker):
+        slower = 2 if worker.side == "new" and worker.blocks_since_pause == 0 else 1
+        return slower / new_takes(quick_ratio)(worker)
+
+    return cold
+
+
+@pytest.mark.parametrize("call_s", [0.15, 0.7])
+def test_turns_of_one_call_do_not_hide_what_pauses_cost(call_s):
+    taken = stretches(run_fake({"c": Truth(call_s, 1.3, plain=pays_for_pauses(1.3))}, stretch_s=2))
+    assert taken[-1].unbroken
+    assert not any(stretch.single_turns and not stretch.unbroken for stretch in taken)
+
+
+def test_a_cost_of_the_pauses_themselves_is_no_change():
+    run = run_fake({"c": Truth(ratio=1.5, plain=pays_for_pauses(1.5))}, stretch_s=2)
     assert run["c"].verdict != "regressed"
     assert ratio(run["c"]) == pytest.approx(1, abs=0.1)
     assert stretches(run)[-1].unbroken
