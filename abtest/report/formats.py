@@ -136,6 +136,11 @@ def metric_sentence(reading: MetricReading) -> str:
     return f"{reading.metric.name} {verdict}: {details}"
 
 
+def span(seconds: float) -> str:
+    """A run's length, roughly."""
+    return f"{max(1, seconds):.0f} s" if seconds < 600 else f"{seconds / 60:.0f} min"
+
+
 def budget(seconds: float) -> int:
     """To advise as `--budget`."""
     return 10 * math.ceil(seconds / 10)

@@ -44,16 +44,16 @@ def list_cases(
     budget = Budget.of(budget_s, len(cases)).seconds
     guess = run_seconds(cases, placement, stretch_s, budget)
     lanes = formats.counted(len(placement.places), "lane")
-    limit = f"the budget of {span(budget)}"
+    guessed, limit = formats.span(guess), f"the budget of {formats.span(budget)}"
     if took_s := _last_time_s(cases):
-        yield f"time: {span(took_s)} when these cases last ran, and at most {limit}"
+        yield f"time: {formats.span(took_s)} when these cases last ran, and at most {limit}"
     elif guess > budget:
         yield (
             f"time: {limit} on {lanes}, which will leave cases open: "
-            f"all would take roughly {span(guess)}"
+            f"all would take roughly {guessed}"
         )
     else:
-        yield f"time: roughly {span(guess)} on {lanes} if little has changed, and at most {limit}"
+        yield f"time: roughly {guessed} on {lanes} if little has changed, and at most {limit}"
     if not took_s:
         yield "That is a guess: `abtest run --forecast` tries the cases for a few seconds instead."
 
@@ -69,7 +69,3 @@ def _last_time_s(cases: Sequence[Case]) -> float | None:
                 if not (ending.interrupted or ending.stopped):
                     return ending.elapsed_s
     return None
-
-
-def span(seconds: float) -> str:
-    return f"{max(1, seconds):.0f} s" if seconds < 600 else f"{seconds / 60:.0f} min"

@@ -11,7 +11,6 @@ from abtest.engine.measurement import Budget
 from abtest.findings.explain import sampling_seconds
 from abtest.report import formats
 from abtest.run.plan import RunPlan
-from abtest.run.preview import span
 from abtest.run.starting import start
 from abtest.stats.stopping import is_change
 from abtest.system.listener import Listener, Progress, Step
@@ -26,8 +25,12 @@ class _SeenEnough(Exception):
 
 
 class _Trial(Step):
+    wanted_budget_s: float | None = None
+    """The latest that was named."""
+
     def progress(self, progress: Progress) -> None:
         super().progress(progress)
+        self.wanted_budget_s = progress.wanted_budget_s or self.wanted_budget_s
         if progress.elapsed_s >= TRIAL_S and progress.replicates:
             raise _SeenEnough(progress)
 
@@ -35,8 +38,8 @@ class _Trial(Step):
 def forecast(plan: RunPlan, listener: Listener) -> None:
     """Nothing is stored, and no verdict is given."""
     began, control = time.monotonic(), plan.options.control
-    left_s, wanted_budget_s = 0.0, None
-    with bench_for(plan.setup, _Trial(listener, "Trying the cases")) as bench:
+    trial, left_s, wanted_budget_s = _Trial(listener, "Trying the cases"), 0.0, None
+    with bench_for(plan.setup, trial) as bench:
         plan = start(bench, plan)
         evidence = gather(plan.cases, ())
         # The whole run's budget, since it decides which cases get plain loops.
@@ -48,14 +51,18 @@ def forecast(plan: RunPlan, listener: Listener) -> None:
     tried_s = time.monotonic() - began
     seconds, results = tried_s + left_s, assess(evidence, plan.rules).cases
     cases = formats.counted(len(results), "case")
+    # A short budget ends the trial itself.
+    if not left_s and any(result.verdict == "inconclusive" for result in results):
+        wanted_budget_s = trial.wanted_budget_s
     if wanted_budget_s:
         listener.say(
-            f"time: about {span(seconds)} for {cases}, when the budget would end with some open; "
-            f"about --budget {formats.budget(wanted_budget_s)} would suffice"
+            f"time: about {formats.span(seconds)} for {cases}, when the budget would end with "
+            f"some open; about --budget {formats.budget(wanted_budget_s)} would suffice"
         )
     else:
         if control.findings and any(is_change(result.verdict) for result in results):
             seconds += sampling_seconds(seconds)
-        listener.say(f"time: about {span(seconds)} for {cases}, after a trial of {span(tried_s)}")
+        whole, tried = formats.span(seconds), formats.span(tried_s)
+        listener.say(f"time: about {whole} for {cases}, after a trial of {tried}")
     if failed := sum(bool(result.failed_sides) for result in results):
         listener.say(f"{failed} of them failed, and a run without --forecast says why.")

@@ -40,15 +40,17 @@ def forecast(envs, monkeypatch):
 
 def test_it_counts_the_cases_that_the_trial_did_not_reach(forecast):
     said = forecast(0.05, count=300, budget=10_000)
-    whole_s, tried_s = re.fullmatch(
-        r"time: about (\d+ (?:s|min)) for 300 cases, after a trial of (\d+) s", said
+    whole, unit, tried_s = re.fullmatch(
+        r"time: about (\d+) (s|min) for 300 cases, after a trial of (\d+) s", said
     ).groups()
     # Each case needs two replicates, of two calls a side.
-    assert "min" in whole_s or int(whole_s.split()[0]) >= 30 > int(tried_s)
+    assert int(whole) * {"s": 1, "min": 60}[unit] >= 30 > int(tried_s)
 
 
-def test_it_names_a_budget_that_would_suffice(forecast):
-    said = forecast(0.05, count=300, budget=10)
+@pytest.mark.parametrize(("trial_s", "budget"), [(0.5, 10), (15, 3)])
+def test_it_names_a_budget_that_would_suffice(forecast, monkeypatch, trial_s, budget):
+    monkeypatch.setattr(trial, "TRIAL_S", trial_s)
+    said = forecast(0.05, count=300, budget=budget)
     assert int(re.search(r"with some open; about --budget (\d+) would suffice", said)[1]) >= 30
 
 
