@@ -93,7 +93,7 @@ def multidict(given: argparse.Namespace) -> None:
         compare("multidict", [*sides, "--suite", Path(checkout, _MULTIDICT_TESTS)], given)
 
 
-def long_calls() -> None:
+def long_calls(given: argparse.Namespace) -> None:
     """Each length with 10% more steps on the new side, and with no change. A run has one core."""
     step_s = min(timeit.repeat("crunch(10**6)", _CRUNCH, number=1)) / 10**6
 
@@ -107,8 +107,9 @@ def long_calls() -> None:
         took = f"{run.seconds:.0f} ({run.folder})"
         yield [f"{case['ref_s']:.2f} s", f"{percent}%", read, case["calls"], took]
 
+    changes = itertools.product(given.call_seconds, (10, 0), range(given.runs))
     print_header("A call", "more steps", "verdict", "timed calls a side", "seconds")
-    for row in on_own_cores(rows_of, list(itertools.product(_LONG_CALLS_S, (10, 0))), 1, 2):
+    for row in on_own_cores(rows_of, [change[:2] for change in changes], 1, 2):
         print_row(*row)
 
 
@@ -116,6 +117,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument(
+        "--call-seconds", nargs="+", type=float, default=_LONG_CALLS_S, help="of the long calls"
+    )
     add_baseline_flags(parser)
     parser.add_argument("--demo-budget", type=float, help="in place of the default budget")
     parser.add_argument("--multidict", default="https://github.com/aio-libs/multidict")
@@ -136,7 +140,7 @@ def main() -> None:
     if "multidict" in given.only:
         multidict(given)
     if "long" in given.only:
-        long_calls()
+        long_calls(given)
 
 
 if __name__ == "__main__":

@@ -8,13 +8,18 @@ from abtest.engine.constants import (
     HEAD_START,
     HEAD_START_IF_UNSEEN,
     LEAD_IF_EXPECTED_S,
+    WEIGHED_REPLICATES,
     WORKING_COPIES,
 )
 from abtest.engine.evidence import Evidence
 from abtest.engine.forecast import visit_seconds
-from abtest.engine.job import Probing
+from abtest.engine.job import Job, Method, Probing
 from abtest.engine.outlook import Outlook
+from abtest.engine.outputs.looks import next_look
+from abtest.engine.probe_plan import next_watch
+from abtest.engine.slicing import first_calls_are_warm
 from abtest.model.records import REF, Stretch
+from abtest.model.results import Rules
 from abtest.stats.constants import REPLICATES_FOR_UNCHANGED
 
 
@@ -102,3 +107,29 @@ class Entry:
         # Outputs can be as wide as int64 indices, whatever the input's dtype.
         numel = sum(tensor.numel for tensor in case.tensors.values())
         return 2 * (case.input_bytes + WORKING_COPIES * 8 * numel)
+
+    def job(self, rules: Rules, method: Method, allowance_s: float) -> Job:
+        """Its next visit."""
+        evidence = self.evidence
+        is_blind = evidence.quick.device_is_blind or evidence.case.whole_process
+        threshold = rules.threshold_of(evidence.case)
+        return Job(
+            case=evidence.case,
+            method=method.for_case(evidence.case),
+            call_s=dict(evidence.quick.call_s),
+            calls_seen=evidence.quick.calls,
+            min_calls=rules.min_calls,
+            totals=evidence.quick.stalls,
+            noisy=evidence.quick.noisy,
+            process_luck=evidence.quick.process_luck,
+            skip_warm_up=method.warmup is None and evidence.first_call_is_typical,
+            sliced=evidence.is_sliced,
+            first_call_is_warm=first_calls_are_warm(evidence.replicates, threshold),
+            device_clock=not (self.device_settled or is_blind),
+            check_outputs=next_look(evidence.case, evidence.outputs),
+            stretch=self.stretch,
+            probing=self.probing,
+            watch=next_watch(evidence, rules, method),
+            weigh_call=method.memory and len(evidence.replicates) < WEIGHED_REPLICATES,
+            allowance_s=allowance_s,
+        )

@@ -23,16 +23,14 @@ from abtest.engine.constants import (
     PATIENCE_FOR_SLOWDOWNS,
     QUICK_BEFORE_PLAIN,
     USUAL_THRESHOLD,
-    WEIGHED_REPLICATES,
 )
 from abtest.engine.evidence import Biases, Evidence, Judgement, alpha_per_case, observed_biases
 from abtest.engine.job import Job, Method
 from abtest.engine.outlook import outlook, quick_visit_s
-from abtest.engine.outputs.looks import needs_another_look, next_look
-from abtest.engine.probe_plan import next_probe, next_watch, open_metrics, probe_cost_s
+from abtest.engine.outputs.looks import needs_another_look
+from abtest.engine.probe_plan import next_probe, open_metrics, probe_cost_s
 from abtest.engine.queue_entry import Entry
 from abtest.engine.rotation import Parents, Rotation
-from abtest.engine.slicing import first_calls_are_warm
 from abtest.engine.stretch_plan import next_stretch, stretch_cost_s
 from abtest.model.metrics import TIME
 from abtest.model.records import Probe, Record, Replicate
@@ -368,32 +366,10 @@ class Schedule:
         return entries
 
     def _job(self, entry: Entry, allowance_s: float) -> Job:
-        evidence, method, visits = entry.evidence, self._method, len(entry.evidence.replicates)
         allowance_s = max(allowance_s, 2 * entry.cost_s)
-        if evidence.replicates or entry.put_off or len(self._open) == 1:
+        if entry.evidence.replicates or entry.put_off or len(self._open) == 1:
             allowance_s = math.inf
-        is_blind = evidence.quick.device_is_blind or evidence.case.whole_process
-        threshold = self._rules.threshold_of(evidence.case)
-        return Job(
-            case=evidence.case,
-            method=method.for_case(evidence.case),
-            call_s=dict(evidence.quick.call_s),
-            calls_seen=evidence.quick.calls,
-            min_calls=self._rules.min_calls,
-            totals=evidence.quick.stalls,
-            noisy=evidence.quick.noisy,
-            process_luck=evidence.quick.process_luck,
-            skip_warm_up=method.warmup is None and evidence.first_call_is_typical,
-            sliced=evidence.is_sliced,
-            first_call_is_warm=first_calls_are_warm(evidence.replicates, threshold),
-            device_clock=not (entry.device_settled or is_blind),
-            check_outputs=next_look(evidence.case, evidence.outputs),
-            stretch=entry.stretch,
-            probing=entry.probing,
-            watch=next_watch(evidence, self._rules, method),
-            weigh_call=method.memory and visits < WEIGHED_REPLICATES,
-            allowance_s=allowance_s,
-        )
+        return entry.job(self._rules, self._method, allowance_s)
 
 
 def _kind(entry: Entry) -> object:
