@@ -46,7 +46,7 @@ class PlainCheck:
     overrules: bool = False
     """They read clearly otherwise than the quick ones."""
     size_is_rough: bool = False
-    """Both ways show the change, so its verdict stands while more of them find its size."""
+    """The change is proven, so its verdict stands while more of them find its size."""
 
     @property
     def is_open(self) -> bool:
@@ -167,9 +167,11 @@ class PlainEvidence:
             standing = "quick"
         elif decision != "inconclusive" and agreement.may_overrule(quick, plain, threshold):
             standing = "plain"
+            if self.pauses_matter and is_change(decision):
+                size_is_rough = not agreement.sets_a_size(plain, unbroken=True)
         elif is_proven and is_repeated and agreement.only_the_size_differs(quick, plain, threshold):
             standing, decision = "plain", quick_decision
-            size_is_rough = not agreement.sets_a_size(plain)
+            size_is_rough = not agreement.sets_a_size(plain, unbroken=self.pauses_matter)
         elif agreement.only_scatters(quick, plain, threshold):
             standing = "quick"
         overrules = agreement.contradicts(quick, plain, threshold)

@@ -13,6 +13,7 @@ from abtest.stats.constants import (
     REPLICATES_TO_SET_A_SIZE,
     SAME_SIZE,
     SHARE_OF_CHANGE,
+    UNBROKEN_REPLICATES_TO_SET_A_SIZE,
     WORTH_KNOWING,
 )
 from abtest.stats.estimate import Estimate
@@ -61,12 +62,13 @@ def only_the_size_differs(quick: Estimate, plain: Estimate, threshold: float) ->
     return _shows_the_change(quick, plain) and nearest_to_none > math.log1p(threshold)
 
 
-def sets_a_size(plain: Estimate) -> bool:
+def sets_a_size(plain: Estimate, unbroken: bool) -> bool:
     """Whether more plain replicates would say little more of how large a change is."""
     is_precise = 2 * plain.error <= SAME_SIZE + SHARE_OF_CHANGE * abs(plain.value)
     # Where some processes are far slower than others, no number of them gives a precise size.
     has_many_sizes = plain.replicates >= REPLICATES_TO_CALL_IT_NOISE
-    return plain.replicates >= REPLICATES_TO_SET_A_SIZE and (is_precise or has_many_sizes)
+    fewest = UNBROKEN_REPLICATES_TO_SET_A_SIZE if unbroken else REPLICATES_TO_SET_A_SIZE
+    return plain.replicates >= fewest and (is_precise or has_many_sizes)
 
 
 def only_scatters(quick: Estimate, plain: Estimate, threshold: float) -> bool:

@@ -59,6 +59,8 @@ SAME_SIZE = math.log(1.12)
 WORTH_KNOWING = math.log(1.2)
 # Two processes may share a piece of luck, and the size is then wrong though the verdict is not.
 REPLICATES_TO_SET_A_SIZE = 3
+# Sides that do not take turns meet the machine at other speeds, and three such often agree by luck.
+UNBROKEN_REPLICATES_TO_SET_A_SIZE = 6
 # If this many still lie around the quick reading, more would only scatter too.
 REPLICATES_TO_CALL_IT_NOISE = 12
 # The question is asked again after each replicate, so a lower bar would be passed by luck.

@@ -1,5 +1,7 @@
 """When a case gets plain replicates, and whose verdict stands."""
 
+import math
+import random
 import re
 
 import pytest
@@ -252,6 +254,16 @@ def test_two_lucky_plain_replicates_do_not_call_off_a_change():
     runs = [run_fake(truths, seed, stretch_s=0.5) for seed in range(100)]
     assert all(len(stretches(run)) >= 4 for run in runs)
     assert sum(run["c"].verdict == "regressed" for run in runs) >= 95
+
+
+def test_unbroken_runs_that_agree_by_luck_seldom_set_a_wrong_size():
+    def at_the_machines_speed(worker):
+        return math.exp(random.Random(worker.luck).gauss(0, 0.2)) * new_takes(0.4)(worker)
+
+    truths = {"c": Truth(0.01, ratio=5, plain=at_the_machines_speed)}
+    runs = [run_fake(truths, seed, stretch_s=0.5) for seed in range(200)]
+    assert all(stretches(run)[-1].unbroken for run in runs)
+    assert sum(ratio(run["c"]) != pytest.approx(2, rel=0.25) for run in runs) <= 6
 
 
 def test_a_huge_change_is_sized_without_pauses():
