@@ -206,7 +206,10 @@ class _Worker:
             block["untimed"] = elapsed_s / loops - block["wall"]
         if counts:
             block["counts"] = counts
-            self._saw_full_collection |= "full_collections" in counts
+        if "full_collections" in counts and not self._saw_full_collection:
+            self._saw_full_collection = True
+            assert self._program
+            collector.show_shared_imports(self._program.names)
         if self._watch and is_first:
             # After one call, since a second could undo it, as reversing a list does.
             block["changed"] = self._watch.changed()
