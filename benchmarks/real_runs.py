@@ -107,9 +107,9 @@ def long_calls(given: argparse.Namespace) -> None:
         took = f"{run.seconds:.0f} ({run.folder})"
         yield [f"{case['ref_s']:.2f} s", f"{percent}%", read, case["calls"], took]
 
-    changes = itertools.product(given.call_seconds, (10, 0), range(given.runs))
+    changes = list(itertools.product(given.call_seconds, [10] * given.runs + [0] * given.runs))
     print_header("A call", "more steps", "verdict", "timed calls a side", "seconds")
-    for row in on_own_cores(rows_of, [change[:2] for change in changes], 1, 2):
+    for row in on_own_cores(rows_of, changes, 1, 2):
         print_row(*row)
 
 

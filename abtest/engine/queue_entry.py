@@ -113,6 +113,7 @@ class Entry:
         evidence = self.evidence
         is_blind = evidence.quick.device_is_blind or evidence.case.whole_process
         threshold = rules.threshold_of(evidence.case)
+        is_warm = evidence.is_sliced and first_calls_are_warm(evidence.replicates, threshold)
         return Job(
             case=evidence.case,
             method=method.for_case(evidence.case),
@@ -124,7 +125,7 @@ class Entry:
             process_luck=evidence.quick.process_luck,
             skip_warm_up=method.warmup is None and evidence.first_call_is_typical,
             sliced=evidence.is_sliced,
-            first_call_is_warm=first_calls_are_warm(evidence.replicates, threshold),
+            first_call_is_warm=is_warm,
             device_clock=not (self.device_settled or is_blind),
             check_outputs=next_look(evidence.case, evidence.outputs),
             stretch=self.stretch,
