@@ -25,7 +25,7 @@ from abtest.engine.constants import (
     UNEQUAL_DRIFT,
     UNEQUAL_START,
 )
-from abtest.engine.signs import drift, has_busy_company
+from abtest.engine.signs import drift, has_busy_company, keeps_growing
 from abtest.model.records import NEW, REF, SIDES, Failure, Replicate, Stretch, Timing
 from abtest.stats import agreement
 from abtest.stats.constants import PAIR_NOISE, REPLICATES_TO_CALL_IT_NOISE, REPLICATES_TO_SET_A_SIZE
@@ -116,11 +116,16 @@ class PlainEvidence:
         return len(self.counted) < REPLICATES_TO_CALL_IT_NOISE and not self.given_up
 
     @property
+    def far_apart(self) -> tuple[float, float] | None:
+        """The least and the largest log ratio, if no one size describes them both."""
+        ratios = [_ratio(replicate).value for replicate in self.counted]
+        least, most = min(ratios, default=0), max(ratios, default=0)
+        return (least, most) if most - least > LUCK_BETWEEN_PROCESSES else None
+
+    @property
     def differ_by_luck(self) -> bool:
         """Some processes fault their temporaries in on every call, and others never do."""
-        ratios = [_ratio(replicate).value for replicate in self.counted]
-        are_apart = max(ratios, default=0) - min(ratios, default=0) > LUCK_BETWEEN_PROCESSES
-        return are_apart and any(varying_faults(self.counted, side) for side in SIDES)
+        return bool(self.far_apart) and any(varying_faults(self.counted, side) for side in SIDES)
 
     @property
     def scatter_between_processes(self) -> bool:
@@ -158,7 +163,6 @@ class PlainEvidence:
         is_proven, is_repeated = is_change(quick_decision), len(samples) >= PROCESSES_FOR_LUCK
         decision = decide(plain, threshold, alpha)
         standing: Standing = "disputed"
-        size_is_rough = False
         if agreement.agrees(quick, plain, threshold):
             standing = "unconfirmed" if too_few else "quick"
         elif (
@@ -167,14 +171,13 @@ class PlainEvidence:
             standing = "quick"
         elif decision != "inconclusive" and agreement.may_overrule(quick, plain, threshold):
             standing = "plain"
-            if self.pauses_matter and is_change(decision):
-                size_is_rough = not agreement.sets_a_size(plain, unbroken=True)
         elif is_proven and is_repeated and agreement.only_the_size_differs(quick, plain, threshold):
             standing, decision = "plain", quick_decision
-            size_is_rough = not agreement.sets_a_size(plain, unbroken=self.pauses_matter)
         elif agreement.only_scatters(quick, plain, threshold):
             standing = "quick"
         overrules = agreement.contradicts(quick, plain, threshold)
+        gives_the_size = standing == "plain" and is_change(decision)
+        size_is_rough = gives_the_size and not agreement.sets_a_size(plain, self.pauses_matter)
         return PlainCheck(standing, plain, decision, overrules, size_is_rough)
 
 
@@ -225,7 +228,7 @@ def _start_against_end(timings: Sequence[Timing]) -> Ratio:
 
 def _is_uneven(replicate: Replicate) -> bool:
     ref, new = replicate.sides[REF], replicate.sides[NEW]
-    if max(abs(drift(ref)), abs(drift(new))) > CLEAR_DRIFT:
+    if any(abs(drift(timing)) > CLEAR_DRIFT or keeps_growing(timing) for timing in (ref, new)):
         return True
     if len(ref.wall) < FEWEST_BLOCKS_TO_SPLIT:
         return False

@@ -48,6 +48,8 @@ def notes(evidence: Evidence, judgement: Judgement) -> Iterator[Reason]:
         )
     elif differences and is_change(judgement.decision):
         yield worded("sides_differ", differences=differences)
+    if is_change(judgement.decision) and (ends := plain.far_apart):
+        yield worded("size_varies", least_delta=math.expm1(ends[0]), most_delta=math.expm1(ends[1]))
     yield from _luck(plain.counted)
     yield from _drift(plain.longest)
     if evidence.case.threads == 1 and evidence.case.device == "cpu" and _crowded(plain.counted):

@@ -116,6 +116,16 @@ def has_busy_threads(timing: Timing) -> bool:
     return timing.counts.get("other_threads_s", 0) > BACKGROUND_SHARE * min(timing.wall)
 
 
+def keeps_growing(timing: Timing) -> bool:
+    """Whether a plain loop spent much of its time on memory that it then kept.
+
+    A short loop gets the pages that the last process has just freed. A long one runs out of those,
+    and on a VM the next may cost several times as much.
+    """
+    new_pages = timing.counts.get("added_bytes", 0) / _PAGE_BYTES
+    return PAGE_FAULT_S * new_pages > ALIKE_WITHIN * timing.loops * sum(timing.own_wall)
+
+
 def drift(timing: Timing) -> float:
     """The log ratio of a typical late call to a typical early one."""
     if len(wall := timing.own_wall) < FEWEST_BLOCKS_FOR_DRIFT:

@@ -80,7 +80,7 @@ def next_stretch(
         and _has_changed_by(judgement.quick, UNBROKEN_FROM_CHANGE)
     )
     stretch = Stretch(
-        seconds=_seconds(evidence, first_s, judgement.signs),
+        seconds=_seconds(evidence, first_s, judgement),
         fresh=fresh,
         unbroken=plain.pauses_matter or goes_by_the_clock or can_spare_pauses,
         unshare=unshare,
@@ -95,7 +95,7 @@ def next_stretch(
         plain.scatter_between_processes and not _length_may_matter(judgement)
     )
     if wants_processes and not (method.stretch_s or plain.uneven):
-        return replace(stretch, seconds=_seconds(evidence, 0.0, judgement.signs))
+        return replace(stretch, seconds=_seconds(evidence, 0.0, judgement))
     # Page faults are counted exactly, so it takes few calls to see that temporaries cost none.
     only_faults_in_doubt = judgement.signs == [signs.TEMPORARIES] and not plain.replicates
     if only_faults_in_doubt and evidence.faults_as_expected(threshold):
@@ -136,15 +136,17 @@ def _has_changed_by(quick: Judgement, log_ratio: float) -> bool:
     return is_change(quick.decisions["wall"]) and abs(quick.estimates["wall"].value) > log_ratio
 
 
-def _seconds(evidence: Evidence, first_s: float, found: Sequence[str]) -> float:
-    plain = evidence.plain
+def _seconds(evidence: Evidence, first_s: float, judgement: Judgement) -> float:
+    plain, found = evidence.plain, judgement.signs
     if plain.failures:  # An input may have run out.
         return SHORTEST_STRETCH_S
     if plain.uneven:
         return stretch_of(plain.longest[0]).seconds
     if plain.differ_by_luck and signs.POOL not in found:  # A pool takes a while to spread out.
         return SHORTEST_STRETCH_S
-    seconds = min(first_s, LATER_STRETCH_S) if plain.replicates else first_s
+    # A gap that no sign foretold is often a shared cache's, whose cost moves over whole seconds.
+    is_unexplained = not found and _length_may_matter(judgement)
+    seconds = min(first_s, LATER_STRETCH_S) if plain.replicates and not is_unexplained else first_s
     return max(STRETCH_AFTER_SCATTER_S if signs.SCATTER in found else SHORTEST_STRETCH_S, seconds)
 
 

@@ -21,7 +21,7 @@ CaveatCode = Literal[
     "other_python", "hidden_package",
     # From plain loops
     "long_run_failed", "plain_loop_decides", "plain_loop_shown", "sides_differ",
-    "page_faults_vary", "drifts", "shared_core",
+    "size_varies", "page_faults_vary", "drifts", "shared_core",
     # How the sides differ in them
     "page_faults", "collections", "full_collections", "objects", "threads", "child_process",
     "timer", "time_in_stalls", "time_in_plain_loop",

@@ -76,6 +76,10 @@ _CAVEATS: dict[Code, str] = {
         "a plain loop is shown, since quick turns read {quick_delta:+.0%} ({differences:clauses})"
     ),
     "sides_differ": "{differences:clauses}",
+    "size_varies": (
+        "the change has no single size here: plain loops read from {least_delta:+.0%} to "
+        "{most_delta:+.0%}"
+    ),
     "page_faults_vary": (
         "page faults vary from process to process on the {side} side: "
         "{fewest:count} to {most:count} a call"

@@ -91,7 +91,7 @@ class _Worker:
         self._declared: dict[str, Any] = {}
         """The case's `Check`."""
         self._usage_before_check: dict[str, Any] | None = None
-        self._baseline_bytes = self._bytes_before_row = 0
+        self._baseline_bytes = self._bytes_before_row = self._added_bytes = 0
         self._compiles = compiles.read()
         self._read_in_turns: dict[str, str] = {}
         """The code of the metrics that `unload` evaluates."""
@@ -238,8 +238,8 @@ class _Worker:
         self._bytes_before_row = self._bytes_before_row or system.lifetime_peak_memory()
         for _ in range(count):
             blocks.append(self.time(loops))
-            added_bytes = system.lifetime_peak_memory() - self._bytes_before_row
-            if time.monotonic() > end or added_bytes > most_bytes:
+            self._added_bytes = system.lifetime_peak_memory() - self._bytes_before_row
+            if time.monotonic() > end or self._added_bytes > most_bytes:
                 break
         return {"blocks": blocks}
 
@@ -347,6 +347,7 @@ class _Worker:
             "has_children": int(system.has_children()),
             "has_timer": int(system.has_timer()),
             "keeps_its_waits": int(system.has_python_threads() or system.has_had_children()),
+            "added_bytes": self._added_bytes,
             **compiles.since(self._compiles),
         }
         usage["metrics"] = own_metrics.evaluate(self._read_in_turns, self._program.names)["values"]

@@ -266,6 +266,62 @@ def test_unbroken_runs_that_agree_by_luck_seldom_set_a_wrong_size():
     assert sum(ratio(run["c"]) != pytest.approx(2, rel=0.25) for run in runs) <= 6
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_side_that_keeps_growing_is_not_sized_on_pages_that_were_just_freed(seed):
+    def runs_out_of_freed_pages(worker):
+        return 1.5 if worker.side == "new" and worker.stretch.seconds > 0.4 else 1
+
+    faults = {"page_faults": 10}
+    truth = Truth(
+        5e-5,
+        1.6,
+        plain=runs_out_of_freed_pages,
+        counts={"new": faults},
+        plain_counts={"new": faults | {"added_bytes": 2**30}},
+    )
+    assert ratio(run_fake({"c": truth}, seed, stretch_s=2)["c"]) == pytest.approx(2.4, rel=0.08)
+
+
+def test_a_little_growth_costs_no_long_stretch():
+    truth = Truth(ratio=1.1, plain_counts={"new": {"added_bytes": 2**24}})
+    first, *rest = stretches(run_fake({"c": truth}, stretch_s=2))
+    assert (first.seconds, {stretch.seconds for stretch in rest}) == (2, {0.4})
+
+
+@pytest.mark.parametrize(("sign", "later_s"), [({}, 2), (SIGNS["page faults"], 0.4)])
+def test_stretches_stay_long_while_no_sign_explains_what_they_read(sign, later_s):
+    _, *rest = stretches(run_fake({"c": Truth(ratio=1.2, plain=new_takes(2), **sign)}, stretch_s=2))
+    assert {stretch.seconds for stretch in rest} == {later_s}
+
+
+def test_a_neighbour_that_takes_the_cache_for_some_seconds_does_not_set_the_size():
+    def evicted_at_times(worker):
+        is_crowded = (worker.machine.clock + 7 * worker.machine.seed) % 40 < 8
+        return new_takes(0.7 if is_crowded else 0.3)(worker)
+
+    truths = {"c": Truth(1e-4, ratio=6, plain=evicted_at_times)}
+    sizes = [ratio(run_fake(truths, seed, stretch_s=2)["c"]) for seed in range(20)]
+    on_average = 6 * (0.7 * 8 + 0.3 * 32) / 40
+    assert sizes == pytest.approx([on_average] * 20, rel=0.25)
+
+
+def test_a_change_that_only_plain_loops_show_is_followed_until_its_size_is_precise():
+    def lucky(worker):
+        return new_takes(4 * math.exp(random.Random(worker.luck).gauss(0, 0.35)))(worker)
+
+    truths = {"c": Truth(plain=lucky, **SIGNS["page faults"])}
+    sizes = [ratio(run_fake(truths, seed)["c"]) for seed in range(200)]
+    assert sum(size != pytest.approx(4, rel=0.25) for size in sizes) <= 12
+
+
+@pytest.mark.parametrize(("worst", "caveats"), [(2.2, 0), (6, 1)])
+def test_the_report_says_when_a_change_has_no_single_size(worst, caveats):
+    truth = Truth(plain=lambda worker: new_takes(worst if worker.luck < 0.5 else 2)(worker))
+    case = run_fake({"c": truth}, noise=Noise(drift=0), stretch_s=0.5)["c"]
+    said = [caveat.fields for caveat in case.caveats if caveat.code == "size_varies"]
+    assert said == [pytest.approx({"least_delta": 1, "most_delta": 5}, rel=0.1)] * caveats
+
+
 def test_a_huge_change_is_sized_without_pauses():
     def evicted(worker):
         return 0.5 if worker.side == "new" and worker.blocks_since_pause > 1 else 1
