@@ -144,9 +144,8 @@ def _seconds(evidence: Evidence, first_s: float, judgement: Judgement) -> float:
         return stretch_of(plain.longest[0]).seconds
     if plain.differ_by_luck and signs.POOL not in found:  # A pool takes a while to spread out.
         return SHORTEST_STRETCH_S
-    # A gap that no sign foretold is often a shared cache's, whose cost moves over whole seconds.
-    is_unexplained = not found and _length_may_matter(judgement)
-    seconds = min(first_s, LATER_STRETCH_S) if plain.replicates and not is_unexplained else first_s
+    may_be_shorter = bool(plain.counted) and not _length_may_matter(judgement)
+    seconds = min(first_s, LATER_STRETCH_S) if may_be_shorter else first_s
     return max(STRETCH_AFTER_SCATTER_S if signs.SCATTER in found else SHORTEST_STRETCH_S, seconds)
 
 

@@ -288,10 +288,21 @@ def test_a_little_growth_costs_no_long_stretch():
     assert (first.seconds, {stretch.seconds for stretch in rest}) == (2, {0.4})
 
 
-@pytest.mark.parametrize(("sign", "later_s"), [({}, 2), (SIGNS["page faults"], 0.4)])
-def test_stretches_stay_long_while_no_sign_explains_what_they_read(sign, later_s):
-    _, *rest = stretches(run_fake({"c": Truth(ratio=1.2, plain=new_takes(2), **sign)}, stretch_s=2))
+@pytest.mark.parametrize(("gap", "later_s"), [(2, 2), (1, 0.4)])
+def test_stretches_stay_long_while_they_read_far_from_the_quick_turns(gap, later_s):
+    truth = Truth(ratio=1.5, plain=new_takes(gap), **SIGNS["page faults"])
+    _, *rest = stretches(run_fake({"c": truth}, stretch_s=2))
     assert {stretch.seconds for stretch in rest} == {later_s}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_working_set_that_takes_a_while_to_stay_cached_is_sized_by_long_unbroken_runs(seed):
+    def cold_after_a_pause(worker):
+        by_blocks = 1.5 if worker.blocks_since_pause == 0 else 1
+        return new_takes(6 * by_blocks * (2 if worker.blocks_since_pause < 20 else 1))(worker)
+
+    truth = Truth(plain=cold_after_a_pause, **SIGNS["full collections"])
+    assert ratio(run_fake({"c": truth}, seed, stretch_s=2)["c"]) == pytest.approx(7.2, rel=0.25)
 
 
 def test_a_neighbour_that_takes_the_cache_for_some_seconds_does_not_set_the_size():
