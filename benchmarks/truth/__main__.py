@@ -67,18 +67,25 @@ class Trial:
     def rows(self) -> Iterator[Row]:
         with tempfile.TemporaryDirectory() as scratch:
             ref, new = self._kind.write(Path(scratch))
+            truths: list[float] = []
+
+            def take_rounds(up_to: int) -> None:
+                while len(truths) < up_to:
+                    order = (ref, new) if len(truths) % 2 else (new, ref)
+                    call_s = {folder: self._plain_s(folder) for folder in order}
+                    truths.append(call_s[new] / call_s[ref])
+
+            fewest = _ROUNDS_IF_UNSTEADY if self._kind.depends_on_machine else 3
+            rounds = max(fewest, self._given.rounds)
             # The rounds lie around abtest's runs, so that both meet the same machine.
-            truths = [self._plain_s(new) / self._plain_s(ref)]
+            take_rounds(rounds // 3)
             forward = self._abtest(ref, new, Path(scratch, "forward"))
-            truths.append(1 / self._plain_s(ref) * self._plain_s(new))
+            take_rounds(2 * rounds // 3)
             back = self._abtest(new, ref, Path(scratch, "back"))
-            for _ in range(self._given.rounds - 2):
-                truths.append(self._plain_s(new) / self._plain_s(ref))
+            take_rounds(rounds)
             # A truth that is itself a quarter off can judge nothing. What abtest read has no say.
-            is_unsteady = max(truths) / min(truths) > 1 + _TOLERANCE
-            if not self._kind.equal and (is_unsteady or self._kind.depends_on_machine):
-                while len(truths) < _ROUNDS_IF_UNSTEADY:
-                    truths.append(self._plain_s(new) / self._plain_s(ref))
+            if not self._kind.equal and max(truths) / min(truths) > 1 + _TOLERANCE:
+                take_rounds(_ROUNDS_IF_UNSTEADY)
         yield Row(self._kind, "→", truths, *forward)
         yield Row(self._kind, "←", [1 / truth for truth in truths], *back)
 
@@ -124,7 +131,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=2, help="for the kinds that use a pool")
     parser.add_argument("--at-once", type=int, default=1, help="kinds to measure side by side")
     parser.add_argument("--loop-s", type=float, default=2.0, help="for each plain loop")
-    parser.add_argument("--rounds", type=int, default=3, help="of plain loops")
+    parser.add_argument("--rounds", type=int, default=3, help="of plain loops, at the least")
     parser.add_argument("--abtest", default=Path(sys.executable).with_name("abtest"))
     parser.add_argument("--flags", nargs=argparse.REMAINDER, default=[], help="for abtest")
     given = parser.parse_args()
@@ -132,10 +139,14 @@ def main() -> None:
     print(f"{cpu_model()}, {len(kinds)} kinds")
     print_header("Kind", "truth", "abtest", "verdict", "by", "s", "fault", "what it says")
     rows = []
-    for pooled, width in ((False, 1), (True, given.threads)):
-        if own := [kind for kind in kinds if (kind.threads > 1) == pooled]:
+    for own, width, at_once in (
+        ([kind for kind in kinds if kind.alone], 1, 1),
+        ([kind for kind in kinds if kind.threads == 1 and not kind.alone], 1, given.at_once),
+        ([kind for kind in kinds if kind.threads > 1], given.threads, given.at_once),
+    ):
+        if own:
             for row in on_own_cores(
-                lambda kind, cores: Trial(kind, cores, given).rows(), own, width, given.at_once
+                lambda kind, cores: Trial(kind, cores, given).rows(), own, width, at_once
             ):
                 show(row)
                 rows.append(row)
