@@ -250,7 +250,7 @@ FEW_CASES = 32
 LONGEST_STRETCH_S = 2.0
 # A shorter one would see little that the quick turns have not.
 SHORTEST_STRETCH_S = 0.1
-# Once the first reads much as the quick turns did, later ones need not be as long.
+# Once the first has shown no drift, rare stall or growth, later ones need not be as long.
 LATER_STRETCH_S = 0.4
 # Plain replicates that lie this far apart need more processes, and longer ones would add nothing.
 LUCK_BETWEEN_PROCESSES = math.log(1.5)

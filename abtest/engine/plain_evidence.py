@@ -115,17 +115,17 @@ class PlainEvidence:
         """Whether it is too soon to say that they only scatter."""
         return len(self.counted) < REPLICATES_TO_CALL_IT_NOISE and not self.given_up
 
-    @property
-    def far_apart(self) -> tuple[float, float] | None:
-        """The least and the largest log ratio, if no one size describes them both."""
+    def apart_by(self, gap: float) -> tuple[float, float] | None:
+        """The least and the largest log ratio, if they are further apart than `gap`."""
         ratios = [_ratio(replicate).value for replicate in self.counted]
         least, most = min(ratios, default=0), max(ratios, default=0)
-        return (least, most) if most - least > LUCK_BETWEEN_PROCESSES else None
+        return (least, most) if most - least > gap else None
 
     @property
     def differ_by_luck(self) -> bool:
         """Some processes fault their temporaries in on every call, and others never do."""
-        return bool(self.far_apart) and any(varying_faults(self.counted, side) for side in SIDES)
+        are_apart = bool(self.apart_by(LUCK_BETWEEN_PROCESSES))
+        return are_apart and any(varying_faults(self.counted, side) for side in SIDES)
 
     @property
     def scatter_between_processes(self) -> bool:

@@ -8,6 +8,7 @@ from abtest.engine.constants import (
     BLOCKS_TO_TELL_DRIFT,
     COLLECTION_S,
     CROWDING_SHARE,
+    LUCK_BETWEEN_PROCESSES,
     NEGLIGIBLE_SHARE,
     PAGE_FAULT_S,
     STALL_SHARE,
@@ -48,7 +49,7 @@ def notes(evidence: Evidence, judgement: Judgement) -> Iterator[Reason]:
         )
     elif differences and is_change(judgement.decision):
         yield worded("sides_differ", differences=differences)
-    if is_change(judgement.decision) and (ends := plain.far_apart):
+    if is_change(judgement.decision) and (ends := plain.apart_by(LUCK_BETWEEN_PROCESSES)):
         yield worded("size_varies", least_delta=math.expm1(ends[0]), most_delta=math.expm1(ends[1]))
     yield from _luck(plain.counted)
     yield from _drift(plain.longest)

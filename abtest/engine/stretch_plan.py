@@ -144,7 +144,9 @@ def _seconds(evidence: Evidence, first_s: float, judgement: Judgement) -> float:
         return stretch_of(plain.longest[0]).seconds
     if plain.differ_by_luck and signs.POOL not in found:  # A pool takes a while to spread out.
         return SHORTEST_STRETCH_S
-    may_be_shorter = bool(plain.counted) and not _length_may_matter(judgement)
+    # A cost that a sign foretold, and that every process has shown alike, is a steady one.
+    is_steady = bool(found) and not plain.apart_by(LARGE_CHANGE)
+    may_be_shorter = bool(plain.counted) and (is_steady or not _length_may_matter(judgement))
     seconds = min(first_s, LATER_STRETCH_S) if may_be_shorter else first_s
     return max(STRETCH_AFTER_SCATTER_S if signs.SCATTER in found else SHORTEST_STRETCH_S, seconds)
 

@@ -288,10 +288,9 @@ def test_a_little_growth_costs_no_long_stretch():
     assert (first.seconds, {stretch.seconds for stretch in rest}) == (2, {0.4})
 
 
-@pytest.mark.parametrize(("gap", "later_s"), [(2, 2), (1, 0.4)])
-def test_stretches_stay_long_while_they_read_far_from_the_quick_turns(gap, later_s):
-    truth = Truth(ratio=1.5, plain=new_takes(gap), **SIGNS["page faults"])
-    _, *rest = stretches(run_fake({"c": truth}, stretch_s=2))
+@pytest.mark.parametrize(("sign", "later_s"), [({}, 2), (SIGNS["page faults"], 0.4)])
+def test_stretches_stay_long_while_no_sign_explains_what_they_read(sign, later_s):
+    _, *rest = stretches(run_fake({"c": Truth(ratio=1.2, plain=new_takes(2), **sign)}, stretch_s=2))
     assert {stretch.seconds for stretch in rest} == {later_s}
 
 
