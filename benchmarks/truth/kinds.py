@@ -27,8 +27,8 @@ class Kind:
     """The sides do the same work. Otherwise new is meant to be the slower."""
     depends_on_machine: bool = False
     """How much slower it is depends on the size of a cache, or the like."""
-    alone: bool = False
-    """It lives in the cache that the cores share, so another kind beside it would set its size."""
+    shares_a_cache: bool = False
+    """Its size moves with what other cores do, so no other kind runs beside it."""
     threads: int = 1
     """1, or any more for a kind that uses all the threads that it is given."""
     torch: bool = False
