@@ -1,5 +1,6 @@
 """Take one side's part of a probe: read a case's metrics in a process that does nothing else."""
 
+import contextlib
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -60,6 +61,9 @@ class Prober:
             probed.case_fault = None if has_begun else fault
             unread = (metric.name for metric in metrics if metric.name not in probed.values)
             probed.faults = dict.fromkeys(unread, fault) | probed.faults
+        # Its fixtures must be torn down. If that fails, the readings stand: timed visits report it.
+        with contextlib.suppress(WorkerFault):
+            self._worker.unload()
         return probed
 
     def _begin(self) -> None:

@@ -55,6 +55,7 @@ class WorkerProcess:
         self._status: int | None = None
         self._ended = self._frozen = self._may_have_children = False
         self._fault: WorkerFault | None = None
+        """What ended it. Every later request raises it again."""
         self._slices = 0
         """Of the block that it has in hand."""
         guard.add(self._process)
@@ -74,10 +75,8 @@ class WorkerProcess:
 
     def await_cuda(self, cpus: Sequence[int], timeout: float) -> None:
         """Then move it, with the driver's threads, to `cpus`. A fault goes to the first case."""
-        try:
+        with contextlib.suppress(WorkerFault):
             self._answer(timeout)
-        except WorkerFault as fault:
-            self._fault = fault
         with contextlib.suppress(psutil.Error):
             for thread in self._process.threads():
                 pin(thread.id, cpus)
@@ -176,8 +175,7 @@ class WorkerProcess:
         self._link.signal(signal.SIGCONT)
         try:
             return Block(**self._answer(self._timeout))
-        except WorkerFault as fault:
-            self._fault = fault
+        except WorkerFault:
             return None
 
     def time_in_a_row(self, loops: int, count: int, most_s: float) -> list[Block]:
@@ -198,8 +196,7 @@ class WorkerProcess:
         """A fault is raised by the next request."""
         try:
             return [Block(**block) for block in self._answer(self._timeout)["blocks"]]
-        except WorkerFault as fault:
-            self._fault = fault
+        except WorkerFault:
             return []
 
     def time_device(self, loops: int) -> DeviceBlock:
@@ -235,9 +232,11 @@ class WorkerProcess:
             self._end()
             if self._status is None or -self._status in _SENT_TO_WHOLE_JOBS:
                 self._link.await_cancellation(_SIGNAL_REACHES_ALL_S)
-            raise self._death() from None
-        except WorkerFault:
+            self._fault = self._death()
+            raise self._fault from None
+        except WorkerFault as fault:
             self._end()
+            self._fault = fault
             raise
         # Its threads or children might spin while it waits. A GPU driver's own threads do not.
         self._may_have_children = answer.pop("busy", False)

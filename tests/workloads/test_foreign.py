@@ -292,6 +292,14 @@ def test_data_made_on_import_is_the_same_whatever_else_was_collected():
     assert len([note for note in notes if note.startswith("data")]) == 1
 
 
+def test_probes_tear_their_fixtures_down_too():
+    one = NOTING_TESTS.replace("range(3)", "range(1)")
+    outcome, notes = notes_of_a_run({"t/test_speed.py": one}, "--stretch", "0", "--metric", "leak")
+    (case,) = outcome.cases.values()
+    assert case["metrics"]["leak"]["measured_by"] == "probes"
+    assert notes["set up"] == notes["torn down"]
+
+
 def test_a_conftest_that_acts_on_sessions_has_each_one_finished():
     conftest = """
     import os

@@ -53,6 +53,9 @@ class Profiler(contextlib.ExitStack):
                 worker.unload()
         except WorkerFault:
             self._kind, profile = None, Profile(case.id)
+            for worker in self._workers.values():  # One of them may still have fixtures set up.
+                with contextlib.suppress(WorkerFault):
+                    worker.unload()
         return replace(profile, sampled=sampled, unsampled=unsampled)
 
 
