@@ -8,6 +8,7 @@ from pathlib import Path
 from abtest.lanes.cpus import cpu_model
 from benchmarks.common import on_own_cores, print_header, print_row
 from benchmarks.truth.kinds import all_kinds
+from benchmarks.truth.plain import LOOP_S
 from benchmarks.truth.trial import Row, Trial
 
 
@@ -31,7 +32,7 @@ def main() -> None:
     parser.add_argument("--env", default="pr_demo", help="an environment with torch")
     parser.add_argument("--threads", type=int, default=2, help="for the kinds that use a pool")
     parser.add_argument("--at-once", type=int, default=1, help="kinds to measure side by side")
-    parser.add_argument("--loop-s", type=float, default=2.0, help="for each plain loop")
+    parser.add_argument("--loop-s", type=float, default=LOOP_S, help="for each plain loop")
     parser.add_argument("--rounds", type=int, default=3, help="of plain loops, at the least")
     parser.add_argument("--abtest", default=Path(sys.executable).with_name("abtest"))
     parser.add_argument("--flags", nargs=argparse.REMAINDER, default=[], help="for abtest")

@@ -11,7 +11,7 @@ from pathlib import Path
 from abtest.lanes.cpus import allowed_cpus
 from benchmarks.common import print_header, print_row
 from benchmarks.truth.kinds import Kind, all_kinds
-from benchmarks.truth.plain import plain_call_s
+from benchmarks.truth.plain import LOOP_S, plain_call_s, ratio_in_round
 from benchmarks.truth.trial import is_wrong_ratio
 
 Split = Callable[[Sequence[float]], tuple[Sequence[float], Sequence[float]]]
@@ -41,11 +41,11 @@ def _share_wrong(ratios: Sequence[float], split: Split) -> float:
 
 def _rounds(kind: Kind, count: int) -> list[float]:
     call_s = partial(
-        plain_call_s, kind, Path(sys.executable), cores=[min(allowed_cpus())], seconds=2
+        plain_call_s, kind, Path(sys.executable), cores=[min(allowed_cpus())], seconds=LOOP_S
     )
     with tempfile.TemporaryDirectory() as scratch:
         ref, new = kind.write(Path(scratch))
-        return [call_s(new) / call_s(ref) for _ in range(count)]
+        return [ratio_in_round(number, ref, new, call_s) for number in range(count)]
 
 
 def main() -> None:

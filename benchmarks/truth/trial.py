@@ -15,10 +15,11 @@ from pathlib import Path
 from typing import Any
 
 from abtest.lanes.cpus import as_list
-from abtest.store.run_folder import SAMPLES
+from abtest.model.records import Replicate
+from abtest.store.run_folder import SAMPLES, RunFolder
 from benchmarks.common import python_of
 from benchmarks.truth.kinds import Kind
-from benchmarks.truth.plain import plain_call_s
+from benchmarks.truth.plain import plain_call_s, ratio_in_round
 
 _MUST_BE_SEEN = math.log(1.2)
 _IN_LOG_TERMS_FROM = math.log(2.5)
@@ -111,9 +112,7 @@ class Trial:
 
     def _take_rounds(self, ref: Path, new: Path, truths: list[float], up_to: int) -> None:
         while len(truths) < up_to:
-            order = (ref, new) if len(truths) % 2 else (new, ref)
-            call_s = {folder: self._plain_s(folder) for folder in order}
-            truths.append(call_s[new] / call_s[ref])
+            truths.append(ratio_in_round(len(truths), ref, new, self._plain_s))
 
     def _plain_s(self, folder: Path) -> float:
         return plain_call_s(self._kind, self._python, folder, self._cores, self._given.loop_s)
@@ -147,11 +146,13 @@ def _pause_after_plain_replicates(
     run: subprocess.Popen[bytes], out: Path, meanwhile: Callable[[], None]
 ) -> float:
     """Follows the run to its end, and returns how long it was paused."""
-    samples, seen, paused_s = out / SAMPLES, 0, 0.0
+    samples, bytes_read, seen, paused_s = out / SAMPLES, 0, 0, 0.0
     while run.poll() is None:
         time.sleep(_POLL_S)
-        stored = samples.read_bytes().count(b'"stretch":{') if samples.exists() else 0
-        if stored > seen:
+        if not samples.exists() or samples.stat().st_size == bytes_read:
+            continue
+        bytes_read = samples.stat().st_size
+        if (stored := _count_plain_replicates(RunFolder(out))) > seen:
             seen, began = stored, time.monotonic()
             run.send_signal(signal.SIGSTOP)
             try:
@@ -160,3 +161,8 @@ def _pause_after_plain_replicates(
                 run.send_signal(signal.SIGCONT)
             paused_s += time.monotonic() - began
     return paused_s
+
+
+def _count_plain_replicates(folder: RunFolder) -> int:
+    records = folder.records(folder.cases())
+    return sum(isinstance(record, Replicate) and bool(record.stretch) for record in records)
